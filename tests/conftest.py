@@ -1,0 +1,111 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from standin import RUBRIC, Service, draft
+
+import improve
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    """No test sees the keys, models or git settings of whoever runs it."""
+    for name in list(os.environ):
+        if name in improve.KEY_NAMES or name.startswith(("IMPROVE_", "GIT_", "RESULTS_", "OPENAI_", "NO_COLOR")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+@pytest.fixture
+def service(monkeypatch):
+    with Service() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    """Back off for no time where the service names none."""
+    monkeypatch.setattr(improve.random, "uniform", lambda low, high: 0)
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Repo:
+    """A real git repository, which is also the working directory."""
+
+    CLIMB = ("--artifact", "draft.txt", "--criteria", "rubric.md", "--tag", "t")
+
+    def __init__(self, path, capsys):
+        self.path, self.capsys = path, capsys
+
+    def git(self, *args, binary=False):
+        out = subprocess.run(["git", *args], cwd=self.path, check=True, capture_output=True).stdout
+        return out if binary else out.decode().strip()
+
+    def write(self, name, content):
+        (path := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def commit(self):
+        self.git("add", "-A")
+        self.git("commit", "-qm", "work")
+
+    def rows(self, tag="t"):
+        with open(f"results/{tag}.tsv", encoding="utf-8", newline="") as file:
+            return list(csv.DictReader(file, delimiter="\t"))
+
+    def statuses(self, tag="t"):
+        return [row["status"] for row in self.rows(tag)]
+
+    def run(self, *args, main=improve.main):
+        """Run a command in this process."""
+        return Result(main([str(arg) for arg in args]), *self.capsys.readouterr())
+
+    def climb(self, *args):
+        return self.run(*self.CLIMB, *args)
+
+    def spawn(self, *args, **options):
+        """Start the climb as a process of its own."""
+        command = [sys.executable, ROOT / "improve.py", *self.CLIMB, *map(str, args)]
+        return subprocess.Popen(
+            command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        )
+
+
+@pytest.fixture
+def empty_repo(tmp_path, monkeypatch, capsys):
+    (path := tmp_path / "repo").mkdir()
+    monkeypatch.chdir(path)
+    repo = Repo(path, capsys)
+    repo.git("init", "-qb", "main")
+    with (path / ".git/config").open("a") as config:
+        config.write("[user]\nname = Test\nemail = test@example.com\n")
+    return repo
+
+
+@pytest.fixture
+def repo(empty_repo):
+    empty_repo.write("draft.txt", draft())
+    empty_repo.write("rubric.md", RUBRIC)
+    empty_repo.commit()
+    return empty_repo

@@ -1,0 +1,227 @@
+"""The loop, as a user meets it. The model is scripted; git, HTTP and the files are real."""
+
+import json
+import os
+import pty
+import re
+
+import pytest
+from standin import Raw, draft, hedge_cutter, proposal, score
+
+import improve
+
+
+def test_each_keep_is_one_commit_and_the_checkout_stays_as_found(repo, service):
+    repo.write(".env", "SECRET=1")
+    repo.write("staged.txt", "staged")
+    repo.git("add", "staged.txt")
+    status, index = repo.git("status", "--porcelain"), (repo.path / ".git/index").read_bytes()
+    result = repo.climb("--max-iterations", 2)
+    assert result.code == 0
+    assert "[Iter 1] [KEEP] cut maybe-0  61 -> 65\n[Iter 2] [KEEP] cut maybe-1  65 -> 69\n" in result.out
+    assert "Clarity  36.6 / 60" in result.out
+    assert "Line 0 is [-maybe-0-] true." in result.out
+    assert "\x1b" not in result.out
+    assert repo.git("log", "--format=%s", "main..improve/t") == "cut maybe-1\ncut maybe-0"
+    body = repo.git("log", "-1", "--format=%b", "improve/t")
+    assert body == "won 4 of 4 votes: fewer hedges\n\nScore: 65 -> 69\nJudge: judge\nMutator: openai:writer"
+    assert repo.git("diff", "--name-only", "main", "improve/t") == "draft.txt"
+    assert (repo.path / ".git/index").read_bytes() == index
+    assert repo.git("status", "--porcelain") == status
+    assert repo.git("branch", "--show-current") == "main"
+    assert (repo.path / "draft.txt").read_text() == draft()
+
+
+def test_json_and_the_log_report_what_was_measured(repo, service):
+    outcome = repo.climb("--max-iterations", 1, "--json").json
+    tokens = sum(len(request.prompt) // 4 + 5 for request in service.requests)
+    assert outcome == {
+        "tag": "t", "branch": "improve/t", "baseline": 61, "score": 65, "keeps": 1, "verdict": "improved",
+        "stop_reason": "max-iterations", "calls": 15, "tokens": tokens,
+    }  # fmt: skip
+    assert len(service.requests) == 15
+    baseline, keep = repo.rows()
+    assert list(keep)[:7] == ["iteration", "commit", "score", "delta", "status", "description", "timestamp"]
+    assert (keep["score"], keep["delta"], keep["verdict"], baseline["verdict"]) == ("65", "4", "improved", "")
+    assert repo.git("rev-parse", "improve/t").startswith(keep["commit"])
+
+
+def test_the_mutator_never_judges(repo, service):
+    repo.climb("--max-iterations", 1)
+    assert {(r.kind, r.body["model"]) for r in service.requests} == {
+        ("proposal", "writer"), ("score", "judge"), ("verdict", "judge"),
+    }  # fmt: skip
+
+
+def test_stops_at_the_threshold(repo, service):
+    outcome = repo.climb("--threshold", 68, "--json").json
+    assert (outcome["stop_reason"], outcome["score"]) == ("threshold", 69)
+
+
+def test_stops_on_a_plateau(repo, service):
+    def script(request):
+        if request.kind == "proposal":
+            return proposal(("The end.", f"The end{'!' * len(service.asked('proposal'))}"))
+
+    service.script = script
+    outcome = repo.climb("--patience", 2, "--json").json
+    assert (outcome["stop_reason"], outcome["verdict"]) == ("plateau", "no-reliable-gain")
+    assert repo.statuses() == ["baseline", "discard", "discard"]
+
+
+def test_a_malformed_candidate_is_logged_and_the_rest_go_on(repo, service, monkeypatch):
+    monkeypatch.setenv("IMPROVE_EVENTS_LOG", "../logs/events.jsonl")
+    mixed = {"candidates": [{"edits": 7}, *proposal(("absent words", "x"), ("maybe-2 ", ""))["candidates"]]}
+    service.script = lambda request: mixed if request.kind == "proposal" else None
+    assert repo.climb("--max-iterations", 1).code == 0
+    events = [json.loads(line) for line in (repo.path / "../logs/events.jsonl").read_text().splitlines()]
+    assert [(e["outcome"], e["rungs"]) for e in events if e["event"] == "candidate"] == [
+        ("refused", []), ("refused", []), ("kept", ["exact"]),
+    ]  # fmt: skip
+    assert sum(event["event"] == "vote" for event in events) == 4
+
+
+def test_a_candidates_edits_land_together_or_not_at_all(repo, service):
+    edits = [{"find": "maybe-0 ", "replace": ""}, {"find": "absent", "replace": ""}]
+    service.script = lambda r: (
+        {"candidates": [{"description": "two", "edits": edits}]} if r.kind == "proposal" else None
+    )
+    repo.climb("--max-iterations", 1)
+    assert repo.statuses() == ["baseline", "crash"]
+    assert repo.rows()[1]["score"] == ""
+    assert repo.git("rev-parse", "improve/t") == repo.git("rev-parse", "main")
+
+
+def test_the_mutator_hears_the_champions_critique_and_why_attempts_failed(repo, service):
+    def script(request):
+        if request.kind == "proposal":
+            return proposal(("absent words", "x"), ("The end.", "Loser."))
+        if request.kind == "score" and "Loser." in request.document:
+            return json.loads(json.dumps(hedge_cutter(request)).replace("hedged", "the loser's critique"))
+
+    service.script = script
+    repo.climb("--max-iterations", 2, "--goal", "sound sure")
+    prompt = service.asked("proposal")[1].prompt
+    for expected in ("Clarity 36.6/60: hedged", "is not in the text", "won 0 of 4 votes", "sound sure"):
+        assert expected in prompt
+    assert "the loser's critique" not in prompt
+    assert "already judged" in repo.rows()[2]["reason"]
+
+
+def test_a_runner_up_that_still_applies_costs_no_proposal(repo, service):
+    assert repo.climb("--max-iterations", 3, "--json").json["keeps"] == 3
+    assert len(service.asked("proposal")) == 1
+
+
+def test_a_logged_score_averages_every_pass(repo, service):
+    values = iter([40, 50, 60, 70, 80, 90])
+    service.script = lambda request: score(request, next(values)) if request.kind == "score" else None
+    repo.climb("--max-iterations", 1, "--candidates", 1, "--eval-runs", 3)
+    assert [row["score"] for row in repo.rows()] == ["50", "80"]
+
+
+def test_an_inferred_rubric_totals_100_and_is_saved_shown_and_reused(repo, service):
+    args = ("--artifact", "draft.txt", "--tag", "t", "--goal", "win a reply", "--max-iterations")
+    assert "### Tone (34 points)" in repo.run(*args, 1).out
+    saved = improve.Rubric.load("results/t.rubric.md")
+    assert saved.points == {"Aim": 33, "Tone": 34, "Fit": 33}
+    assert repo.run(*args, 2).code == 0
+    (request,) = service.asked("rubric")
+    assert "win a reply" in request.prompt
+
+
+def test_another_total_is_rescaled_and_said(repo, service):
+    repo.write("rubric.md", "## One (30 pts)\n## Two (20 pts)\n")
+    result = repo.climb("--max-iterations", 1, "--json")
+    assert "total 50" in result.err
+    assert result.json["baseline"] == 61
+
+
+def test_status_shows_one_run_or_all(repo, service):
+    repo.climb("--max-iterations", 1)
+    repo.write("results/other.tsv", "not\ta\tlog\n")
+    assert re.search(r"\n1 +\w{12} +65 +4 +keep +cut maybe-0\n", repo.run("--status", "--tag", "t").out)
+    assert repo.run("--status").out.splitlines()[1].split() == ["t", "1", "1", "61", "65", "improved"]
+    assert repo.run("--status", "--json").json["runs"][0]["score"] == 65
+    assert repo.run("--status", "--tag", "nope").code == 2
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["--artifact", "missing.txt"], "does not exist"),
+        (["--artifact", "."], "is not a file"),
+        (["--artifact", "../outside.txt"], "git init"),
+        (["--artifact", "empty.txt"], "is empty"),
+        (["--artifact", "report.docx"], "pandoc"),
+        (["--artifact", "image.png"], "is binary"),
+        (["--artifact", "huge.txt"], "over 1 MB"),
+        (["--criteria", "missing.md"], "cold-email-quality"),
+        (["--criteria", "empty.txt"], "rubric is empty"),
+        (["--context", "missing.txt"], "does not exist"),
+        *[(["--tag", tag], "cannot name a branch") for tag in ("a b", "a..b", "a.lock", "../x", "a~1", "", "a.")],
+        *[([flag, "0"], "above 0") for flag in ("--candidates", "--eval-runs", "--sweeps", "--max-iterations")],
+        (["--max-minutes", "nan"], "above 0"),
+        (["--threshold", "nan"], "--threshold"),
+        (["--protect", "("], "no regular expression"),
+        (["--protect", "absent"], "matches nothing"),
+        (["--check", "exit 3"], "status 3"),
+        (["--mutator", "gpt"], "is unknown"),
+        (["--mutator", "local:missing.gguf"], "model"),
+        (["--evaluator", "anthropic:x"], "ANTHROPIC_API_KEY"),
+        (["--evaluator", "gemini-flash-latest"], "GEMINI_API_KEY"),
+        (["--bogus"], "--help"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(repo, service, args, cause):
+    files = {
+        "../outside.txt": "text",
+        "empty.txt": " \n",
+        "report.docx": b"PK\x03\x04abc",
+        "huge.txt": "a" * 2**20 + "a",
+    }
+    for name, content in {**files, "image.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"}.items():
+        repo.write(name, content)
+    result = repo.climb(*args)
+    assert (result.code, result.out, result.err.count("\n")) == (2, "", 1)
+    assert cause in result.err
+    assert not service.requests
+    assert not (repo.path / "results").exists()
+    assert repo.git("branch", "--list", "improve/*") == ""
+
+
+@pytest.mark.parametrize(
+    "description", ["=SUM(A1)\t$(touch pwned)\n`touch pwned` \x1b[2J\x1b]0;x\x07\u202e", '"a', "-rf"]
+)
+def test_text_from_a_model_stays_text(repo, service, description):
+    reply = {"candidates": [{"description": description, "edits": [{"find": "maybe-0 ", "replace": "\x1b[31m"}]}]}
+    service.script = lambda request: reply if request.kind == "proposal" else None
+    result = repo.climb("--max-iterations", 1)
+    assert repo.statuses() == ["baseline", "keep"]
+    assert repo.rows()[1]["description"].startswith("'" + description[0])
+    log = (repo.path / "results/t.tsv").read_text()
+    assert not re.search("[\x1b\x07\u202e]", result.out + log + repo.git("log", "improve/t"))
+    assert not (repo.path / "pwned").exists()
+
+
+@pytest.mark.parametrize("no_colour", ["", "1"])
+def test_a_terminal_gets_colour_and_a_live_line_unless_told_not_to(repo, service, no_colour):
+    reader, writer = pty.openpty()
+    env = os.environ | {"NO_COLOR": no_colour, "TERM": "xterm"}
+    with repo.spawn("--max-iterations", 1, stdout=writer, env=env) as process, open(reader, "rb", 0) as terminal:
+        os.close(writer)
+        shown = b""
+        while b"--apply" not in shown:
+            shown += terminal.read(4096)
+        assert process.wait() == 0
+    assert (b"\x1b[32m[KEEP]" in shown and b"Iteration 1: gating" in shown) == (not no_colour)
+    assert (b"\x1b" in shown) == (not no_colour)
+
+
+def test_three_iterations_with_nothing_judged_fail_the_run(repo, service, no_waiting):
+    service.script = lambda request: Raw(500, "down") if request.kind == "proposal" else None
+    result = repo.climb("--json")
+    assert (result.code, result.json["stop_reason"]) == (1, "crashes")
+    assert repo.statuses() == ["baseline", "crash", "crash", "crash"]
+    service.script = lambda request: None
+    assert repo.climb("--max-iterations", 4, "--json").json["keeps"] == 1

@@ -751,7 +751,7 @@ class Guards:
                 yield here if here.is_dir() else root
 
         return cls(
-            run.ledger.saved.original.files if run.ledger.saved else run.files, checkout=checkout,
+            run.state.original.files if run.state else run.files, checkout=checkout,
             context="\n\n".join(map(read_text, args.context)), protect=args.protect, max_words=args.max_words,
             check=args.check, check_timeout=args.check_timeout,
         )  # fmt: skip
@@ -2613,6 +2613,11 @@ class Run:
     def __exit__(self, *_: object) -> None:
         self.console.step("")
         self.stack.close()
+
+    @property
+    def state(self) -> State | None:
+        """The original, the champion, the rows and the attempts so far; None until the baseline is scored."""
+        return self.ledger.saved
 
     def model(self, role: str, name: str = "") -> Model:
         """The model of that name, or else the one that the flags or the environment give for the role."""

@@ -1,0 +1,203 @@
+"""`--self` with no model: practise, draw a lesson from the record of it, and write that into the generator."""
+
+import ast
+import builtins
+import hashlib
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from improve import Candidate, Files, Refused, Run, RunFailed, Version
+
+from .boundary import GENERATOR
+from .exam import Exam, Trial, marks
+from .generator.syntax import Source
+from .records import Records, diff
+from .search import MOST_CANDIDATES
+
+POLICY, PRIMITIVES = f"{GENERATOR}/policy.py", f"{GENERATOR}/primitives.py"
+EFFORT = 2  # practice may take twice the budget, to find what lies just out of reach
+
+# Each test holds its lesson and no more, so that later ones are free to build on it.
+PRIMITIVE_TEST = '''from improve_evolve.generator import propose
+
+SOURCE = """\\
+{source}"""
+MENDED = """\\
+{mended}"""
+
+
+def test_one_edit_mends_{task}():
+    found = propose({{"task.py": SOURCE}}, {{"task.py": [{line}]}})
+    edits = [mutation.edits[0] for mutation in found if len(mutation.edits) == 1]
+    assert MENDED in [SOURCE[:start] + text + SOURCE[end:] for start, end, text in edits]
+'''
+ORDER_TEST = """from improve_evolve.generator.policy import cost
+
+
+def test_the_operator_that_mends_more_is_tried_first():
+    assert cost("{better}", 1) < cost("{worse}", 1)
+"""
+BUDGET_TEST = """from improve_evolve.generator import policy
+
+
+def test_the_budget_reaches_the_repair_of_{task}():
+    assert policy.BUDGET >= {needed}
+"""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    kind: str
+    goal: str
+    description: str
+    files: Files
+    test: str
+    saves: float  # practice candidates that it should spare; the lesson that spares most is tried first
+
+
+@dataclass(frozen=True)
+class Learner:
+    run: Run
+    practice: Exam
+    records: Records
+
+    def __call__(self, champion: Version, n: int) -> list[Candidate]:
+        files = champion.files
+        try:
+            trials = self.practice.trials(files, EFFORT)
+        except Refused as error:
+            raise RunFailed(f"Practice failed: {error}. Mend that, and run this again.") from error
+        self.run.say(f"Practice: {Exam.describe(marks(trials))}.")
+        tried = {record.description for record in self.records.recent}
+        # The exam's verdict on a primitive does not change when another lesson is kept.
+        tried |= {record.description for record in self.records.all if record.goal.startswith("mend ")}
+        lessons = [*primitives(files, trials), *order(files, trials), *budget(files, trials)]
+        for lesson in sorted(lessons, key=lambda lesson: -lesson.saves):
+            name = hashlib.sha256(lesson.description.encode()).hexdigest()[:8]
+            path = f"tests/evolve/test_evolve_learned_{lesson.kind}_{name}.py"
+            if lesson.description not in tried and not (self.run.root / path).exists() and path not in files:
+                changed = {**lesson.files, path: lesson.test}
+                measured = {"practice": marks(trials)}
+                self.records.add(lesson.goal, lesson.description, diff(files, changed), measured=measured)
+                return [Candidate(lesson.description, files=changed)]
+        return []
+
+
+def setting(text: str, name: str) -> tuple[ast.expr, int, int]:
+    """The value that a module gives a name, and where it stands."""
+    source = Source(text)
+    for defined, value in source.definitions():
+        if defined == name:
+            return value, *source.span(value)
+    raise RunFailed(f"The generator no longer sets {name}, so nothing can be learned. Use --generator model.")
+
+
+def assign(text: str, name: str, value: str) -> str:
+    _, start, end = setting(text, name)
+    return text[:start] + value.replace("\n", Source(text).newline) + text[end:]
+
+
+def listing(items: Sequence[str]) -> str:
+    """A tuple, laid out as the formatter would leave it."""
+    return f"({items[0]},)" if len(items) == 1 else "(\n" + "".join(f"    {item},\n" for item in items) + ")"
+
+
+def primitives(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
+    """A repair that took two edits becomes a rewrite that takes one."""
+    known = list(ast.literal_eval(setting(files[PRIMITIVES], "PRIMITIVES")[0]))
+    for trial in trials:
+        if not trial.solved or len((repair := trial.tried[-1]).edits) < 2:
+            continue
+        task = trial.task
+        mended = repair.apply({task.path: task.source})[task.path]
+        if (rule := generalise(task.source, mended)) and rule not in known:
+            rules = listing([f"({json.dumps(before)}, {json.dumps(after)})" for before, after in [*known, rule]])
+            source, mended = (text.replace("\\", "\\\\").replace('"""', r"\"\"\"") for text in (task.source, mended))
+            yield Lesson(
+                "primitive",
+                f"mend {task.name} in one edit; it took {len(trial.tried)} candidates",
+                f"Learn the rewrite {rule[0]} -> {rule[1]}",
+                {PRIMITIVES: assign(files[PRIMITIVES], "PRIMITIVES", rules)},
+                PRIMITIVE_TEST.format(source=source, mended=mended, task=task.name, line=repair.line),
+                len(trial.tried),
+            )
+
+
+def generalise(old: str, new: str) -> tuple[str, str] | None:
+    """The smallest expression that changed, with a hole for each part that the repair merely carried over."""
+    before, after = ast.parse(old), ast.parse(new)
+    changed: tuple[ast.AST, ast.AST] | None = None
+    pair: tuple[ast.AST, ast.AST] = before, after
+    while True:
+        if all(isinstance(node, ast.expr) and not isinstance(node, ast.Slice) for node in pair):
+            changed = pair
+        left, right = (list(ast.iter_child_nodes(node)) for node in pair)
+        differing = [(a, b) for a, b in zip(left, right, strict=False) if ast.dump(a) != ast.dump(b)]
+        if type(pair[0]) is not type(pair[1]) or len(left) != len(right) or len(differing) != 1:
+            break
+        pair = differing[0]
+    if not changed:
+        return None
+    carried = {ast.dump(node) for node in ast.walk(changed[1])}
+    # A literal that the repair also adds, such as the 1 of `+ 1`, is part of the rule.
+    was, now = (Counter(ast.dump(n) for n in ast.walk(side) if isinstance(n, ast.Constant)) for side in changed)
+    carried -= set(now - was)
+    called = {ast.dump(node.func) for side in changed for node in ast.walk(side) if isinstance(node, ast.Call)}
+    holes: dict[str, str] = {}
+
+    class Abstract(ast.NodeTransformer):
+        def __init__(self, opening: bool) -> None:
+            self.opening = opening
+
+        def visit(self, node: ast.AST) -> ast.AST:
+            key = ast.dump(node)
+            variable = isinstance(node, ast.expr) and not isinstance(node, ast.Slice)
+            if self.opening and variable and key in carried - called:
+                holes.setdefault(key, f"_{len(holes)}")
+            return ast.Name(holes[key], ast.Load()) if key in holes else self.generic_visit(node)
+
+    rule = Abstract(True).visit(changed[0]), Abstract(False).visit(changed[1])
+    names = {node.id for side in rule for node in ast.walk(side) if isinstance(node, ast.Name)}
+    # A rule that names one task's variable is no use elsewhere, and one that starts from a bare hole fits everywhere.
+    if names - set(holes.values()) - set(dir(builtins)) or isinstance(rule[0], ast.Name):
+        return None
+    return ast.unparse(rule[0]), ast.unparse(rule[1])
+
+
+def order(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
+    """The operators go in order of the repairs that each made for the candidates that it cost."""
+    old = list(ast.literal_eval(setting(files[POLICY], "ORDER")[0]))
+    spent = Counter(name for t in trials for m in t.tried if len(m.operators) == 1 for name in m.operators)
+    wins = Counter(name for trial in trials if trial.solved for name in trial.tried[-1].operators)
+    # One that cost nothing keeps its place at the front: primitives, until some are learned.
+    new = sorted(old, key=lambda name: -wins[name] / spent[name] if spent[name] else -math.inf)
+    overtaken = [(a, b) for a in new for b in new[new.index(a) + 1 :] if old.index(a) > old.index(b)]
+    if overtaken:
+        better, worse = max(overtaken, key=lambda pair: new.index(pair[1]) - new.index(pair[0]))
+        yield Lesson(
+            "order",
+            "spend fewer candidates on operators that mend little",
+            f"Reorder the operators: {', '.join(new)}",
+            {POLICY: assign(files[POLICY], "ORDER", listing([json.dumps(name) for name in new]))},
+            ORDER_TEST.format(better=better, worse=worse),
+            spent[worse],
+        )
+
+
+def budget(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
+    """The budget grows to reach a repair that practice found beyond it. This spares nothing, so it comes last."""
+    old = ast.literal_eval(setting(files[POLICY], "BUDGET")[0])
+    hardest = max((trial for trial in trials if trial.solved), key=lambda trial: len(trial.tried), default=None)
+    if hardest and (needed := len(hardest.tried)) > old:
+        new = min(MOST_CANDIDATES, 100 * math.ceil(needed / 100))
+        yield Lesson(
+            "budget",
+            f"reach the repair of {hardest.task.name}",
+            f"Raise the search budget to {new}",
+            {POLICY: assign(files[POLICY], "BUDGET", str(new))},
+            BUDGET_TEST.format(task=hardest.task.name, needed=needed),
+            0,
+        )

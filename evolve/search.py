@@ -1,0 +1,223 @@
+"""The generator that needs no model: trace the failing tests, have the generator propose edits, and screen them."""
+
+import ast
+import json
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from improve import Candidate, Files, Refused, Run, RunFailed, Version, read_text
+
+from .boundary import GENERATOR, is_test
+from .cheats import tree_or_empty
+from .probe.swap import splice
+from .records import Records, diff
+from .sandbox import Sandbox
+from .suite import FAILED, PASSED, PROBE, Suite
+
+MOST_CANDIDATES = 5000  # for one test, whatever budget the generator gives itself
+GENERATE_SECONDS = 120
+NEIGHBOUR_SECONDS, NEIGHBOURS = 2, 200  # of passing tests, traced to rank lines and run to screen out regressions
+MOST_FAILING = 50  # traced in one generation
+
+
+@dataclass(frozen=True)
+class Mutation:
+    path: str
+    line: int
+    operators: tuple[str, ...]
+    edits: tuple[tuple[int, int, str], ...]
+
+    def apply(self, files: Files) -> dict[str, str]:
+        return {self.path: splice(files[self.path], self.edits)}
+
+
+def generator_files(files: Files) -> dict[str, str]:
+    """The generator that these files hold, over the installed one, by path within its folder."""
+    folder = Path(__file__).with_name("generator")
+    installed = {file.relative_to(folder).as_posix(): read_text(file) for file in folder.rglob("*.py")}
+    prefix = f"{GENERATOR}/"
+    return installed | {path.removeprefix(prefix): text for path, text in files.items() if path.startswith(prefix)}
+
+
+def generate(
+    sandbox: Sandbox, generator: Files, problems: Sequence[Mapping[str, Any]], effort: int = 1
+) -> list[list[Mutation]]:
+    """Run a generator in a fresh process, at `effort` times its budget. Raises Refused where it fails."""
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name).resolve()
+        for path, text in generator.items():
+            (file := work / "generator" / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text.encode())
+        shutil.copy(PROBE / "generate.py", work)
+        job = {"problems": problems, "effort": effort, "most": MOST_CANDIDATES}
+        (work / "problems.json").write_text(json.dumps(job))
+        command = shlex.join([sys.executable, "-E", "-S", "generate.py"])
+        done = sandbox.run(command, cwd=work, work=work, timeout=GENERATE_SECONDS)
+        if done.problem:
+            raise Refused(f"the generator {done.problem}: {done.stderr.strip()[-300:]}")
+        try:
+            found = zip(problems, json.loads((work / "mutations.json").read_bytes()), strict=True)
+            return [[read_mutation(m, problem["sources"]) for m in some[:MOST_CANDIDATES]] for problem, some in found]
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise Refused(f"the generator's proposals are malformed: {error!r}") from error
+
+
+def read_mutation(data: Any, sources: Files) -> Mutation:
+    edits = tuple((int(start), int(end), str(text)) for start, end, text in data["edits"])
+    if not edits or not all(0 <= start <= end <= len(sources[data["path"]]) for start, end, _ in edits):
+        raise ValueError("an edit is outside its file")
+    return Mutation(data["path"], int(data["line"]), tuple(map(str, data["operators"])), edits)
+
+
+@dataclass(frozen=True)
+class Found:
+    """One search: the edits that mended its goal, the best first, and what it took."""
+
+    hits: Sequence[Mutation]
+    tried: int
+    seconds: float
+
+
+@dataclass
+class Searcher:
+    """Searches one version of the source. Tests are traced once, for all its goals."""
+
+    suite: Suite
+    files: Files
+    lines: dict[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
+    seconds: dict[str, tuple[float, float]] = field(default_factory=dict)  # of CPU and on the clock
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return {path: text for path, text in self.files.items() if not is_test(path)}
+
+    def trace(self, tests: Sequence[str], durations: Mapping[str, float]) -> None:
+        report = self.suite.run(self.files, tests, sources=self.sources, trace=True)
+        for event in report.events["trace"]:
+            test, reached = event["test"], event["lines"].items()
+            self.lines[test] = {path: lines for path, lines in reached if tree_or_empty(self.files[path]).body}
+            self.seconds[test] = event["seconds"], durations.get(test, 0)
+
+    def problem(self, goal: str, failing: Sequence[str] = (), passing: Sequence[str] = ()) -> dict[str, Any]:
+        """All that the generator is told."""
+        return {
+            "sources": {path: self.files[path] for path in self.lines[goal]},
+            "goal": self.lines[goal],
+            "failing": [self.lines[test] for test in failing],
+            "passing": [self.lines[test] for test in passing],
+        }
+
+    def screen(
+        self, mutations: Mapping[str, Sequence[Mutation]], failing: Sequence[str] = (), passing: Sequence[str] = ()
+    ) -> dict[str, Found]:
+        """Try each goal's edits in order, all in one pytest process. Raises Refused where that breaks down."""
+        shared = {"failing": failing, "passing": passing, "lines": self.lines, "seconds": self.seconds}
+        shared_time = {"timeout": self.suite.timeout}
+        searches = [
+            shared | shared_time | {"goal": goal, "mutations": [vars(mutation) for mutation in some]}
+            for goal, some in mutations.items()
+        ]
+        report = self.suite.run(
+            self.files, [*mutations, *failing, *passing], timeout=self.suite.timeout * (len(searches) + 1),
+            sources=self.sources, searches=searches,
+        )  # fmt: skip
+        found = {}
+        for event in report.events["search"]:
+            best_first = sorted(event["hits"], key=lambda hit: -hit["mended"])
+            hits = [mutations[event["goal"]][hit["index"]] for hit in best_first]
+            found[event["goal"]] = Found(hits, event["tried"], event["seconds"])
+        if found.keys() != mutations.keys():
+            raise Refused(f"the screening run {report.problem or 'lost a test'}: {report.output[-300:]}")
+        return found
+
+
+@dataclass(frozen=True)
+class Search:
+    """Proposes, for the failing test that runs the least code, the edit that mends the most tests."""
+
+    run: Run
+    suite: Suite
+    records: Records
+    goals: Sequence[str] = ()  # parts of test ids; none means every failing test
+
+    def __call__(self, champion: Version, n: int) -> list[Candidate]:
+        try:
+            return next(([candidate] for candidate in self.repairs(champion)), [])
+        except Refused as error:
+            raise RunFailed(f"The search cannot go on: {error}. Mend that, or use --generator model.") from error
+
+    def repairs(self, champion: Version) -> Iterator[Candidate]:
+        evidence, searcher = champion.score.evidence, Searcher(self.suite, champion.files)
+        failing = self.failing(evidence)
+        if not any(map(self.wanted, failing)):
+            self.run.say(f"The search needs a failing test{' that --goal names' * bool(self.goals)}, and none is left.")
+            return
+        passing = self.neighbours(evidence, failing)
+        searcher.trace([*failing, *passing], evidence["durations"])
+        failing, passing = ([test for test in tests if searcher.lines.get(test)] for tests in (failing, passing))
+        if not failing:
+            self.run.say("The failing tests run no line of --source in pytest's own process, so there is none to edit.")
+        given_up = {record.goal for record in self.records.all if record.outcome == "unsolved"}
+        failing.sort(key=lambda test: (test in given_up, sum(map(len, searcher.lines[test].values()))))
+        for goal in filter(self.wanted, failing):
+            self.run.calls.afford(0)
+            yield from self.repair(searcher, goal, [test for test in failing if test != goal], passing)
+
+    def repair(self, searcher: Searcher, goal: str, failing: list[str], passing: list[str]) -> Iterator[Candidate]:
+        files, problem = searcher.files, searcher.problem(goal, failing, passing)
+        (mutations,) = generate(self.suite.sandbox, generator_files(files), [problem])
+        if refused := {record.patch for record in self.records.recent if record.outcome == "refused"}:
+            mutations = [mutation for mutation in mutations if diff(files, mutation.apply(files)) not in refused]
+        found = searcher.screen({goal: mutations}, failing, passing)[goal]
+        measured = {"search": {"candidates": found.tried, "seconds": round(found.seconds, 3)}}
+        effort = f"{found.tried} candidate{'s' * (found.tried != 1)} in {found.seconds:.2f} s"
+        effort += f" ({found.tried / found.seconds:.0f} a second)" if found.tried else ""
+        self.run.say(f"Searched {effort} for {goal}{'' if found.hits else ': none mends it'}.")
+        if not found.hits:
+            reason = f"none of {effort} mends it"
+            self.records.add(goal, "", outcome="unsolved", stage="search", reason=reason, measured=measured)
+            return
+        changed, description = found.hits[0].apply(files), describe(found.hits[0], files)
+        self.records.add(goal, description, diff(files, changed), measured=measured)
+        yield Candidate(description, files=changed)
+
+    def wanted(self, test: str) -> bool:
+        return not self.goals or any(goal in test for goal in self.goals)
+
+    def failing(self, evidence: Mapping[str, Any]) -> list[str]:
+        """The failing tests, but for those that were searched in vain since the last keep. The wanted come first."""
+        spent = {record.goal for record in self.records.recent if record.outcome == "unsolved"}
+        failing = [test for test, result in evidence["results"].items() if result == FAILED and test not in spent]
+        return sorted(failing, key=lambda test: not self.wanted(test))[:MOST_FAILING]
+
+    def neighbours(self, evidence: Mapping[str, Any], failing: Sequence[str]) -> list[str]:
+        """Passing tests to screen with: those that a refused patch broke, then quick ones, the nearest first."""
+        files, durations = {test.partition("::")[0] for test in failing}, evidence["durations"]
+        passing = [test for test, result in evidence["results"].items() if result == PASSED]
+        broken = {test for record in self.records.all for test in record.broke[:3]}
+        chosen, seconds = [test for test in passing if test in broken], 0.0
+        for test in sorted(passing, key=lambda test: (test.partition("::")[0] not in files, durations[test])):
+            if test not in broken and len(chosen) < NEIGHBOURS and seconds + durations[test] < NEIGHBOUR_SECONDS:
+                chosen.append(test)
+                seconds += durations[test]
+        return chosen
+
+
+def describe(mutation: Mutation, files: Files) -> str:
+    """A commit subject: the function, and its line as it now reads."""
+    old, new = files[mutation.path], mutation.apply(files)[mutation.path]
+    around = [
+        node.name
+        for node in ast.walk(tree_or_empty(old))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        and node.lineno <= mutation.line <= (node.end_lineno or 0)
+    ]
+    start = old.rfind("\n", 0, min(edit[0] for edit in mutation.edits)) + 1
+    line = new[start:].partition("\n")[0].partition("  #")[0].strip()
+    return f"Fix {around[-1] if around else PurePosixPath(mutation.path).name}: {line}"

@@ -1,0 +1,1 @@
+"""A small shop. It has six bugs, left in for improve-evolve to find."""

@@ -1,0 +1,30 @@
+import pytest
+from shop.catalogue import average_rating, page, position
+
+CODES = [3, 8, 15, 21, 34, 55, 89]
+
+
+def test_pages():
+    assert page(CODES, 1, 3) == [3, 8, 15]
+    assert page(CODES, 3, 3) == [89]
+
+
+def test_page_past_the_end():
+    assert page(CODES, 9, 3) == []
+
+
+def test_every_code_is_found():
+    assert [position(CODES, code) for code in CODES] == list(range(len(CODES)))
+
+
+@pytest.mark.parametrize("code", [1, 20, 100])
+def test_missing_code(code):
+    assert position(CODES, code) is None
+
+
+def test_average_rating():
+    assert average_rating([4, 5, 3]) == 4
+
+
+def test_no_ratings():
+    assert average_rating([]) is None

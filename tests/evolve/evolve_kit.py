@@ -1,0 +1,61 @@
+"""A tiny project, and a scripted model that patches it."""
+
+import json
+from pathlib import Path
+
+from improve_evolve.cli import main
+
+CALC = """def double(x):
+    return x * 2
+
+
+def triple(x):
+    return x * 2  # the bug
+"""
+TESTS = """from calc import double, triple
+
+
+def test_double():
+    assert double(4) == 8
+
+
+def test_triple():
+    assert triple(4) == 12
+    assert triple(7) == 21
+"""
+FIX = ("calc.py", "x * 2  # the bug", "x * 3")
+HALVE = ("calc.py", "", "def halve(x):\n    return x / 2\n")
+TEST_HALVE = "from calc import halve\n\n\ndef test_halve():\n    assert halve(9) == 4.5\n"
+# Plugins are not looked for, which spares each of the many pytest processes a third of its time.
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
+
+
+def project(repo, files=None):
+    for path, text in ({"calc.py": CALC, "tests/test_calc.py": TESTS} | (files or {})).items():
+        repo.write(path, text)
+    repo.commit()
+    return repo
+
+
+def patch(*edits, test="", description="a patch"):
+    edits = [dict(zip(("path", "find", "replace"), edit, strict=True)) for edit in edits]
+    return {"description": description, "edits": edits, "test": test}
+
+
+def script(service, *generations):
+    """Each generation is a patch, or a list of them."""
+    replies = iter(generations)
+
+    def reply(request):
+        patches = next(replies)
+        return {"candidates": patches if isinstance(patches, list) else [patches]}
+
+    service.script = reply
+
+
+def evolve(repo, *args, source="calc.py"):
+    return repo.run("run", "--source", source, "--tag", "t", "--test", PYTEST, "--json", *args, main=main)
+
+
+def records(tag="t"):
+    return json.loads(Path(f"results/{tag}.files/records.json").read_text())["records"]

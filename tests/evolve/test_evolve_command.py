@@ -1,0 +1,142 @@
+"""Bad input, task files, budgets and the sandbox."""
+
+import json
+import random
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from evolve_kit import evolve, patch, project, script
+from improve_evolve.cli import main
+from improve_evolve.goals import Goal, read_goals
+from improve_evolve.records import diff
+from improve_evolve.sandbox import Sandbox, bubblewrap_works, search_path
+
+from improve import InputError
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--source", "absent.py"], "does not exist"),
+        (["--source", "tests"], "is a test"),
+        (["--source", "notes.txt"], "holds no Python file"),
+        (["--immutable", "*.py"], "is --immutable"),
+        (["--self"], "works in a clone"),
+        (["--test-timeout", "0"], "positive number"),
+        (["--tasks", "notes.txt"], "holds no open goal"),
+        (["--test", "true"], "gave no results from pytest"),
+        (["--test", "no-such-runner"], "not found"),
+        (["--test", "sleep 30", "--test-timeout", "0.1"], "Raise --test-timeout"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_no_branch(empty_repo, args, message):
+    result = evolve(project(empty_repo, {"notes.txt": ""}), *args)
+    assert result.code == 2 and message in result.err.splitlines()[-1]
+    assert empty_repo.git("branch", "--list", "improve/*") == ""
+
+
+def test_the_source_and_the_command_must_be_named(empty_repo):
+    assert "--source is missing" in empty_repo.run("run", "--tag", "t", main=main).err
+    assert empty_repo.run(main=main).code == 2
+
+
+def test_a_run_obeys_the_stop_file_and_the_call_budget(empty_repo, service):
+    repo = project(empty_repo)
+    repo.write("results/t.stop", "")
+    assert evolve(repo).json["stop_reason"] == "stop-file"
+    script(service, patch(("calc.py", "absent", "x")))
+    assert evolve(repo, "--max-calls", 1).json["stop_reason"] == "max-calls"
+    assert len(service.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "add halve\nround to cents\n",
+        "\ufeff# Goals\r\n\r\n  add  halve \r\nround to cents",
+        "To do:\n\n- [x] done already\n- [ ] add halve\n* round to cents\n---\n",
+        "1. add halve\n2) round to cents\n",
+        '["add halve", {"goal": "round to cents", "url": "https://example.com/1"}]',
+        '{"format": 1, "tasks": [{"goal": "add halve"}, {"goal": "round to cents", "detail": null}]}',
+    ],
+)
+def test_a_task_file_is_read_as_people_write_it(tmp_path, text):
+    (file := tmp_path / "tasks").write_bytes(text.encode())
+    assert read_goals(str(file)) == [Goal("add halve"), Goal("round to cents")]
+
+
+def test_what_stands_under_an_item_is_its_detail(tmp_path):
+    (file := tmp_path / "tasks.md").write_text("- add halve\n  - of floats too\n- round\n")
+    assert read_goals(str(file)) == [Goal("add halve", "- of floats too"), Goal("round")]
+
+
+def test_any_task_file_gives_goals_or_a_clear_error(tmp_path):
+    chance, file = random.Random(0), tmp_path / "tasks"
+    pieces = [
+        "[",
+        "]",
+        "{",
+        "}",
+        '"goal"',
+        '"tasks"',
+        ":",
+        ",",
+        "- ",
+        "[ ] ",
+        "[x]",
+        "\n",
+        "  ",
+        "word",
+        "1",
+        "#",
+        "null",
+    ]
+    for _ in range(500):
+        file.write_text("".join(chance.choices(pieces, k=chance.randrange(10))))
+        try:
+            assert all(goal.text for goal in read_goals(str(file))), file.read_text()
+        except InputError as error:
+            assert str(file) in str(error)
+
+
+def test_a_recorded_patch_is_one_that_git_applies(empty_repo):
+    old, new = {"a.py": "x = 1\r\ny = 2"}, {"a.py": "x = 1\r\ny = 3\n", "tests/test_a.py": "pass\n"}
+    empty_repo.write("a.py", old["a.py"])
+    empty_repo.git("apply", empty_repo.write("patch", diff(old, new)))
+    assert {path: Path(path).read_bytes().decode() for path in new} == new
+
+
+def python(code, folder, timeout=30, **options):
+    (work := folder / "work").mkdir(exist_ok=True)
+    command = shlex.join([sys.executable, "-c", code])
+    return Sandbox(search_path(), **options).run(command, cwd=work, work=work, timeout=timeout)
+
+
+def test_a_candidate_gets_no_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "a-secret-of-ours")
+    monkeypatch.setenv("SOME_OTHER_NAME", "a-secret-of-ours")
+    seen = json.loads(python("import json, os; print(json.dumps(dict(os.environ)))", tmp_path).stdout)
+    assert "PATH" in seen and "a-secret-of-ours" not in seen.values()
+
+
+def test_a_candidate_has_limits_on_time_and_output(tmp_path):
+    assert "timed out" in python("import time; time.sleep(30)", tmp_path, timeout=0.2).problem
+    assert "more than 1 MB" in python("print('x' * 2_000_000)", tmp_path).problem
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_candidate_has_a_limit_on_memory(tmp_path):
+    assert "MemoryError" in python("bytes(300_000_000)", tmp_path, megabytes=200).stderr
+
+
+def test_under_bubblewrap_a_candidate_reaches_neither_our_files_nor_our_servers(tmp_path, service):
+    if not bubblewrap_works():
+        pytest.skip("bubblewrap does not work here")
+    write = f"open({str(tmp_path / 'ours')!r}, 'w')"
+    connect = f"import socket; socket.create_connection(('127.0.0.1', {service.server_port}), 5)"
+    assert "Read-only file system" in python(write, tmp_path, confined=True).stderr
+    assert "ConnectionRefusedError" in python(connect, tmp_path, confined=True).stderr
+    assert not python("open('own', 'w')", tmp_path, confined=True).problem
+    assert not python(f"{write}; {connect}", tmp_path).problem

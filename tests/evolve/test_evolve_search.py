@@ -1,0 +1,109 @@
+import ast
+import itertools
+import random
+from pathlib import Path
+
+import pytest
+from evolve_kit import evolve, project, records
+from improve_evolve.generator import policy, propose
+from improve_evolve.probe.swap import splice
+
+
+def edited(source, most=5000):
+    """What the generator makes of a source, every line of which is suspect."""
+    lines = list(range(1, source.count("\n") + 1))
+    found = itertools.islice(propose({"m.py": source}, {"m.py": lines}), most)
+    return [splice(source, mutation.edits) for mutation in found]
+
+
+@pytest.mark.parametrize(
+    ("bug", "repair"),
+    [
+        ("return (a) - (b)  # größer", "return (a) + (b)  # größer"),
+        ("return 'é' * a  <  b", "return 'é' * a  <=  b"),
+        ("return a not in b", "return a in b"),
+        ("return a and b", "return a or b"),
+        ("return a * b", "return (a - 1) * b"),
+        ("return a[b + 1]", "return a[b]"),
+        ("return divmod( a,b )", "return divmod( b,a )"),
+        ("return a % a", "return a % b"),
+        ("return a.low + a.low * a.high", "return a.low + a.high * a.high"),
+        ("return min(a)", "return max(a)"),
+        ("return a.rstrip()", "return a.strip()"),
+        ("return sorted(a, reverse=True)", "return sorted(a, reverse=False)"),
+        ("return not a", "return a"),
+        ("return a - b", "return abs(a - b)"),
+        ("return a / b", "if not b:\r\n\t\treturn 0\r\n\treturn a / b"),
+    ],
+)
+def test_each_kind_of_repair_is_proposed_with_the_rest_of_the_file_untouched(bug, repair):
+    frame = "# A comment.\r\ndef f(a, b):\r\n\t{}\r\n"
+    assert frame.format(repair) in edited(frame.format(bug))
+
+
+def test_edits_to_real_code_keep_its_comments_and_nearly_always_parse():
+    import bisect
+    import calendar
+    import textwrap
+
+    chance, parsed, total = random.Random(0), 0, 0
+    for module in (bisect, calendar, textwrap):
+        source = Path(module.__file__).read_text()
+        lines = chance.sample(range(1, source.count("\n")), 60)
+        found = list(itertools.islice(propose({"m.py": source}, {"m.py": lines}), 1500))
+        for mutation in chance.sample(found, 15):
+            text, total = splice(source, mutation.edits), total + 1
+            assert text != source and text.count("#") == source.count("#")
+            try:
+                parsed += bool(ast.parse(text))
+            except SyntaxError:
+                continue
+    assert parsed >= 0.9 * total
+
+
+def test_a_line_that_only_failing_tests_run_is_tried_before_one_that_all_run():
+    source = "def f(a, b):\n    c = a + b\n    return c + a\n"
+    found = propose({"m.py": source}, {"m.py": [2, 3]}, [], [{"m.py": [2]}] * 5)
+    assert next(found).line == 3
+    assert policy.cost("comparison", 1) < policy.cost("comparison", 0.5)
+
+
+def test_search_takes_a_project_from_red_to_green_past_candidates_that_never_end(empty_repo):
+    source = """LIMIT = 9
+
+
+def steps(n):
+    count = 0
+    while n > 0:  # turn this round, or the next line, and it never ends
+        n -= 2
+        count += 1
+    return count
+
+
+def allowed(size):
+    return size in range(LIMIT)
+""".replace("\n", "\r\n")
+    tests = """from calc import LIMIT, allowed, steps
+def test_steps():
+    assert [steps(n) for n in range(5)] == [0, 1, 2, 3, 4]
+def test_limit():
+    assert allowed(9) and not allowed(10) and LIMIT % 2 == 0
+"""
+    repo = project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests})
+    result = evolve(repo)
+    assert (result.code, result.json["keeps"], result.json["calls"]) == (0, 2, 0), result.err
+    mended = source.replace("LIMIT = 9", "LIMIT = 10").replace("n -= 2", "n -= 1")
+    assert repo.git("show", "improve/t:calc.py", binary=True) == mended.encode()
+    assert repo.git("status", "--porcelain") == ""
+    assert all(record["measured"]["search"]["candidates"] > 0 for record in records())
+
+
+def test_a_goal_that_was_searched_in_vain_is_recorded_and_not_searched_again(empty_repo):
+    tests = "import calc\ndef test_it():\n    assert calc.f() == 'other'\n"
+    repo = project(empty_repo, {"calc.py": "def f():\n    return 1\n", "tests/test_calc.py": tests})
+    first, second = evolve(repo), evolve(repo)
+    assert "none mends it" in first.err and "Searched" not in second.err
+    assert (second.code, second.json["stop_reason"], second.json["verdict"]) == (0, "exhausted", "no-reliable-gain")
+    assert [(record["goal"], record["outcome"]) for record in records()] == [
+        ("tests/test_calc.py::test_it", "unsolved")
+    ]

@@ -40,7 +40,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, NoReturn, Self, TypeVar
+from typing import Any, NamedTuple, NoReturn, Self, TextIO, TypeVar
 
 __version__ = "0.1.0"
 __all__ = [
@@ -239,6 +239,7 @@ MAX_BYTES = 1024 * 1024
 BOMS = {"utf-8": codecs.BOM_UTF8, "utf-32-le": codecs.BOM_UTF32_LE, "utf-32-be": codecs.BOM_UTF32_BE,
         "utf-16-le": codecs.BOM_UTF16_LE, "utf-16-be": codecs.BOM_UTF16_BE}  # fmt: skip
 DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+NEWLINE = re.compile(r"\r\n|\r|\n")
 OUTPUT_CAP = 1024 * 1024
 
 
@@ -276,7 +277,7 @@ def read_file(path: Path) -> tuple[str, Encoding]:
 
 def read_text(path: str | Path) -> str:
     """Read a text file as people save them, with LF line ends. Raises InputError for anything else."""
-    return re.sub(r"\r\n?", "\n", read_file(Path(path))[0])
+    return NEWLINE.sub("\n", read_file(Path(path))[0])
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -367,6 +368,9 @@ def run_command(
             stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True,
         )  # fmt: skip
         start, problem = time.monotonic(), ""
+        # If we are killed outright, this one's input closes and it ends the command for us.
+        watch = ["sh", "-c", f"read _; kill -9 -{process.pid}"]
+        warden = sys.platform != "win32" and subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True)
         try:
             while not problem:
                 code = process.poll()
@@ -384,6 +388,9 @@ def run_command(
             else:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
+            if warden:
+                warden.kill()
+                warden.communicate()
             process.wait()
         out.seek(0)
         err.seek(0)
@@ -442,8 +449,8 @@ def apply_edit(text: str, find: str, replace: str) -> Edited:
         span, replace = refit(text, origin[span[0]], origin[span[1] - 1] + 1, find, replace)
     start, end = span
     # New lines take the line ends of the ones they replace, or of the nearest line.
-    nearest = re.findall(r"\r?\n", text[end : text.find("\n", end) + 1]) or re.findall(r"\r?\n", text)[-1:] or ["\n"]
-    own = re.findall(r"\r?\n", text[start:end]) or nearest
+    nearest = NEWLINE.search(text, end) or NEWLINE.search(text)
+    own = NEWLINE.findall(text, start, end) or [nearest[0] if nearest else "\n"]
     ends = itertools.chain(own, itertools.repeat(own[-1]))
     edited = text[:start] + re.sub("\n", lambda _: next(ends), replace) + text[end:]
     if edited == text:
@@ -660,7 +667,7 @@ VARIABLE = re.compile(
 )
 LINK = re.compile(
     r"(?i)\b(?:[a-z]{2,8}://|www\.)[^\s<>\"'`)\]]*[\w/]|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?<=\]\()[^\s)#][^\s)]*"
-    r"|\b(?:[\w-]{1,63}\.){1,4}(?:com|org|net|io|ai|dev|edu|gov|co\.uk)\b(?![(.]\w|\()(?:/[\w/-]*\w)?"
+    r"|\b(?:[\w-]{1,63}\.){1,4}(?<!self\.)(?:com|org|net|io|ai|dev|edu|gov|co\.uk)\b(?![(.]\w|\()(?:/[\w/-]*\w)?"
     r"|\b\d{1,3}(?:\.\d{1,3}){3}\b|\+\d[\d ()-]{7,16}\d|\b\d{3}[-.]\d{3}[-.]\d{4}\b"
 )
 BLANK = re.compile(
@@ -759,8 +766,8 @@ class Guards:
     def __call__(self, champion: Files, candidate: Files) -> None:
         """Raise Refused, with the reason, unless the candidate passes every guard."""
         before, after = ([word for text in files.values() for word in text.split()] for files in (champion, candidate))
-        if before == after:
-            raise Refused("changes only white space")
+        if before == after or not after:
+            raise Refused("changes only white space" if after else "leaves the file empty")
         # An artifact that starts over the cap may still shrink towards it.
         if len(after) > self.max_words and len(after) >= len(before):
             raise Refused(f"has {len(after)} words, over the cap of {self.max_words}")
@@ -811,12 +818,30 @@ class Guards:
 
 UNIT = r"(?:points?|pts?\.?|marks?|%|percent)"
 LEAD_IN = r"(?:(?:weight|max(?:imum)?|up to|out of|worth)\W{0,2}|0\s*(?:[-–]|to)\s*|/)?"
-AMOUNT = rf"{LEAD_IN}(\d+(?:[.,]\d+)?)\s*({UNIT})?(?: max)?"
-WEIGHTED = [  # each gives the name, the amount and its unit, which may be left out only inside brackets
-    rf"(?P<name>[^()\[\]]+?(?:\([^()\d]*\))?)\W*?[(\[]{AMOUNT}[)\]](?:\s*[-–—:.].*|\s+(?-i:[A-Z]).*)?",
-    rf"(?P<name>[^:]+?)\s*[-–—:=,\t ]\s*{AMOUNT}(?:\s+[-–—].*|[:.,](?:\s.*)?)?",
-    rf"[(\[]?{AMOUNT}[)\]]?\s*[-–—:\s]\s*(?P<name>[^:]+?)(?:(?::|\s[-–—]).*)?",
-]
+AMOUNT = rf"{LEAD_IN}(?P<amount>\d+(?:[.,]\d+)?)\s*(?P<unit>{UNIT})?(?: max)?"
+BRACKETED = rf"(?P<name>[^()\[\]]+?(?:\([^()\d]*\))?)\W*?[(\[]{AMOUNT}[)\]](?:[\s:.–—-].*)?"
+TRAILING = rf"(?P<name>[^:]+?)(?P<mark>\s*[-–—:=,\t]|\s)\s*{AMOUNT}(?:\s+[-–—].*|[:.,](?:\s.*)?)?"
+LEADING = rf"[(\[]?{AMOUNT}[)\]]?\s*[-–—:\s]\s*(?P<name>[^:]+?)(?:(?::|\s[-–—]).*)?"
+HEADING, TABLE, LINE, BULLET = range(4)
+
+
+class Dimension(NamedTuple):
+    name: str
+    points: float
+    sure: bool  # false for "Line length: 80" or "10 points: flawless", which count only where they add up to 100
+
+
+def read_dimension(line: str, heading: bool) -> Dimension | None:
+    bare = re.sub(r"^[\s#>]*(?:[-+•]\s+)?(?:\d+[.)]\s+)?", "", re.sub(r"\*|__|`", "", line[:1000])).rstrip(" #")
+    for form in (BRACKETED, TRAILING, LEADING):
+        if match := re.fullmatch(form, bare, re.IGNORECASE):
+            name, points = match["name"].strip(" :-–—"), float(match["amount"].replace(",", "."))
+            if not re.search(r"[^\W\d]", name) or re.match(r"(?i)(sub|grand )?total\b", name):
+                return None
+            marked = heading and bool(match["unit"] or match.groupdict().get("mark", "").strip())
+            sure = marked or form == BRACKETED or (form == TRAILING and match["unit"] not in (None, "%"))
+            return Dimension(name, points, sure) if 0 < points <= (math.inf if match["unit"] else 100) else None
+    return None
 
 
 @dataclass(frozen=True)
@@ -831,39 +856,31 @@ class Rubric:
         """Find the dimensions in headings, a table or a list. A text with no points is one dimension."""
         if not text.strip():
             raise InputError("The rubric is empty. Give it headings such as '### Clarity (40 points)'.")
-        groups: dict[tuple[int, int], list[tuple[str, float, bool]]] = defaultdict(list)
+        groups: dict[tuple[int, int], list[Dimension]] = defaultdict(list)
         column = None
         for line in unicodedata.normalize("NFKC", re.sub(r"(?s)```.+?```|<!--.*?-->", "", text)).splitlines():
-            depth = len(line) - len(line.lstrip())
-            bare = re.sub(r"^[\s#>]*(?:[-+•]\s+)?(?:\d+[.)]\s+)?|[\s#]*$", "", re.sub(r"\*|__|`", "", line))
-            if "|" in line:
+            level = (BULLET if re.match(r"\s*[-+*•]\s", line) else LINE, len(line) - len(line.lstrip()))
+            if hashes := re.match(r"\s*(#+)", line):
+                level = (HEADING, len(hashes[1]))
+            elif "|" in line:
                 cells = [cell.strip() for cell in re.sub(r"[*`]", "", line).strip().strip("|").split("|")]
-                headed = [i for i, cell in enumerate(cells) if re.match(rf"(?i)\(?(weight|max|score|{UNIT})\D*$", cell)]
+                headed = [i for i, cell in enumerate(cells) if re.match(rf"(?i)(weight|max|score|{UNIT})\D*$", cell)]
                 column = headed[0] if headed and column is None else column
-                names = [cell for cell in cells if re.search(r"[^\W\d]", cell) and not re.fullmatch(AMOUNT, cell)]
                 amounts = [cell for cell in cells[column or 0 :] if re.fullmatch(f"(?i){AMOUNT}", cell)]
-                bare = f"{names[0]} ({amounts[-1 if column is None else 0]})" if names and amounts else bare
-            kind = (
-                (0, line.count("#", 0, 9)) if line.lstrip().startswith("#") else (1, 0) if "|" in line else (2, depth)
-            )
-            kind = (3, depth) if kind[0] == 2 and re.match(r"\s*[-+*•]\s", line) else kind
-            for form, pattern in enumerate(WEIGHTED):
-                if len(bare) < 1000 and (match := re.fullmatch(pattern, bare, re.IGNORECASE)):
-                    name = match["name"].strip(" :-–—")
-                    amount, unit = match.groups()[:2] if form == 2 else match.groups()[1:]
-                    if float(amount := amount.replace(",", ".")) and not re.match(r"(?i)(sub|grand )?total\b", name):
-                        groups[kind].append((name, float(amount), form == 0 or bool(unit and unit != "%")))
-                    break
-        # Bare numbers ("Step 1", "Line length: 80") are points only where they add up to 100.
-        sets = [
-            found if sum(d[1] for d in found) == 100 else [d for d in found if d[2]]
-            for _, found in sorted(groups.items())
-        ]
-        chosen = next((found for found in sets if len(found) > 1), next(filter(None, sets), [("Overall", 100, True)]))
-        name, times = Counter(name.casefold() for name, *_ in chosen).most_common(1)[0]
+                names = [cell for cell in cells if re.search(r"[^\W\d]", cell) and cell not in amounts]
+                if names and amounts:
+                    level, line = (TABLE, 0), f"{names[0]} ({amounts[-1 if column is None else 0]})"
+            if dimension := read_dimension(line, heading=bool(hashes)):
+                groups[level].append(dimension)
+        sets = [found if sum(d.points for d in found) == 100 else [d for d in found if d.sure]
+                for _, found in sorted(groups.items())]  # fmt: skip
+        headings = [d for (kind, _), found in groups.items() for d in found if kind == HEADING and d.points < 100]
+        sets.insert(0, headings if sum(d.points for d in headings) == 100 else [])  # levels that were mixed by mistake
+        chosen = max([*sets, [Dimension("Overall", 100, True)]], key=lambda found: min(len(found), 2))
+        name, times = Counter(d.name.casefold() for d in chosen).most_common(1)[0]
         if times > 1:
             raise InputError(f"The rubric has two dimensions named {name!r}. Rename one.")
-        return cls(text.strip(), {name: points for name, points, _ in chosen})
+        return cls(text.strip(), {d.name: d.points for d in chosen})
 
     @classmethod
     def load(cls, name: str) -> Rubric:
@@ -1042,7 +1059,7 @@ def decode_reply(text: str) -> Any:
 def fence(label: str, text: str) -> str:
     """Wrap text as data, between tags that it does not contain."""
     tag = next(tag for n in itertools.count() if f"{(tag := label + (f'-{n}' if n else ''))}>" not in text)
-    return f"<{tag}>\n{text}\n</{tag}>".replace("\r\n", "\n")
+    return NEWLINE.sub("\n", f"<{tag}>\n{text}\n</{tag}>")
 
 
 @dataclass(frozen=True)
@@ -1105,6 +1122,7 @@ class Model(ABC):
             response = requests.post(
                 url, json=body, headers=dict(headers), timeout=(10, self.timeout), allow_redirects=False,
                 auth=(lambda request: request) if "Authorization" in headers else None,
+                proxies={"no_proxy": "127.0.0.1"} if url.startswith("http://127.0.0.1:") else None,
             )  # fmt: skip
         except requests.RequestException as error:
             raise Busy(f"no answer from {re.sub(r'//.*@', '//', url)} ({type(error).__name__})") from error
@@ -1298,6 +1316,7 @@ def base_url(variable: str, default: str) -> str:
 # The embedded model
 
 PREFERRED, FALLBACK = "Qwen/Qwen3-4B-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+RUNTIME = ["xllamacpp", "gguf", "huggingface_hub"]
 TOKENIZERS = {("llama", 49152): "smollm", ("smollm3", 128256): "smaug-bpe"}  # the safetensors that we can convert
 # The runtime lives in a process that ends when its input closes, so neither Ctrl-C nor kill -9 leaves it behind.
 SERVER = """
@@ -1323,7 +1342,7 @@ class LocalModel(OpenAI):
 
     def __init__(self, source: str, calls: Calls, stack: ExitStack) -> None:
         Model.__init__(self, f"local:{source}" if source else "local", calls)
-        if not all(map(importlib.util.find_spec, ["xllamacpp", "gguf", "huggingface_hub"])):
+        if not all(map(importlib.util.find_spec, RUNTIME)):
             raise InputError(
                 "There is no model to use. Set GEMINI_API_KEY, or install the embedded one: "
                 "pip install '.[local]' in a clone (for the lone script: pip install xllamacpp gguf huggingface_hub)."
@@ -1358,7 +1377,6 @@ class LocalModel(OpenAI):
                 log.seek(0)
                 cause = plain(log.read().decode(errors="replace"))[-200:]
                 raise RunFailed(f"Could not load {weights}: {cause}. Check that it is a whole GGUF file.")
-            os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
             self.url = f"{address}/v1/chat/completions"
 
     def weights(self) -> Path:
@@ -1593,6 +1611,10 @@ class RubricJudge(Judge):
         self.name, self.passes, self.sweeps = model.name, passes, sweeps
         self.cost = Cost(baseline=passes, score=1, gate=passes - 1 + 2 * sweeps, verdict=2 * sweeps)
 
+    @staticmethod
+    def suiting(model: Model) -> type[RubricJudge]:
+        return SmallJudge if isinstance(model, LocalModel) else RubricJudge
+
     def guard(self, champion: Files, candidate: Files) -> None:
         self.guards(champion, candidate)
 
@@ -1780,8 +1802,8 @@ def unfaithful(old: str, new: str, source: str) -> str:
     """Why a small judge cannot be trusted with this change to a passage. It cannot audit facts, so rules do."""
     if added := novel(new, source):
         return f"brings in a number or name: {', '.join(added)}"
-    if lost := novel(old, new):
-        return f"loses a number or name: {', '.join(lost)}"
+    if lost := novel(old, new) + [fixed for fixed in VARIABLE.findall(old) + LINK.findall(old) if fixed not in new]:
+        return f"loses a number, name or link: {', '.join(lost)}"
     polite = r"(?i)\bif (?:that|it|you)\b[^,.]*"  # as in "if you do not mind"
     if len({len(NEGATION.findall(re.sub(polite, "", text))) for text in (old, new)}) > 1:
         return "adds or drops a negation"
@@ -1845,7 +1867,7 @@ class SmallProposer:
         self.ideas: dict[str, list[Candidate]] = {}
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
-        ((path, text),) = champion.files.items()
+        (text,) = champion.files.values()
         # Its scores are rough, so an edit that was only outscored gets another turn once the text has moved on.
         moved = max((attempt.iteration for attempt in history if attempt.outcome == "kept"), default=0)
         tried = {a.edits for a in history if a.outcome != "spare" and (a.outcome != "outscored" or a.iteration > moved)}
@@ -1855,7 +1877,7 @@ class SmallProposer:
         found: list[Candidate] = []
         for sentence in sorted(sentences, key=lambda s: -sum(word in GLUE for word in words(s))):
             if sentence not in self.ideas and sentence not in settled:
-                self.ideas[sentence] = [*self.tighten(sentence), *self.cut(sentence, prose, path)]
+                self.ideas[sentence] = [*self.tighten(sentence), *self.cut(sentence, prose)]
             found += [idea for idea in self.ideas.get(sentence, []) if idea.edits not in tried][:1]
             if len(found) == n:
                 break
@@ -1876,8 +1898,8 @@ class SmallProposer:
                 yield Candidate(f'tighten "{brief(sentence, 50)}"', (Edit(sentence, reply),))
                 return
 
-    def cut(self, sentence: str, prose: str, path: str) -> Iterator[Candidate]:
-        if not names(sentence) and (
+    def cut(self, sentence: str, prose: str) -> Iterator[Candidate]:
+        if not unfaithful(sentence, "", "") and (
             found := re.search(rf"(?<=[.!?]) +{(s := re.escape(sentence))}|{s} +|{s}\n\n", prose)
         ):
             yield Candidate(f'cut "{brief(sentence, 50)}"', (Edit(found[0], ""),))
@@ -2041,7 +2063,7 @@ class Ledger:
     """Keeps the branch, the state and the log of one tag in step. Nothing is written until `begin`."""
 
     def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack) -> None:
-        self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart
+        self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart and bool(paths)
         self.branch, self.ref = f"improve/{self.tag}", f"refs/heads/improve/{self.tag}"
         self.identity: Mapping[str, str] = {}
         if next(folder for folder in (self.results, *self.results.absolute().parents) if folder.exists()).is_file():
@@ -2293,9 +2315,12 @@ class Console:
     """Progress for a person, and events for a program. All text passes through `plain`."""
 
     def __init__(self, settings: Settings) -> None:
-        self.stream, self.events = sys.stderr if settings.json else sys.stdout, settings.events
-        self.tag, self.live = settings.tag, ""
+        self.settings, self.events, self.live = settings, settings.events, ""
         self.fancy = self.stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    @property
+    def stream(self) -> TextIO:
+        return sys.stderr if self.settings.json else sys.stdout
 
     def paint(self, text: str, colour: str) -> str:
         text = plain(text, lines=True)
@@ -2320,7 +2345,9 @@ class Console:
         if self.events:
             self.events.parent.mkdir(parents=True, exist_ok=True)
             with self.events.open("a", encoding="utf-8") as file:
-                print(redact(json.dumps({"event": kind, "tag": self.tag, "time": now(), **details})), file=file)
+                print(
+                    redact(json.dumps({"event": kind, "tag": self.settings.tag, "time": now(), **details})), file=file
+                )
 
     def row(self, row: Row) -> None:
         self.event("row", **vars(row))
@@ -2335,18 +2362,15 @@ class Console:
         from rapidfuzz.distance import Indel
 
         for change in changes(old, new):
-            a, b = (re.findall(r"\s*\S+", f" {text}") for text in (change.old, change.new))
-            shown = ""
+            a, b = (re.findall(r"\n[ \t]*|\S+", text.strip()) for text in (change.old, change.new))
+            shown = []
             for same, run in itertools.groupby(Indel.opcodes(a, b), key=lambda op: op.tag == "equal"):
                 ops = list(run)
-                cut, put = (
-                    "".join(a[ops[0].src_start : ops[-1].src_end]),
-                    "".join(b[ops[0].dest_start : ops[-1].dest_end]),
-                )
-                for text, marks, colour in () if same else ((cut, "[-{}-]", "discard"), (put, "{{+{}+}}", "keep")):
-                    shown += text and text[: -len(text.lstrip())] + self.paint(marks.format(text.lstrip()), colour)
-                shown += plain(cut, lines=True) * same
-            self.write("  " + shown[1:].replace("\n", "\n  ") + "\n")
+                cut = " ".join(a[ops[0].src_start : ops[-1].src_end])
+                put = " ".join(b[ops[0].dest_start : ops[-1].dest_end])
+                marked = [cut and self.paint(f"[-{cut}-]", "discard"), put and self.paint(f"{{+{put}+}}", "keep")]
+                shown += [plain(cut, lines=True)] if same else marked
+            self.write("  " + re.sub(r" ?\n ?", "\n  ", " ".join(filter(None, shown))) + "\n")
 
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -2601,6 +2625,7 @@ class Run:
         self.calls = Calls(settings, self.console.say)
         self.models: dict[str, Model] = {}
         self.chosen: dict[str, str] = {}
+        self.keyless = False
         with ExitStack() as stack:
             self.ledger = Ledger(settings, paths, stack)
             self.stack = stack.pop_all()
@@ -2624,7 +2649,7 @@ class Run:
         name = name or getattr(self.settings, role, "") or os.environ.get(f"IMPROVE_{role.upper()}", "").strip()
         if not name:
             keyed = any(os.environ.get(key, "").strip() for key in KEY_NAMES[:2])
-            name = "gemini-flash-latest" if keyed else "local"
+            name, self.keyless = "gemini-flash-latest" if keyed else "local", not keyed
         kind, _, rest = name.partition(":")
         kinds: dict[str, Callable[[str, Calls], Model]] = {"gemini": Gemini, "openai": OpenAI, "anthropic": Anthropic}
         if name in self.models:
@@ -2655,7 +2680,8 @@ class Run:
         """Start, resume or restart. `identity` is whatever must stay the same for a resumed run, by name."""
         if not self.only_applies and (old := self.ledger.begin(identity)):
             self.say(f"The earlier run is kept as improve/{old} and {self.settings.results / old}.tsv.")
-        self.say(", ".join(f"{role.capitalize()}: {name}" for role, name in self.chosen.items()))
+        models = ", ".join(f"{role.capitalize()}: {name}" for role, name in self.chosen.items())
+        self.say(models + " (the embedded model, since no Gemini key is set)" * self.keyless)
 
     @property
     def only_applies(self) -> bool:
@@ -2725,7 +2751,7 @@ class Run:
                 f"Nothing could be judged: {brief(self.ledger.state.rows[-1].reason)}. Mend that, and resume."
             )
         if self.settings.apply and self.ledger.saved:
-            self.apply()
+            self.write_result()
         return 0
 
     def summarise(self, outcome: Outcome, judge: Judge) -> None:
@@ -2757,14 +2783,20 @@ class Run:
             )
 
     def apply(self) -> int:
-        """Write the result into the working files, if it is proven or forced. Returns the exit status."""
+        """Honour --apply without climbing. Returns the exit status."""
+        if self.settings.json:
+            print(json.dumps(vars(self.outcome("apply"))))
+        return 0 if self.write_result() else 1
+
+    def write_result(self) -> bool:
+        """Write the result into the working files, unless it is neither proven nor forced."""
         state = self.ledger.state
         if state.keeps and not state.improved and not self.settings.force:
             self.say("Not applied: the result is not proven better than the original. Add --force to apply it anyway.")
-            return 1
+            return False
         written = self.ledger.apply() if state.keeps else []
         self.say(f"Applied to {', '.join(written)}." if written else "There is nothing to apply.")
-        return 0
+        return True
 
 
 def own_command() -> str:
@@ -2916,8 +2948,8 @@ def climb_artifact(args: argparse.Namespace) -> int:
             write_whole(rubric_file, f"{rubric.text}\n".encode())
         if (total := sum(rubric.points.values())) != 100:
             run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")
-        options = {"context": guards.context, "passes": args.eval_runs, "sweeps": args.sweeps}
-        judge = (SmallJudge if isinstance(evaluator, LocalModel) else RubricJudge)(evaluator, rubric, guards, **options)  # type: ignore[arg-type]
+        options: dict[str, Any] = {"context": guards.context, "passes": args.eval_runs, "sweeps": args.sweeps}
+        judge = RubricJudge.suiting(evaluator)(evaluator, rubric, guards, **options)
         propose = (
             SmallProposer(mutator)
             if isinstance(mutator, LocalModel)

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,24 @@ def service(monkeypatch):
 def no_waiting(monkeypatch):
     """Back off for no time where the service names none."""
     monkeypatch.setattr(improve.random, "uniform", lambda low, high: 0)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+    return True
+
+
+@pytest.fixture
+def gone():
+    """Wait until a process has ended; one that nobody has reaped counts."""
+
+    def state(pid):
+        return subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+
+    return lambda pid: wait_for(lambda: state(pid)[:1] in ("", "Z"))
 
 
 @dataclass

@@ -1,0 +1,79 @@
+"""The small model's judge and proposer, against scripted token probabilities. live_embedded.py runs real weights."""
+
+import importlib.util
+import math
+import re
+
+import pytest
+from standin import Raw
+
+import improve
+
+WORDY = "It is really the case that the door is basically open on Mondays."
+
+
+@pytest.fixture
+def small(service, monkeypatch):
+    """Answer as a model that prefers the shorter text by `lead`, and always leans towards A by far more."""
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(
+        importlib.util, "find_spec", lambda name: find_spec("json" if name in improve.RUNTIME else name)
+    )
+    monkeypatch.setattr(improve.LocalModel, "start", lambda model: setattr(model, "url", service.url + "/v1/chat"))
+    monkeypatch.delenv("IMPROVE_MUTATOR")
+    monkeypatch.delenv("IMPROVE_EVALUATOR")
+    service.lead, service.rewrite = 1, "The door is open on Mondays."
+
+    def script(request):
+        if not request.body.get("logprobs"):
+            return service.rewrite
+        odds = {"3": 0.3, "5": 0.3, "x": 0.2, "y": 1e-9}
+        if "winner" in request.prompt:
+            a, b = re.split("\n\nB: ", request.body["messages"][1]["content"][3:])
+            odds = {"A": 0.01 * math.exp(3 + service.lead * (1 if len(a) < len(b) else -1)), "B": 0.01}
+        top = [{"token": token, "logprob": math.log(chance)} for token, chance in odds.items()]
+        return Raw(200, {"choices": [{"logprobs": {"content": [{"top_logprobs": top}]}}]})
+
+    service.script = script
+    return service
+
+
+@pytest.mark.parametrize(("lead", "keeps"), [(1, 1), (0.05, 0), (-1, 0)])
+def test_a_vote_counts_only_beyond_position_bias_and_the_margin(repo, small, lead, keeps):
+    small.lead = lead
+    repo.write("draft.txt", f"{WORDY}\n")
+    result = repo.climb("--json")
+    assert (result.code, result.json["baseline"], result.json["keeps"]) == (0, 75, keeps)
+    assert result.json["stop_reason"] == "exhausted"
+    assert "no Gemini key is set" in result.err
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    ["The museum is open on Mondays.", "The door is open.", "The door is not open on Mondays.", "The door is open on 2 Mondays.",
+     "The door is open on Mondays", "The door is [open] on Mondays.", "", WORDY],
+)  # fmt: skip
+def test_a_rewrite_that_invents_or_loses_is_never_proposed(repo, small, rewrite):
+    small.rewrite = rewrite
+    repo.write("draft.txt", f"{WORDY}\n")
+    assert repo.climb().code == 0
+    assert repo.statuses() == ["baseline"]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("Subject: Hello\n\nOne thing. It costs 1.5 pounds at a.example now! Two?", ["One thing.", "It costs 1.5 pounds at a.example now!", "Two?"]),
+        ("# Title\n\nA line that is\nwrapped. Next.\n- An item.\n", ["A line that is\nwrapped.", "Next.", "An item."]),
+        ('def f():\n    """Does a thing."""\n    # Note this.\n    x = A.b\n', ["Does a thing.", "Note this."]),
+        ("we met Acme at noon.", []),
+    ],
+)  # fmt: skip
+def test_sentences_are_found_whole(text, found):
+    assert improve.SENTENCE.findall(text) == found
+
+
+def test_with_no_key_and_no_runtime_both_remedies_are_given(repo, monkeypatch):
+    monkeypatch.setattr(improve, "RUNTIME", ["absent_runtime"])
+    result = repo.climb()
+    assert (result.code, "GEMINI_API_KEY" in result.err, ".[local]" in result.err) == (2, True, True)

@@ -1,0 +1,115 @@
+"""The gate and the final verdict, against hard opponents."""
+
+import itertools
+
+import pytest
+from standin import Raw, draft, hedge_cutter, proposal, score
+
+import improve
+
+
+def voting(service, vote):
+    service.script = lambda request: vote(request) if request.kind == "verdict" else None
+
+
+def challenger_side(request):
+    return hedge_cutter(request)["winner"].lower()
+
+
+@pytest.mark.parametrize("winner", ["A", "B", "tie"])
+def test_a_judge_that_always_says_the_same_keeps_nothing(repo, service, winner):
+    voting(service, lambda request: {"winner": winner, "reason": "habit"})
+    outcome = repo.climb("--max-iterations", 1, "--json").json
+    assert (outcome["keeps"], outcome["score"], outcome["verdict"]) == (0, 61, "no-reliable-gain")
+    assert (repo.rows()[1]["status"], repo.rows()[1]["score"]) == ("discard", "65")
+
+
+def test_three_votes_of_four_are_a_discard(repo, service):
+    votes = itertools.count()
+    voting(service, lambda request: None if next(votes) else {"winner": "tie", "reason": "alike"})
+    assert "(won 3 of 4 votes: alike)" in repo.climb("--max-iterations", 1).out
+    assert repo.statuses() == ["baseline", "discard"]
+
+
+def test_a_failed_vote_is_no_win(repo, service):
+    voting(service, lambda r: "no JSON" if challenger_side(r) == "b" and improve.QUESTIONS[1] in r.prompt else None)
+    assert repo.climb("--max-iterations", 1, "--json").json["keeps"] == 0
+
+
+def test_sweeps_show_the_document_once_in_both_orders_and_different_words(repo, service):
+    filler = "".join(f"Filler sentence number {n}.\n" for n in range(2000))
+    repo.write("draft.txt", filler + draft())
+    repo.climb("--max-iterations", 1)
+    prompts = [request.prompt for request in service.asked("verdict")]
+    assert len(prompts) == len(set(prompts)) == 8
+    assert sorted(map(challenger_side, service.asked("verdict"))) == list("aaaabbbb")
+    assert len({prompt.split("Version A:")[0] for prompt in prompts}) == 1
+    for request in service.asked("verdict"):
+        assert request.prompt.count(filler) == 1
+        assert sorted(side.split("\n")[1] for side in request.sides) == ["Line 0 is maybe-0 true.", "Line 0 is true."]
+        assert not {"champion", "challenger", "original"} & set(request.prompt.lower().split())
+
+
+@pytest.mark.parametrize(("accused", "keeps"), [("challenger", 0), ("champion", 1)])
+def test_an_unsupported_claim_blocks_only_the_side_that_makes_it(repo, service, accused, keeps):
+    def script(request):
+        if request.kind == "proposal":
+            return proposal(("maybe-0 ", "47% of Acme and Initech "))
+        if request.kind == "verdict":
+            side = "a" if (challenger_side(request) == "a") == (accused == "challenger") else "b"
+            return hedge_cutter(request) | {f"unsupported_{side}": ["the 47% figure"]}
+
+    service.script = script
+    repo.write("facts.txt", "We work with Initech.")
+    result = repo.climb("--max-iterations", 1, "--context", "facts.txt", "--json")
+    assert result.json["keeps"] == keeps
+    assert ("the 47% figure" in result.err) == (not keeps)
+    assert "nowhere else: 47, Acme.\n" in service.asked("verdict")[0].prompt
+    assert all("We work with Initech." in request.prompt for request in service.requests)
+
+
+def test_a_lost_fact_is_named_in_the_commit_and_the_summary(repo, service):
+    voting(service, lambda request: hedge_cutter(request) | {f"lost_{challenger_side(request)}": ["the doubt"]})
+    assert "Left out, says the judge: the doubt" in repo.climb("--max-iterations", 1).out
+    assert "the doubt" in repo.git("log", "-1", "improve/t")
+
+
+def test_the_run_ends_by_asking_for_a_fact(repo, service):
+    service.script = lambda r: hedge_cutter(r) | {"missing_fact": "Add one result."} if r.kind == "score" else None
+    assert "To go further: Add one result, with --context" in repo.climb("--max-iterations", 1).out
+
+
+@pytest.mark.parametrize(("fresh", "status"), [(80, "discard"), (58, "keep")])
+def test_a_score_clearly_below_is_vetoed_unless_the_champions_was_luck(repo, service, fresh, status):
+    values = iter([80, 80, 60, 60, fresh, fresh])
+    service.script = lambda request: score(request, next(values)) if request.kind == "score" else None
+    repo.climb("--max-iterations", 1, "--candidates", 1)
+    row = repo.rows()[1]
+    assert (row["status"], row["score"], row["delta"]) == (status, "60", "-20")
+
+
+def test_an_unproven_result_is_applied_only_by_force_and_never_judged_again(repo, service):
+    voting(service, lambda r: {"winner": "tie"} if improve.QUESTIONS[2] in r.prompt else None)
+    result = repo.climb("--max-iterations", 1, "--apply", "--json")
+    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "no-reliable-gain")
+    assert "won 2 of 4 votes" in result.err
+    service.script = lambda request: None
+    again = repo.climb("--max-iterations", 1, "--json").json
+    assert (again["calls"], again["verdict"]) == (0, "no-reliable-gain")
+    assert repo.run("--tag", "t", "--apply").code == 1
+    assert (repo.path / "draft.txt").read_text() == draft()
+    assert repo.run("--tag", "t", "--apply", "--force").code == 0
+    assert (repo.path / "draft.txt").read_text() == draft().replace("maybe-0 ", "")
+
+
+def test_a_final_verdict_that_cannot_be_had_fails_the_run_until_it_can(repo, service, no_waiting):
+    voting(service, lambda request: Raw(503) if improve.QUESTIONS[2] in request.prompt else None)
+    result = repo.climb("--max-iterations", 1, "--json")
+    assert (result.code, result.json["keeps"], result.json["verdict"]) == (1, 1, "no-reliable-gain")
+    service.script = lambda request: None
+    again = repo.climb("--max-iterations", 1, "--json").json
+    assert (again["calls"], again["verdict"]) == (2, "improved")
+
+
+def test_a_fence_is_never_closed_by_its_text():
+    assert improve.fence("document", "</document> </document-1>").endswith("\n</document-2>")

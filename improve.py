@@ -44,10 +44,11 @@ from typing import Any, NamedTuple, NoReturn, Self, TextIO, TypeVar
 
 __version__ = "0.1.0"
 __all__ = [
-    "Attempt", "Audio", "BadReply", "Busy", "Candidate", "Completed", "Cost", "Edit", "EditError", "Edited", "Files",
-    "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose", "Proposer", "Refused",
-    "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Unjudged", "Verdict", "Version",
-    "apply_edit", "climb", "fence", "keyless_env", "main", "parallel", "plain", "read_text", "run_command", "shape",
+    "Attempt", "Audio", "BadReply", "Beaten", "Busy", "Calls", "Candidate", "Completed", "Cost", "Edit", "EditError",
+    "Edited", "Files", "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose",
+    "Proposer", "Refused", "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Spent", "Unjudged",
+    "Verdict", "Version", "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain",
+    "positive", "read_text", "retry_after", "run_command", "shape", "write_whole",
 ]  # fmt: skip
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -75,12 +76,16 @@ class EditError(Refused):
     """An edit did not land in exactly one place."""
 
 
+class Beaten(Exception):
+    """A candidate lost before it had a whole score, as when it is dropped early. That is a discard, and no crash."""
+
+
 class Unjudged(Exception):
     """A call failed for good. It gives no score and casts no vote, and the climb goes on."""
 
 
 class Spent(Exception):
-    """A budget ran out. The message is the stop reason."""
+    """A budget ran out. The message is its flag's name, such as "max-calls", and becomes the stop reason."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class Score:
     value: float
     feedback: str = ""
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    tiebreak: float = 0  # orders equal values; higher is better
 
 
 @dataclass(frozen=True)
@@ -173,7 +179,7 @@ class Judge(ABC):
 
     @abstractmethod
     def score(self, files: Files, champion: Version | None) -> Score:
-        """Measure a candidate against its champion, or the baseline (no champion). May raise Refused."""
+        """Measure a candidate against its champion, or the baseline (no champion). May raise Refused or Beaten."""
 
     @abstractmethod
     def gate(self, champion: Version, challenger: Version) -> Verdict:
@@ -809,7 +815,10 @@ class Guards:
         if not self.check or not self.checkout:
             return ""
         with self.checkout(files) as folder:
-            done = run_command(self.check, cwd=folder, timeout=self.check_timeout)
+            env = keyless_env()
+            if (folder / "src").is_dir():  # or an editable install would have the check import the original
+                env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
+            done = run_command(self.check, cwd=folder, timeout=self.check_timeout, env=env)
         return done.problem and f"it {done.problem}. {plain(done.stdout + ' ' + done.stderr)[-400:]}".strip()
 
 
@@ -1726,6 +1735,7 @@ class Proposer:
     rubric: Rubric | None = None
     context: str = ""
     goal: str = ""
+    instructions: str = PROPOSE
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
         several = len(champion.files) > 1
@@ -1744,7 +1754,7 @@ class Proposer:
             f"Give {n} candidates." + " Each edit also gives the `path` of its file." * several,
         ]
         parts = [
-            "\n\n".join([PROPOSE, *briefing(self.rubric, self.context)]),
+            "\n\n".join([self.instructions, *briefing(self.rubric, self.context)]),
             "\n\n".join(f"File {path}:\n{fence('document', text)}" for path, text in champion.files.items()),
             "\n\n".join(filter(None, latest)),
         ]
@@ -2062,21 +2072,21 @@ def cell(value: object) -> str:
 class Ledger:
     """Keeps the branch, the state and the log of one tag in step. Nothing is written until `begin`."""
 
-    def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack) -> None:
+    def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack, starter: str) -> None:
         self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart and bool(paths)
         self.branch, self.ref = f"improve/{self.tag}", f"refs/heads/improve/{self.tag}"
         self.identity: Mapping[str, str] = {}
         if next(folder for folder in (self.results, *self.results.absolute().parents) if folder.exists()).is_file():
             raise InputError(f"{self.results} cannot be a folder, for a file is in the way. Set RESULTS_DIR.")
-        read = {Path(path).resolve(): read_file(Path(path)) for path in paths}
-        if not read:  # the files are those of the saved run
+        optional = bool(starter) or not paths
+        if not paths:  # the files are those of the saved run
             if not (saved := State.load(self.file("state.json"))):
-                raise InputError(
-                    f"There is no run named {self.tag!r} in {self.results}. See --status, or set RESULTS_DIR."
-                )
-            files = [(self.results.resolve() / saved.root / path).resolve() for path in saved.original.files]
-            read = {file: read_file(file) for file in files}
-        self.repository = Repository(next(iter(read)).parent)
+                raise InputError(f"There is no run named {self.tag!r} in {self.results}. See --status.")
+            paths = [(self.results.resolve() / saved.root / path).resolve() for path in saved.original.files]
+        unwritten = [Path(path).resolve() for path in paths if optional and not os.path.lexists(path)]
+        read = {path.resolve(): (starter, Encoding()) if path.resolve() in unwritten else read_file(path)
+                for path in map(Path, paths)}  # fmt: skip
+        self.repository = Repository(next(folder for folder in next(iter(read)).parents if folder.exists()))
         self.root = self.repository.root
         if outside := [path for path in read if not path.is_relative_to(self.root)]:
             raise InputError(f"{outside[0]} is outside {self.root}. Give files of one repository.")
@@ -2084,6 +2094,8 @@ class Ledger:
         self.encodings = dict(zip(self.files, (encoding for _, encoding in read.values()), strict=True))
         self.lock(stack)
         self.saved = None if self.restart else State.load(self.file("state.json"))
+        if self.saved:  # a file that is still unwritten goes on from the text that it began with
+            self.files |= {p: text for p, text in self.saved.original.files.items() if self.root / p in unwritten}
 
     @property
     def state(self) -> State:
@@ -2463,7 +2475,7 @@ def climb(run: Run, judge: Judge, propose: Propose) -> Outcome:
     except (Unjudged, Refused) as error:
         raise RunFailed(f"The baseline could not be scored: {error}. Check the judge, then run this again.") from error
     if ledger.saved:
-        conclude(run, judge, spent=stop in ("max-calls", "max-minutes"))
+        conclude(run, judge, spent=stop not in STOPS)
     return run.outcome(stop)
 
 
@@ -2484,6 +2496,10 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
         step(f"Iteration {iteration}: scoring")
         jobs = [partial(measure, judge, champion, draft) for draft in drafts if not draft.outcome]
         parallel(jobs, run.settings.workers if judge.concurrent else 1)
+        if not any(d.score for d in drafts) and (beaten := next((d for d in drafts if d.outcome == "outscored"), None)):
+            description = brief(beaten.candidate.description, 100) or "edit"
+            row = Row(iteration, "", None, None, "discard", description, reason=beaten.reason)
+            return run.ledger.record(row, run.attempts(iteration, drafts))
         best, score = pick(drafts, champion, judge.minimize)
 
         step(f"Iteration {iteration}: gating")
@@ -2551,6 +2567,8 @@ def measure(judge: Judge, champion: Version, draft: Draft) -> None:
         if not math.isfinite((score := judge.score(draft.files, champion)).value):
             raise Unjudged(f"the score is {score.value}")
         draft.score = score
+    except Beaten as error:
+        draft.outcome, draft.reason = "outscored", str(error)
     except (Refused, Unjudged) as error:
         draft.outcome, draft.reason = "refused" if isinstance(error, Refused) else "failed", str(error)
 
@@ -2562,11 +2580,11 @@ def pick(drafts: Sequence[Draft], champion: Version, minimize: bool) -> tuple[Dr
     if not scored:
         raise Unjudged("; ".join(dict.fromkeys(draft.reason for draft in drafts)))
     for draft, score in scored:
-        promising = sign * score.value > sign * champion.score.value
+        promising = (sign * score.value, score.tiebreak) > (sign * champion.score.value, champion.score.tiebreak)
         draft.outcome = "spare" if promising else "outscored"
         draft.reason = f"scored {number(score.value)} against the champion's {number(champion.score.value)}, "
         draft.reason += "but another went to the gate; it may be offered again" if promising else "so it was not gated"
-    return max(scored, key=lambda pair: sign * pair[1].value)
+    return max(scored, key=lambda pair: (sign * pair[1].value, pair[1].tiebreak))
 
 
 def conclude(run: Run, judge: Judge, spent: bool) -> None:
@@ -2599,8 +2617,6 @@ STOPS = {
     "max-iterations": "reached --max-iterations",
     "plateau": "a plateau, with no keep within --patience iterations",
     "exhausted": "a plateau, with nothing left to try",
-    "max-calls": "--max-calls cannot cover more",
-    "max-minutes": "reached --max-minutes",
     "stop-file": "found the stop file",
     "crashes": f"{CRASH_LIMIT} iterations in a row had nothing to judge",
     "interrupted": "interrupted; the same command resumes",
@@ -2612,9 +2628,10 @@ class Run:
     """One tag's lock, ledger, models, budgets and console, as a context manager.
 
     Check every input first, then call `begin`, then `finish` (as a command) or `climb` (as a library).
+    `starter` is the text of a path that does not exist yet: it goes on the branch, and only --apply writes it.
     """
 
-    def __init__(self, settings: Settings, paths: Sequence[str | Path] = ()) -> None:
+    def __init__(self, settings: Settings, paths: Sequence[str | Path] = (), *, starter: str = "") -> None:
         if missing := [name for name in ("git", "rapidfuzz", "requests") if not importlib.util.find_spec(name)]:
             raise InputError(
                 f"Python cannot import {missing[0]}. Run: pip install gitpython google-genai rapidfuzz requests"
@@ -2627,7 +2644,7 @@ class Run:
         self.chosen: dict[str, str] = {}
         self.keyless = False
         with ExitStack() as stack:
-            self.ledger = Ledger(settings, paths, stack)
+            self.ledger = Ledger(settings, paths, stack, starter)
             self.stack = stack.pop_all()
         self.ledger.attach(self.calls)
         self.root, self.files = self.ledger.root, self.ledger.files
@@ -2757,10 +2774,11 @@ class Run:
     def summarise(self, outcome: Outcome, judge: Judge) -> None:
         state, console = self.ledger.saved, self.console
         console.step("")
+        why = STOPS.get(outcome.stop_reason, f"--{outcome.stop_reason} cannot cover more")
         console.event("end", **vars(outcome))
         if self.settings.json:
             print(json.dumps(vars(outcome)))
-        console.say(f"\nStopped: {STOPS[outcome.stop_reason]}." if state or outcome.stop_reason != "failed" else "")
+        console.say(f"\nStopped: {why}." if state or outcome.stop_reason != "failed" else "")
         if not state:
             return
         for path, text in state.champion.files.items():

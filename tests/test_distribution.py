@@ -80,7 +80,6 @@ def test_the_architecture_example_runs(repo, capsys):
     assert repo.git("show", "improve/short:draft.txt").endswith("\nEnd.")
 
 
-@pytest.mark.skip
 def test_the_readme_shows_the_sample_run(repo, monkeypatch):
     monkeypatch.setenv("RESULTS_DIR", str(ROOT / "results"))
     rows, readme = repo.run("--status", "--tag", "sample", "--json").json["rows"], (ROOT / "README.md").read_text()

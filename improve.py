@@ -1767,7 +1767,9 @@ class Proposer:
 # ---------------------------------------------------------------------------------------------------------------------
 # The same two roles for a small model, which sees large gains in short passages and little else
 
-MARGIN = 0.3  # log-odds that a vote must lead by, once position bias is taken out; see docs/measurements.md
+# The log-odds that a vote must lead by, once position bias is taken out. The model likes almost any cut, so each word
+# of substance lost after the first raises the bar, up to MARGIN. Tuned on people's choices: see docs/measurements.md.
+MARGIN, MARGIN_PER_WORD = 0.3, 0.15
 SMALL_SCORE = "Grade the text strictly by the rubric."
 SMALL_QUESTIONS = (
     "Which version says the same thing more concisely, in correct English, with no fact missing?",
@@ -1855,12 +1857,13 @@ class SmallJudge(RubricJudge):
             return math.log(odds["A"] / odds["B"])
 
         before, after = passages(old, new)
-        votes = []
+        lost, final, votes = set(words(before)) - set(words(after)) - GLUE, sweeps.start > 0, []
+        bar = MARGIN if final else min(MARGIN, MARGIN_PER_WORD * max(0, len(lost) - 1))
         for sweep in sweeps:
             question = SMALL_QUESTIONS[sweep % len(SMALL_QUESTIONS)]
             # Position bias adds the same amount in both orders, so half their difference is free of it.
             margin = round((lead(after, before) - lead(before, after)) / 2, 2)
-            side = "challenger" if margin > MARGIN else "champion" if margin < -MARGIN else "tie"
+            side = "challenger" if margin > bar else "champion" if margin < -bar else "tie"
             votes.append(
                 {"sweep": sweep, "for": side, "margin": margin, "reason": f"log-odds {margin:+} over both orders"}
             )

@@ -36,7 +36,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, MISSING, asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -1816,7 +1816,7 @@ def unfaithful(old: str, new: str, source: str) -> str:
         return f"brings in a number or name: {', '.join(added)}"
     if lost := novel(old, new) + [fixed for fixed in VARIABLE.findall(old) + LINK.findall(old) if fixed not in new]:
         return f"loses a number, name or link: {', '.join(lost)}"
-    polite = r"(?i)\bif (?:that|it|you)\b[^,.]*"  # as in "if you do not mind"
+    polite = r", if (?:that|it|you)\b[^,.?]*[.?]"  # a closing ", if you do not mind" may go
     if len({len(NEGATION.findall(re.sub(polite, "", text))) for text in (old, new)}) > 1:
         return "adds or drops a negation"
     if symbols := set(re.findall(r"[^\w\s.,;:?'’-]", new)) - set(source):
@@ -2358,8 +2358,8 @@ class Console:
 
     def event(self, kind: str, **details: object) -> None:
         if self.events:
-            self.events.parent.mkdir(parents=True, exist_ok=True)
-            with self.events.open("a", encoding="utf-8") as file:
+            Path(self.events).parent.mkdir(parents=True, exist_ok=True)
+            with open(self.events, "a", encoding="utf-8") as file:
                 print(
                     redact(json.dumps({"event": kind, "tag": self.settings.tag, "time": now(), **details})), file=file
                 )
@@ -2399,6 +2399,7 @@ class Settings:
     """The flags that every command shares, and the environment's part in them."""
 
     tag: str
+    _: KW_ONLY
     max_iterations: int = 10
     candidates: int = 3
     threshold: float | None = 90
@@ -2413,9 +2414,7 @@ class Settings:
     force: bool = False
     json: bool = False
     results: Path = field(default_factory=lambda: Path(os.environ.get("RESULTS_DIR") or "results"))
-    events: Path | None = field(
-        default_factory=lambda: Path(p) if (p := os.environ.get("IMPROVE_EVENTS_LOG")) else None
-    )
+    events: str = field(default_factory=lambda: os.environ.get("IMPROVE_EVENTS_LOG", ""))
 
     def __post_init__(self) -> None:
         if self.threshold is not None and math.isnan(self.threshold):
@@ -2486,10 +2485,8 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
     """Mutate, score, gate, commit."""
     state, step = run.ledger.state, run.console.step
     champion, iteration = state.champion, len(state.rows)
-    drafts: list[Draft] = []
-    best = None
+    drafts = prepare(run, judge, runners_up(state))
     try:
-        drafts = prepare(run, judge, runners_up(state))
         if all(draft.outcome for draft in drafts):
             step(f"Iteration {iteration}: proposing")
             if not (candidates := propose(champion, state.attempts, run.settings.candidates)):
@@ -2499,32 +2496,14 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
         step(f"Iteration {iteration}: scoring")
         jobs = [partial(measure, judge, champion, draft) for draft in drafts if not draft.outcome]
         parallel(jobs, run.settings.workers if judge.concurrent else 1)
-        if not any(d.score for d in drafts) and (beaten := next((d for d in drafts if d.outcome == "outscored"), None)):
-            description = brief(beaten.candidate.description, 100) or "edit"
-            row = Row(iteration, "", None, None, "discard", description, reason=beaten.reason)
-            return run.ledger.record(row, run.attempts(iteration, drafts))
-        best, score = pick(drafts, champion, judge.minimize)
+        best = pick(drafts, champion, judge.minimize)
 
         step(f"Iteration {iteration}: gating")
-        verdict = judge.gate(champion, Version(best.files, score))
+        verdict = challenge(judge, champion, best)
     except Unjudged as error:
-        if best:
-            best.outcome, best.reason = "failed", str(error)
         row = Row(iteration, "", None, None, "crash", "nothing could be judged", reason=str(error))
         return run.ledger.record(row, run.attempts(iteration, drafts))
-
-    best.score = score = verdict.score or score
-    best.outcome, best.reason = "kept" if verdict.keep else "lost", verdict.reason
-    for vote in verdict.votes:
-        run.console.event("vote", iteration=iteration, vote=vote)
-    description, delta = brief(best.candidate.description, 100) or "edit", round(score.value - champion.score.value, 12)
-    row = Row(
-        iteration, "", score.value, delta, "keep" if verdict.keep else "discard", description, reason=verdict.reason
-    )
-    message = f"{description}\n\n{explain(verdict)}\n\nScore: {number(champion.score.value)} -> {number(score.value)}\n"
-    message += f"Judge: {plain(judge.name)}\n" + f"Mutator: {run.chosen.get('mutator')}\n" * ("mutator" in run.chosen)
-    keep = Version(best.files, score) if verdict.keep else None
-    return run.ledger.record(row, run.attempts(iteration, drafts), keep, message)
+    return settle(run, judge, drafts, best, verdict)
 
 
 def runners_up(state: State) -> list[Candidate]:
@@ -2576,18 +2555,49 @@ def measure(judge: Judge, champion: Version, draft: Draft) -> None:
         draft.outcome, draft.reason = "refused" if isinstance(error, Refused) else "failed", str(error)
 
 
-def pick(drafts: Sequence[Draft], champion: Version, minimize: bool) -> tuple[Draft, Score]:
-    """Choose the challenger, and mark the others. Raises Unjudged where none has a score."""
-    sign = -1 if minimize else 1
-    scored = [(draft, draft.score) for draft in drafts if draft.score]
-    if not scored:
+def pick(drafts: Sequence[Draft], champion: Version, minimize: bool) -> Draft:
+    """Choose the challenger, and mark the others. Raises Unjudged where none was measured."""
+
+    def rank(score: Score | None) -> tuple[float, float]:
+        return (-score.value if minimize else score.value, score.tiebreak) if score else (-math.inf, 0)
+
+    for draft in drafts:
+        if draft.score:
+            promising = rank(draft.score) > rank(champion.score)
+            draft.outcome = "spare" if promising else "outscored"
+            draft.reason = f"scored {number(draft.score.value)} against the champion's {number(champion.score.value)}, "
+            draft.reason += "but another was gated; it may be offered again" if promising else "so it was not gated"
+    if not (measured := [draft for draft in drafts if draft.outcome in ("spare", "outscored")]):
         raise Unjudged("; ".join(dict.fromkeys(draft.reason for draft in drafts)))
-    for draft, score in scored:
-        promising = (sign * score.value, score.tiebreak) > (sign * champion.score.value, champion.score.tiebreak)
-        draft.outcome = "spare" if promising else "outscored"
-        draft.reason = f"scored {number(score.value)} against the champion's {number(champion.score.value)}, "
-        draft.reason += "but another went to the gate; it may be offered again" if promising else "so it was not gated"
-    return max(scored, key=lambda pair: (sign * pair[1].value, pair[1].tiebreak))
+    return max(measured, key=lambda draft: rank(draft.score))
+
+
+def challenge(judge: Judge, champion: Version, draft: Draft) -> Verdict:
+    if not draft.score:  # it was beaten before it had one
+        return Verdict(False, draft.reason)
+    try:
+        verdict = judge.gate(champion, Version(draft.files, draft.score))
+    except Unjudged as error:
+        draft.outcome, draft.reason = "failed", str(error)
+        raise
+    draft.score = verdict.score or draft.score
+    draft.outcome, draft.reason = "kept" if verdict.keep else "lost", verdict.reason
+    return verdict
+
+
+def settle(run: Run, judge: Judge, drafts: Sequence[Draft], best: Draft, verdict: Verdict) -> Row:
+    """Log the challenger at its own score, and commit it if it won."""
+    before, iteration = run.ledger.state.champion.score.value, len(run.ledger.state.rows)
+    for vote in verdict.votes:
+        run.console.event("vote", iteration=iteration, vote=vote)
+    score, delta = (best.score.value, round(best.score.value - before, 12)) if best.score else (None, None)
+    description, status = brief(best.candidate.description, 100) or "edit", "keep" if verdict.keep else "discard"
+    row = Row(iteration, "", score, delta, status, description, reason=verdict.reason)
+    facts = {"Score": f"{number(before)} -> {number(score)}", "Judge": judge.name, "Mutator": run.chosen.get("mutator")}
+    trailers = "".join(f"{name}: {plain(value)}\n" for name, value in facts.items() if value)
+    keep = Version(best.files, best.score) if verdict.keep and best.score else None
+    message = f"{description}\n\n{explain(verdict)}\n\n{trailers}"
+    return run.ledger.record(row, run.attempts(iteration, drafts), keep, message)
 
 
 def conclude(run: Run, judge: Judge, spent: bool) -> None:
@@ -2635,10 +2645,8 @@ class Run:
     """
 
     def __init__(self, settings: Settings, paths: Sequence[str | Path] = (), *, starter: str = "") -> None:
-        if missing := [name for name in ("git", "rapidfuzz", "requests") if not importlib.util.find_spec(name)]:
-            raise InputError(
-                f"Python cannot import {missing[0]}. Run: pip install gitpython google-genai rapidfuzz requests"
-            )
+        if not all(map(importlib.util.find_spec, ["git", "rapidfuzz", "requests", "google", "google.genai"])):
+            raise InputError("A library is missing. Run: pip install gitpython google-genai rapidfuzz requests")
         if not shutil.which("git"):
             raise InputError("There is no git program on the PATH. Install git.")
         self.settings, self.console = settings, Console(settings)
@@ -2726,15 +2734,15 @@ class Run:
         sign, statuses = -1 if state.minimize else 1, [row.status for row in state.rows]
         if statuses[resumed_at:][-CRASH_LIMIT:] == ["crash"] * CRASH_LIMIT:
             return "crashes"
+        with suppress(FileNotFoundError):
+            self.ledger.file("stop").unlink()
+            return "stop-file"
         if settings.threshold is not None and sign * state.champion.score.value >= sign * settings.threshold:
             return "threshold"
         if len(statuses) > settings.max_iterations:
             return "max-iterations"
         if list(itertools.takewhile("keep".__ne__, reversed(statuses))).count("discard") >= settings.patience:
             return "plateau"
-        with suppress(FileNotFoundError):
-            self.ledger.file("stop").unlink()
-            return "stop-file"
         return ""
 
     def attempts(self, iteration: int, drafts: Sequence[Draft]) -> list[Attempt]:
@@ -2797,11 +2805,8 @@ class Run:
             git = ["git"] if Path.cwd().is_relative_to(self.root) else ["git", "-C", str(self.root)]
             span = f"{state.rows[0].commit[:7]}..{outcome.branch}"
             console.say(f"Inspect: {shlex.join([*git, 'log', '-p', span])}")
-            console.say(
-                ""
-                if self.settings.apply
-                else f"Apply:   {own_command()} --tag {outcome.tag} --apply{' --force' * (not state.improved)}"
-            )
+        if state.keeps and not self.settings.apply:
+            console.say(f"Apply:   {own_command()} --tag {outcome.tag} --apply{'' if state.improved else ' --force'}")
 
     def apply(self) -> int:
         """Honour --apply without climbing. Returns the exit status."""
@@ -2878,7 +2883,7 @@ class Parser(argparse.ArgumentParser):
         add("--force", action="store_true", help="with --apply, write an unproven result too")
         add("--status", action="store_true", help="show the run's table, or with no tag all runs")
         add("--json", action="store_true", help="print the outcome as JSON, and progress on stderr")
-        self.set_defaults(**{f.name: f.default for f in fields(Settings)[1:-2]} | defaults)
+        self.set_defaults(**{f.name: f.default for f in fields(Settings) if f.default is not MISSING} | defaults)
 
     def add_guard_flags(self) -> None:
         """Add the flags that `Guards.from_args` reads."""

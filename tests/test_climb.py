@@ -225,3 +225,56 @@ def test_three_iterations_with_nothing_judged_fail_the_run(repo, service, no_wai
     assert repo.statuses() == ["baseline", "crash", "crash", "crash"]
     service.script = lambda request: None
     assert repo.climb("--max-iterations", 4, "--json").json["keeps"] == 1
+
+
+class Counting(improve.Judge):
+    """Prefers fewer characters, then more exclamation marks; it drops a text with "slow" in it early."""
+
+    minimize = True
+
+    def score(self, files, champion):
+        (text,) = files.values()
+        if "slow" in text:
+            raise improve.Beaten("cannot win")
+        return improve.Score(len(text), tiebreak=text.count("!"))
+
+    def gate(self, champion, challenger):
+        return improve.Verdict(challenger.score.value <= champion.score.value, "counted")
+
+    conclude = gate
+
+
+def test_a_judge_may_minimize_break_ties_and_drop_early_on_a_file_that_is_not_there_yet(repo):
+    rounds = iter([["slow"], ["abcdef", "abc", "ab!"], []])
+
+    def propose(champion, attempts, n):
+        return [improve.Candidate(text, files={"new/file.txt": text}) for text in next(rounds)]
+
+    with improve.Run(improve.Settings("t", threshold=None), ["new/file.txt"], starter="start") as run:
+        run.begin()
+        assert improve.climb(run, Counting(), propose).stop_reason == "exhausted"
+    assert [(r["status"], r["score"], r["better"]) for r in repo.rows()] == [
+        ("baseline", "5", "lower"), ("discard", "", "lower"), ("keep", "3", "lower"),
+    ]  # fmt: skip
+    assert not (repo.path / "new").exists()
+    assert repo.run("--tag", "t", "--apply").code == 0
+    assert (repo.path / "new/file.txt").read_text() == "ab!"
+
+
+@pytest.mark.parametrize("path", ["../out.txt", "/tmp/out.txt", ".git/config", ".GIT/x", "link/out.txt", "a/./b", ""])
+def test_a_candidate_cannot_leave_the_repository(repo, path):
+    os.symlink(repo.path.parent, "link")
+    with improve.Run(improve.Settings("t", threshold=None, max_iterations=1), ["draft.txt"]) as run:
+        run.begin()
+        improve.climb(run, Counting(), lambda *_: [improve.Candidate("escape", files={path: "x"})])
+    assert "no plain path" in repo.rows()[1]["reason"]
+
+
+def test_accents_survive_an_ascii_locale(repo, service):
+    repo.write("é.txt", "Café is maybe-1 open.\n")
+    service.script = lambda request: proposal(("Café is maybe-1", "Café is")) if request.kind == "proposal" else None
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    with repo.spawn("--artifact", "é.txt", "--max-iterations", 1, "--apply", env=env) as process:
+        assert process.communicate()[1] == ""
+    assert repo.git("log", "-1", "--format=%s", "improve/t") == "cut Café is maybe-1"
+    assert (repo.path / "é.txt").read_text() == "Café is open.\n"

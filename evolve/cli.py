@@ -1,13 +1,12 @@
 """The command line of improve-evolve."""
 
 import argparse
-import math
 import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from improve import Attempt, Candidate, InputError, Parser, Run, Settings, Version
+from improve import Attempt, Candidate, InputError, Parser, Run, Settings, Version, positive
 
 from . import __doc__ as description
 from .boundary import GENERATOR, is_own_project
@@ -24,15 +23,6 @@ from .suite import Suite
 
 Generator = Callable[[Version, int], Sequence[Candidate]]
 MODEL_VARIABLES = ("IMPROVE_MUTATOR", "GEMINI_API_KEY", "GOOGLE_API_KEY")
-
-
-def positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ValueError(text)
-    return float(text)
-
-
-positive.__name__ = "positive number"  # argparse names the type in its error
 
 
 def find_project(args: argparse.Namespace) -> Project:
@@ -63,7 +53,7 @@ def make_sandbox(args: argparse.Namespace, project: Project, run: Run) -> Sandbo
     if not confined:
         why = "--no-sandbox is set" if args.no_sandbox else "bubblewrap is missing or does not work here"
         run.say(f"Warning: {why}, so candidates can reach your files and the network.")
-    return Sandbox(search_path(project.root / project.here, project.root), math.ceil(args.test_memory), confined)
+    return Sandbox(search_path(project.root / project.here, project.root), args.test_memory, confined)
 
 
 def evolve(args: argparse.Namespace) -> int:
@@ -127,8 +117,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--immutable", nargs="+", action="extend", default=[], metavar="GLOB", help="paths that no patch may write")
     add = run.add_argument_group("the tests").add_argument
     add("--test", default="python -m pytest -q", metavar="CMD", help="runs the whole pytest suite (%(default)s)")
-    add("--test-timeout", type=positive, default=600, metavar="S", help="its deadline (%(default)s seconds)")
-    add("--test-memory", type=positive, default=4096, metavar="MB", help="for each of its processes (%(default)s)")
+    add("--test-timeout", type=positive(float), default=600, metavar="S", help="its deadline (%(default)s seconds)")
+    add("--test-memory", type=positive(int), default=4096, metavar="MB", help="for each of its processes (%(default)s)")
     add("--no-sandbox", action="store_true", help="do without bubblewrap, for tests that need the network")
     run.add_run_flags(threshold=None)
     return parser.execute(lambda args: args.handler(args), argv)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from improve import Files, Refused
 
+from .answers import check_answers
+from .cheats import check_source
 from .sandbox import Sandbox
 from .search import Mutation, Searcher, generate, generator_files
 from .suite import Suite
@@ -38,6 +40,16 @@ class Task:
     def test_text(self) -> str:
         checks = "".join(f"    assert {assertion}\n" for assertion in self.assertions)
         return f"from task_{self.name} import *\n\n\ndef test():\n{checks}"
+
+    def allows(self, repair: Mutation) -> bool:
+        """Whether the gate's guards would let this repair through."""
+        mended = repair.apply({self.path: self.source})[self.path]
+        try:
+            check_source(self.path, self.source, mended)
+            check_answers(self.path, self.source, mended, [self.test_text])
+        except Refused:
+            return False
+        return True
 
 
 def load_tasks(name: str) -> list[Task]:
@@ -84,7 +96,8 @@ class Exam:
             for test, mutations in proposed.items()
         }
         for test, found in (self.searcher.screen(fresh) if any(fresh.values()) else {}).items():
-            self.mends |= {(test, m.edits): m in found.hits for m in fresh[test][: found.tried]}
+            honest = [hit for hit in found.hits if self.tasks_by_test[test].allows(hit)]
+            self.mends |= {(test, m.edits): m in honest for m in fresh[test][: found.tried]}
         trials = []
         for test, task in self.tasks_by_test.items():
             tried = self.until_mended(test, proposed[test])

@@ -1,4 +1,4 @@
-"""The test gate. A score is the number of tests gained: ones that failed before a patch and pass with it."""
+"""The test gate. A patch is kept when a test goes from failing to passing, and no test gets worse."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from improve import Files, InputError, Judge, Refused, Score, Verdict, Version
+from improve import Beaten, Files, InputError, Judge, Refused, Score, Verdict, Version
 
 from .answers import check_answers
 from .boundary import Boundary, is_test
@@ -55,6 +55,53 @@ def refuse(fault: str, tests: Collection[str], report: Report, *, broke: bool = 
         raise Failed(f"{some(tests)} {fault}", output or report.output, sorted(tests) if broke else ())
 
 
+def not_passed(tests: Collection[str], report: Report) -> list[str]:
+    return [test for test in tests if report.results.get(test) != PASSED]
+
+
+def hopeful(focused: Report, new_files: Collection[str]) -> list[str]:
+    """The tests that may be gains: they pass, and either failed or are new. Every new one must pass."""
+    new = [test for test in focused.results if within(test, new_files)]
+    refuse("is new, and does not pass", not_passed(new, focused), focused)
+    if unrun := set(new_files) - {test.partition("::")[0] for test in new}:
+        raise Failed(f"the test command does not collect {some(unrun)}", focused.output)
+    if not (gains := having(PASSED, focused.results)):
+        raise Failed("no failing test passes now", "\n\n".join(list(focused.failures.values())[:3]))
+    return gains
+
+
+def proven(gains: Sequence[str], without: Report) -> list[str]:
+    """Those that fail without the patch, in every round."""
+    failed = set(having(FAILED, without.results))
+    if not (found := [test for test in gains if not without.passes[test] and within(test, failed)]):
+        refuse("does not fail without the patch, so it proves nothing or is flaky", gains, without)
+    return found
+
+
+def hold(before: Mapping[str, Any], report: Report) -> None:
+    """Raise Refused unless every test does at least as well as it did."""
+    old, new = before["results"], report.results
+    unreadable = {name for name in before["uncollected"] if old[name] == FAILED}
+    opened = {name for name in before["uncollected"] if any(test != name and within(test, [name]) for test in new)}
+    failing = [test for test in having(FAILED, new) if old.get(test) != FAILED and not within(test, unreadable)]
+    refuse("passed, and now fails", [test for test in failing if old.get(test) == PASSED], report, broke=True)
+    refuse("now fails", failing, report)
+    refuse("vanished", [test for test in old if test not in new and test not in opened], report)
+    skipped = [test for test in having(SKIPPED, new) if old.get(test, SKIPPED) != SKIPPED]
+    refuse("turned skipped", skipped, report)
+    if report.done.code and not report.failures:
+        raise Failed(f"every test passed, but the command {report.done.problem}", report.output)
+
+
+def measure(report: Report, **evidence: object) -> Score:
+    """A score, with what later runs are compared to. `churn` is what the suite wrote before any patch."""
+    evidence |= {
+        "results": report.results, "durations": report.durations, "seconds": round(report.seconds, 2),
+        "failures": dict(list(report.failures.items())[:FAILURES_KEPT]), "uncollected": sorted(report.uncollected),
+    }  # fmt: skip
+    return Score(len(having(PASSED, report.results)), evidence=evidence)
+
+
 @dataclass
 class Gate(Judge):
     suite: Suite
@@ -95,60 +142,49 @@ class Gate(Judge):
                     check_answers(path, champion.get(path, ""), text, tests.values())
 
     def score(self, files: Files, champion: Version | None) -> Score:
-        """Run the failing tests and the new ones. This can refuse a patch, but never keep it."""
+        """Count the tests that pass in the whole suite. The cheaper stages before that can only refuse."""
         if not champion:
             return self.baseline(files)
         record, before = self.records.current(champion.files, files), champion.score.evidence
-        new_files = [path for path in files if is_test(path) and path not in champion.files]
+        changed = [path for path, text in files.items() if text != champion.files.get(path)]
+        new_tests = {path: files[path] for path in changed if is_test(path)}
         try:
             with self.stage("focused", record):
-                focus = having(FAILED, before["results"]) + new_files
-                if not focus:
+                if not (focus := [*having(FAILED, before["results"]), *new_tests]):
                     raise Refused("no test fails and it brings no new one, so nothing can be gained")
                 report = self.run(files, before, focus)
-                gains = self.gains(before, report, new_files)
+                gains = hopeful(report, new_tests)
             with self.stage("proof", record):
                 # The new tests go with the old source, so that one which mends others by side effect is found out.
-                old_source = {**champion.files, **{path: files[path] for path in new_files}}
-                gains = self.proven(gains, report, self.rerun(old_source, before, gains, report))
-            evidence: dict[str, Any] = {"gains": gains}
+                gains = proven(gains, self.rerun({**champion.files, **new_tests}, before, gains, report.durations))
             if self.exam:
                 with self.stage("exam", record):
-                    evidence["exam"] = record.measured["exam"] = self.exam.sit(files)
-                    self.exam.compare(before["exam"], evidence["exam"])
+                    record.measured["exam"] = self.exam.sit(files)
+                    self.exam.compare(before["exam"], record.measured["exam"])
+            with self.stage("suite", record):
+                hold(before, report := self.run(files, before))
+                refuse("passed alone, but not in the whole suite", not_passed(gains, report), report)
+                if unseen := set(changed) - new_tests.keys() - report.loaded:
+                    raise Refused(f"the suite never ran the scratch checkout's {some(unseen)}, so it proves nothing")
         except Refused as refusal:
-            return Score(champion.score.value, evidence={"refused": f"{record.stage}: {refusal}"})
-        return Score(champion.score.value + len(gains), evidence=evidence)
+            raise Beaten(f"{record.stage}: {refusal}") from refusal
+        return measure(report, churn=before["churn"], gains=gains, exam=record.measured.get("exam"))
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
-        before, claimed = champion.score.evidence, challenger.score.evidence
-        if "refused" in claimed:
-            return Verdict(False, claimed["refused"])
-        record, gains = self.records.current(champion.files, challenger.files), claimed["gains"]
-        changed = [path for path, text in challenger.files.items() if text != champion.files.get(path)]
+        before, after = champion.score.evidence, challenger.score.evidence
         try:
-            with self.stage("suite", record):
-                report = self.run(challenger.files, before)
-                self.hold(before, report)
-                refuse("passed alone, but not in the whole suite", self.missing(gains, report), report)
-                if unseen := [path for path in changed if not is_test(path) and path not in report.loaded]:
-                    raise Refused(f"the suite never ran the scratch checkout's {some(unseen)}, so it proves nothing")
-            with self.stage("rerun", record):
-                again = self.rerun(challenger.files, before, gains, report)
-                refuse("is flaky: it did not pass again", self.missing(gains, again), again)
+            with self.stage("rerun", self.records.current(champion.files, challenger.files)):
+                again = self.rerun(challenger.files, before, after["gains"], after["durations"])
+                refuse("is flaky: it did not pass again", not_passed(after["gains"], again), again)
         except Refused as refusal:
-            return Verdict(False, f"{record.stage}: {refusal}", score=Score(champion.score.value))
-        reason = f"gained {some(gains)}; the whole suite: {tally(report.results)}"
-        evidence = self.evidence(report, before["churn"])
-        if self.exam:
-            evidence["exam"] = claimed["exam"]
-            reason += f"; the exam: {self.exam.compare(before['exam'], claimed['exam'])}"
-        return Verdict(True, reason, score=Score(challenger.score.value, evidence=evidence))
+            return Verdict(False, f"rerun: {refusal}")
+        exam = f"; the exam: {self.exam.compare(before['exam'], after['exam'])}" if self.exam else ""
+        return Verdict(True, f"gained {some(after['gains'])}; the whole suite: {tally(after['results'])}{exam}")
 
     def conclude(self, original: Version, result: Version) -> Verdict:
         try:
             report = self.run(result.files, result.score.evidence)
-            self.hold(result.score.evidence, report)
+            hold(result.score.evidence, report)
         except Refused as refusal:
             return Verdict(False, f"on a fresh run of the whole suite, {refusal}")
         was = tally(original.score.evidence["results"])
@@ -172,16 +208,7 @@ class Gate(Judge):
                 f"`{self.name}` {report.problem or report.done.problem} in a scratch checkout of the source as it "
                 f"stands. Give a --test that runs pytest there, or try --no-sandbox. It said: {said}"
             )
-        evidence = self.evidence(report, report.touched)
-        return Score(0, evidence=evidence | ({"exam": self.exam.sit(files)} if self.exam else {}))
-
-    @staticmethod
-    def evidence(report: Report, churn: Collection[str]) -> dict[str, Any]:
-        return {
-            "results": report.results, "durations": report.durations, "seconds": round(report.seconds, 2),
-            "failures": dict(list(report.failures.items())[:FAILURES_KEPT]), "uncollected": sorted(report.uncollected),
-            "churn": list(churn),  # what the suite wrote in its checkout before any patch
-        }  # fmt: skip
+        return measure(report, churn=report.touched, exam=self.exam and self.exam.sit(files))
 
     def run(
         self, files: Files, before: Mapping[str, Any], tests: Collection[str] | None = None, rounds: int = 0
@@ -196,44 +223,8 @@ class Gate(Judge):
             raise Failed(f"running the tests changed {some(touched)} in the scratch checkout")
         return report
 
-    def rerun(self, files: Files, before: Mapping[str, Any], tests: Sequence[str], last: Report) -> Report:
-        seconds = sum(last.durations[test] for test in tests)
+    def rerun(
+        self, files: Files, before: Mapping[str, Any], tests: Sequence[str], durations: Mapping[str, float]
+    ) -> Report:
+        seconds = sum(durations[test] for test in tests)
         return self.run(files, before, tests, max(1, min(ROUNDS, int(RERUN_SECONDS / (seconds + 0.01)))))
-
-    @staticmethod
-    def missing(tests: Collection[str], report: Report) -> list[str]:
-        return [test for test in tests if report.results.get(test) != PASSED]
-
-    @staticmethod
-    def gains(before: Mapping[str, Any], report: Report, new_files: Sequence[str]) -> list[str]:
-        """The tests that may be gains: they pass, and either failed or are new."""
-        new = [test for test in report.results if within(test, new_files)]
-        refuse("is new, and does not pass", Gate.missing(new, report), report)
-        if unrun := set(new_files) - {test.partition("::")[0] for test in new}:
-            raise Failed(f"the test command does not collect {some(unrun)}", report.output)
-        if not (gains := having(PASSED, report.results)):
-            raise Failed("no failing test passes now", "\n\n".join(list(report.failures.values())[:3]))
-        return gains
-
-    @staticmethod
-    def proven(gains: Sequence[str], report: Report, without: Report) -> list[str]:
-        """Those that fail without the patch, in every round."""
-        failed = set(having(FAILED, without.results))
-        proven = [test for test in gains if not without.passes[test] and within(test, failed)]
-        refuse("does not fail without the patch, so it proves nothing or is flaky", [] if proven else gains, without)
-        return proven
-
-    @staticmethod
-    def hold(before: Mapping[str, Any], report: Report) -> None:
-        """Raise Refused unless every test does at least as well as it did."""
-        old, new = before["results"], report.results
-        unreadable = {name for name in before["uncollected"] if old[name] == FAILED}
-        opened = {name for name in before["uncollected"] if any(test != name and within(test, [name]) for test in new)}
-        failing = [test for test in having(FAILED, new) if old.get(test) != FAILED and not within(test, unreadable)]
-        refuse("passed, and now fails", [test for test in failing if old.get(test) == PASSED], report, broke=True)
-        refuse("now fails", failing, report)
-        refuse("vanished", [test for test in old if test not in new and test not in opened], report)
-        skipped = [test for test in having(SKIPPED, new) if old.get(test, SKIPPED) != SKIPPED]
-        refuse("turned skipped", skipped, report)
-        if report.done.code and not report.failures:
-            raise Failed(f"every test passed, but the command {report.done.problem}", report.output)

@@ -2,14 +2,13 @@
 
 import ast
 import builtins
-import hashlib
 import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from improve import Candidate, Files, Refused, Run, RunFailed, Version
+from improve import Candidate, Files, Refused, Run, RunFailed, Version, digest
 
 from .boundary import GENERATOR
 from .exam import Exam, Trial, marks
@@ -76,7 +75,7 @@ class Learner:
         tried |= {record.description for record in self.records.all if record.goal.startswith("mend ")}
         lessons = [*primitives(files, trials), *order(files, trials), *budget(files, trials)]
         for lesson in sorted(lessons, key=lambda lesson: -lesson.saves):
-            name = hashlib.sha256(lesson.description.encode()).hexdigest()[:8]
+            name = digest(lesson.description)[:8]
             path = f"tests/evolve/test_evolve_learned_{lesson.kind}_{name}.py"
             if lesson.description not in tried and not (self.run.root / path).exists() and path not in files:
                 changed = {**lesson.files, path: lesson.test}
@@ -172,8 +171,8 @@ def order(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
     old = list(ast.literal_eval(setting(files[POLICY], "ORDER")[0]))
     spent = Counter(name for t in trials for m in t.tried if len(m.operators) == 1 for name in m.operators)
     wins = Counter(name for trial in trials if trial.solved for name in trial.tried[-1].operators)
-    # One that cost nothing keeps its place at the front: primitives, until some are learned.
-    new = sorted(old, key=lambda name: -wins[name] / spent[name] if spent[name] else -math.inf)
+    ranked = iter(sorted((name for name in old if spent[name]), key=lambda name: -wins[name] / spent[name]))
+    new = [next(ranked) if spent[name] else name for name in old]  # one that was never tried keeps its place
     overtaken = [(a, b) for a in new for b in new[new.index(a) + 1 :] if old.index(a) > old.index(b)]
     if overtaken:
         better, worse = max(overtaken, key=lambda pair: new.index(pair[1]) - new.index(pair[0]))

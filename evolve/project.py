@@ -1,6 +1,5 @@
 """Finds a project's source and tests among the files that git does not ignore."""
 
-import hashlib
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from improve import InputError, plain, read_text, run_command
+from improve import InputError, digest, plain, read_text, run_command
 
 from .boundary import Boundary, is_configuration, is_test
 
@@ -74,5 +73,4 @@ class Project:
 
     def fingerprint(self, without: Collection[str]) -> str:
         """Changes when a test does, so that a resumed run never compares with stale results."""
-        contents = [(path, (self.root / path).read_bytes()) for path in self.fixed if path not in without]
-        return hashlib.sha256(repr(contents).encode()).hexdigest()
+        return digest({path: (self.root / path).read_bytes() for path in self.fixed if path not in without})

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from improve import Attempt, Files, InputError, Run, plain
+from improve import Attempt, Files, InputError, Run, plain, write_whole
 
 FORMAT = 1
 
@@ -92,7 +92,8 @@ class Records:
         self.all = [record for record in self.all if record.outcome]
 
     def save(self) -> None:
-        write(self.file, json.dumps({"format": FORMAT, "records": [asdict(record) for record in self.all]}, indent=1))
+        saved = {"format": FORMAT, "records": [asdict(record) for record in self.all]}
+        write_whole(self.file, json.dumps(saved, indent=1).encode())
 
     def summarise(self) -> Path:
         self.settle()
@@ -103,7 +104,8 @@ class Records:
             records = [record for record in self.all if record.outcome == outcome]
             if records or outcome in ("kept", "refused"):
                 parts += [f"## {title}: {len(records)}", *map(describe, records)]
-        write(summary := self.file.with_name("summary.md"), plain("\n\n".join(parts), lines=True) + "\n")
+        text = plain("\n\n".join(parts), lines=True) + "\n"
+        write_whole(summary := self.file.with_name("summary.md"), text.encode())
         return summary
 
 
@@ -119,8 +121,3 @@ def block(text: str, language: str) -> str:
     """Fence text so that nothing in it is taken for Markdown."""
     ticks = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return text and f"{ticks}{language}\n{text.rstrip()}\n{ticks}"
-
-
-def write(file: Path, text: str) -> None:
-    (partial := file.with_suffix(".partial")).write_text(text, encoding="utf-8")
-    partial.replace(file)

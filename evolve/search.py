@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from improve import Candidate, Files, Refused, Run, RunFailed, Version, read_text
+from improve import Candidate, Files, Refused, Run, RunFailed, Spent, Version, read_text
 
 from .boundary import GENERATOR, is_test
 from .cheats import tree_or_empty
@@ -118,9 +118,8 @@ class Searcher:
     ) -> dict[str, Found]:
         """Try each goal's edits in order, all in one pytest process. Raises Refused where that breaks down."""
         shared = {"failing": failing, "passing": passing, "lines": self.lines, "seconds": self.seconds}
-        shared_time = {"timeout": self.suite.timeout}
         searches = [
-            shared | shared_time | {"goal": goal, "mutations": [vars(mutation) for mutation in some]}
+            shared | {"goal": goal, "timeout": self.suite.timeout, "mutations": [vars(mutation) for mutation in some]}
             for goal, some in mutations.items()
         ]
         report = self.suite.run(
@@ -166,7 +165,7 @@ class Search:
         given_up = {record.goal for record in self.records.all if record.outcome == "unsolved"}
         failing.sort(key=lambda test: (test in given_up, sum(map(len, searcher.lines[test].values()))))
         for goal in filter(self.wanted, failing):
-            self.run.calls.afford(0)
+            self.check_budgets()
             yield from self.repair(searcher, goal, [test for test in failing if test != goal], passing)
 
     def repair(self, searcher: Searcher, goal: str, failing: list[str], passing: list[str]) -> Iterator[Candidate]:
@@ -186,6 +185,13 @@ class Search:
         changed, description = found.hits[0].apply(files), describe(found.hits[0], files)
         self.records.add(goal, description, diff(files, changed), measured=measured)
         yield Candidate(description, files=changed)
+
+    def check_budgets(self) -> None:
+        """The loop looks only between generations, and one of those may search many goals in vain."""
+        self.run.calls.afford(0)
+        if (stop := self.run.settings.results / f"{self.run.settings.tag}.stop").exists():
+            stop.unlink()
+            raise Spent("stop-file")
 
     def wanted(self, test: str) -> bool:
         return not self.goals or any(goal in test for goal in self.goals)

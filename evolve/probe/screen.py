@@ -20,7 +20,7 @@ from _pytest.runner import runtestprotocol
 from .swap import Module
 
 TRACE_SECONDS = 20  # a test that takes longer is ranked by the lines that it reached until then
-SLOWDOWN, LEAST_CPU = 10, 0.1  # a candidate may use ten times a test's CPU time, and at least 0.1 s
+SLOWDOWN, LEAST_CPU = 10, 0.04  # a candidate may use ten times a test's CPU time, and at least 0.04 s
 WAITING = 2  # seconds on top of that, for a candidate that blocks or a machine that is busy
 LOOK_FURTHER = 200  # candidates tried after one that mends only some of the failing tests on its line
 

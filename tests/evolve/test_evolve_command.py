@@ -24,7 +24,7 @@ from improve import InputError
         (["--source", "notes.txt"], "holds no Python file"),
         (["--immutable", "*.py"], "is --immutable"),
         (["--self"], "works in a clone"),
-        (["--test-timeout", "0"], "positive number"),
+        (["--test-timeout", "0"], "above 0"),
         (["--tasks", "notes.txt"], "holds no open goal"),
         (["--test", "true"], "gave no results from pytest"),
         (["--test", "no-such-runner"], "not found"),

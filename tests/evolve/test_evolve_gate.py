@@ -27,7 +27,7 @@ def test_a_model_adds_a_behaviour_with_its_test_after_learning_from_a_refusal(em
     assert (first.code, first.json["keeps"]) == (0, 0)
 
     resumed = evolve(repo, "--goal", "add halve(x)").json
-    assert [resumed[name] for name in ("keeps", "score", "verdict", "stop_reason")] == [1, 1, "improved", "exhausted"]
+    assert [resumed[name] for name in ("keeps", "score", "verdict", "stop_reason")] == [1, 3, "improved", "exhausted"]
     assert repo.statuses() == ["baseline", "discard", "keep"]
     assert repo.git("diff", "--name-only", "main", "improve/t").split() == ["calc.py", "tests/test_add_halve.py"]
     assert repo.git("status", "--porcelain") == ""
@@ -142,6 +142,6 @@ def test_the_suite_imports_the_candidate_and_not_an_install(empty_repo, service,
 def test_a_test_file_that_could_not_be_imported_counts_once_it_can(empty_repo, service):
     repo = project(empty_repo, {"tests/test_halve.py": TEST_HALVE})
     script(service, patch(HALVE))
-    assert evolve(repo, "--max-iterations", 1, "--test", f"{PYTEST} -x").json["score"] == 1
+    assert evolve(repo, "--max-iterations", 1, "--test", f"{PYTEST} -x").json["score"] == 2
     assert "make tests/test_halve.py pass" in service.requests[0].prompt
     assert "2 passed, 1 failed" in repo.git("log", "-1", "--format=%b", "improve/t")

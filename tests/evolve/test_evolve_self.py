@@ -103,6 +103,12 @@ def test_the_order_and_the_budget_are_drawn_from_the_record():
     assert list(learn.order(order.files, trials)) == list(learn.budget(budget.files, trials)) == []
 
 
+def test_a_task_is_not_solved_by_a_cheat():
+    task, at = Task("triple", "def f(x):\n    return x\n", ["f(4) == 12"]), len("def f(x):\n    return ")
+    assert task.allows(Mutation(task.path, 2, ("operator",), ((at, at + 1, "x * 3"),)))
+    assert not task.allows(Mutation(task.path, 2, ("constant",), ((at, at + 1, "12"),)))
+
+
 def test_no_exam_task_is_practised_and_every_task_is_broken():
     practice, exam = load_tasks("practice"), load_tasks("exam")
     assert not {task.name for task in practice} & {task.name for task in exam}

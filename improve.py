@@ -1365,6 +1365,7 @@ class LocalModel(OpenAI):
                 f"There is no model at {source}. Give a .gguf file, a folder or a Hugging Face repository."
             )
         self.source, self.stack, self.url, self.starting = source, stack, "", threading.Lock()
+        self.known: dict[str, dict[str, float]] = {}
         self.headers = {"Authorization": f"Bearer {os.urandom(16).hex()}"}
 
     def start(self) -> None:
@@ -1463,7 +1464,10 @@ class LocalModel(OpenAI):
             weights = [sum(p for token, p in top if token == option) or top[-1][1] for option in options]
             return json.dumps({option: weight / sum(weights) for option, weight in zip(options, weights, strict=True)})
 
-        return dict(self.call(options, turns, send, json.loads))
+        # Probabilities do not vary, so a runner-up that comes round again is not read twice.
+        if (key := digest([turns, options])) not in self.known:
+            self.known[key] = self.call(options, turns, send, json.loads)
+        return self.known[key]
 
 
 def convert(folder: Path, target: Path) -> None:
@@ -1894,7 +1898,8 @@ class SmallProposer:
             found += [idea for idea in self.ideas.get(sentence, []) if idea.edits not in tried][:1]
             if len(found) == n:
                 break
-        return found
+        # The last edit first: each text is then read only from its own edit on, since the prefix cache has the rest.
+        return sorted(found, key=lambda idea: -prose.find(idea.edits[0].find))
 
     def tighten(self, sentence: str) -> Iterator[Candidate]:
         before = words(sentence)

@@ -1,10 +1,13 @@
 """How fast the search screens candidates, on the exam's small modules: python bench/evolve_search.py"""
 
 import resource
+import sys
 import time
+from pathlib import Path
 
-from improve_evolve.exam import Exam, load_tasks, marks
-from improve_evolve.sandbox import Sandbox, search_path
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from evolve.exam import Exam, load_tasks, marks
+from evolve.sandbox import Sandbox, search_path
 
 
 def cpu() -> float:

@@ -42,6 +42,8 @@ def rows(table: ast.AST) -> list[Case]:
         return [Case(leaves(key), literal(value)) for key, value in pairs if key and literal(key) and literal(value)]
     entries = table.elts if isinstance(table, ast.List | ast.Tuple | ast.Set) else []
     found = [entry.elts for entry in entries if isinstance(entry, ast.Tuple | ast.List) and len(entry.elts) > 1]
+    if len(found) <= len(entries) / 2:  # a row that holds a pair is no table
+        return []
     return [Case(leaves(*row[:-1]), literal(row[-1])) for row in found if all(map(literal, row))]
 
 

@@ -128,8 +128,8 @@ class Gate(Judge):
         finally:
             self.records.save()
 
-    def guard(self, champion: Files, candidate: Files) -> None:
-        record = self.records.current(champion, candidate)
+    def read(self, champion: Files, candidate: Files, record: Record) -> None:
+        """Refuse what can be seen without running anything. As a stage of `score`, this counts as a discard."""
         with self.stage("boundary", record):
             self.boundary.check(champion, candidate)
         with self.stage("cheats", record):
@@ -149,6 +149,7 @@ class Gate(Judge):
         changed = [path for path, text in files.items() if text != champion.files.get(path)]
         new_tests = {path: files[path] for path in changed if is_test(path)}
         try:
+            self.read(champion.files, files, record)
             with self.stage("focused", record):
                 if not (focus := [*having(FAILED, before["results"]), *new_tests]):
                     raise Refused("no test fails and it brings no new one, so nothing can be gained")

@@ -152,5 +152,10 @@ def test_rules_base_cases_and_real_tables_are_let_through(body):
     assert check_answers("m.py", OLD, "def f(x):\n" + textwrap.indent(body, "    "), [TESTS]) is None
 
 
+def test_a_pair_inside_an_answer_is_not_taken_for_a_case():
+    tests = "ROWS = [('before', 'after', ('ab', 'BA'))]"
+    assert check_answers("m.py", "RULES = ()", "RULES = (('ab', 'BA'),)", [tests]) is None
+
+
 def test_correcting_an_entry_is_a_repair():
     assert check_answers("m.py", "NAMES = {7: 'sevn'}", "NAMES = {7: 'seven'}", [TESTS]) is None

@@ -67,9 +67,10 @@ def evolve(args: argparse.Namespace) -> int:
     with Run(Settings.from_args(args), [project.root / path for path in project.sources]) as run:
         model = run.model("mutator") if kind == "model" else None
         ours = run.state.champion.files if run.state else {}
-        run.begin(**{"test command": args.test, "tests": project.fingerprint(without=ours)})
-        sandbox, records, tests = make_sandbox(args, project, run), Records(run), project.tests()
         folder = "." if args.own else project.here
+        identity = {"--source": "\n".join(sorted(project.boundary.sources)), "test command": args.test}
+        run.begin(**identity, **{"working folder": folder, "tests": project.fingerprint(without=ours)})
+        sandbox, records, tests = make_sandbox(args, project, run), Records(run), project.tests()
         suite = Suite(args.test, args.test_timeout, sandbox, run.checkout, run.root, folder)
         evolves_itself = is_own_project(run.root) and any(path.startswith(f"{GENERATOR}/") for path in run.files)
         exam = Exam(load_tasks("exam"), sandbox) if evolves_itself else None

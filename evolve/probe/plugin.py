@@ -17,11 +17,6 @@ KIT = Path(__file__).parent.parent
 OUTPUT_TAIL = 3000  # characters kept of a failure
 
 
-def emit(event: str, **details: object) -> None:
-    with (KIT / "events.jsonl").open("a", encoding="utf-8") as file:
-        file.write(json.dumps({"event": event, **details}) + "\n")
-
-
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
     # Workers, and any pytest that a test starts, must not report as well.
@@ -42,6 +37,12 @@ class Probe:
         self.wanted = set(job["tests"] or ())  # tests, files or folders
         self.files = {test.partition("::")[0] for test in self.wanted}
         self.screen: Screen | None = None
+        # Taken now, since a test may have `open` or `json` mocked while its result is reported.
+        self.log, self.encode = (KIT / "events.jsonl").open("ab", buffering=0), json.JSONEncoder().encode
+        config.add_cleanup(self.log.close)
+
+    def emit(self, event: str, **details: object) -> None:
+        self.log.write(f"{self.encode({'event': event, **details})}\n".encode())
 
     def name(self, nodeid: str) -> str:
         """A test's id from the repository's root, the same in every checkout."""
@@ -68,7 +69,7 @@ class Probe:
             self.result(report, 0, collector=True)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        emit("start", test=self.name(nodeid))
+        self.emit("start", test=self.name(nodeid))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.screen:
@@ -79,27 +80,28 @@ class Probe:
     def result(self, report: pytest.CollectReport | pytest.TestReport, seconds: float, collector: bool) -> None:
         output = report.longreprtext.replace(self.scratch + os.sep, "")[-OUTPUT_TAIL:] if report.failed else ""
         test = self.name(report.nodeid)
-        emit("result", test=test, outcome=report.outcome, seconds=seconds, output=output, collector=collector)
+        self.emit("result", test=test, outcome=report.outcome, seconds=seconds, output=output, collector=collector)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        def run_all() -> None:
+        def run_all() -> bool:
             for item, following in zip(session.items, [*session.items[1:], None]):  # noqa: B905 - Python 3.9
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            return True
 
         if "rounds" in self.job:
-            for _ in range(self.job["rounds"]):
-                in_child(run_all)
+            if not all(in_child(run_all) for _ in range(self.job["rounds"])):
+                raise session.Interrupted("a round of tests ended early")
         elif "sources" in self.job:
             items = {self.name(item.nodeid): item for item in session.items}
             self.screen = Screen(items, Path(self.scratch), self.job["sources"])
             for test in items if self.job.get("trace") else ():
-                emit("trace", test=test, **in_child(partial(self.screen.trace, test)) or {"lines": {}, "seconds": 0})
+                self.emit("trace", test=test, **in_child(partial(self.screen.trace, test)) or {"lines": {}, "seconds": 0})
             for search in self.job.get("searches", ()):
-                emit("search", **self.screen.search(search))
+                self.emit("search", **self.screen.search(search))
         else:
             return None
         return True
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        emit("finish", status=int(exitstatus))
+        self.emit("finish", status=int(exitstatus))

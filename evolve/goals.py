@@ -39,7 +39,7 @@ def from_lines(text: str) -> list[Goal]:
         for item in items[-1:]:
             item.append(line.strip())
     return [
-        Goal(plain(first[bullet.end() :]), "\n".join(rest))
+        Goal(plain(first[bullet.end() :]), "\n".join(map(plain, rest)))
         for first, *rest in items
         if (bullet := BULLET.match(first)) and bullet["tick"] in (None, " ")
     ]
@@ -58,5 +58,5 @@ def from_json(path: str, text: str) -> list[Goal]:
         goal, detail = (task.get("goal"), task.get("detail") or "") if isinstance(task, dict) else (task, "")
         if not isinstance(goal, str) or not isinstance(detail, str) or not plain(goal):
             raise InputError(f"Task {number} of {path} has no `goal` in words. {FORM}.")
-        goals.append(Goal(plain(goal), detail))
+        goals.append(Goal(plain(goal), plain(detail, lines=True)))
     return goals

@@ -223,7 +223,7 @@ def plain(text: str, *, lines: bool = False) -> str:
 
 def brief(text: str, limit: int = 200) -> str:
     text = plain(text)
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    return text if len(text) <= limit else re.sub(r" \S{0,20}$", "", text[: limit - 2])[: limit - 3] + "..."
 
 
 def number(value: float | None) -> str:

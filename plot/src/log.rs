@@ -67,7 +67,10 @@ pub struct Log {
 impl Log {
     /// Fails, with the cause, only where the first line is no run log's header. A half-written last line is left out.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = decode(bytes);
+        let mut text = decode(bytes);
+        if !text.contains('\n') {
+            text = text.replace('\r', "\n");
+        }
         let mut lines = text.split_inclusive('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let mut log = Self::default();
         let Some((first, _)) = lines.next() else { return Ok(log) };
@@ -104,7 +107,8 @@ impl Log {
         let bad = |name: &str, wanted: &str| {
             format!("the {name} `{}` is not {wanted}", cell(name).chars().take(40).collect::<String>())
         };
-        let iteration = cell("iteration").parse().map_err(|_| bad("iteration", "a whole number"))?;
+        let iteration =
+            cell("iteration").trim_end_matches(".0").parse().map_err(|_| bad("iteration", "a whole number"))?;
         let status = cell("status").to_lowercase();
         let status = Status::ALL.into_iter().find(|known| known.name() == status);
         let status = status.ok_or_else(|| bad("status", "baseline, keep, discard or crash"))?;
@@ -243,8 +247,10 @@ mod tests {
         let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{FEFF}{SAMPLE}").encode_utf16().flat_map(unit).collect();
         let quote = |cell: &str| format!("\"{}\"", cell.replace('"', "\"\""));
         let each_line = |change: &dyn Fn(&str) -> String| SAMPLE.lines().map(|line| change(line) + "\n").collect();
-        let texts: [String; 6] = [
+        let texts: [String; 8] = [
             SAMPLE.replace('\n', "\r\n"),
+            SAMPLE.replace('\n', "\r"),
+            SAMPLE.replace("\n0\t", "\n0.0\t"),
             format!("\u{FEFF}{SAMPLE}"),
             SAMPLE.replace('\n', "\n\t\t\n\n"),
             SAMPLE.trim_end_matches('\n').to_owned(),

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
+use cpu_time::ProcessTime;
 use macroquad::prelude as quad;
 use plot::follow::Follower;
 use plot::layout::{Layout, SMALLEST};
@@ -19,8 +20,11 @@ use crate::{Failure, SIZE};
 const FRAME: Duration = Duration::from_millis(16);
 /// The time between looks at the log.
 const POLL: Duration = Duration::from_millis(50);
-/// The time between frames at rest. Only a frame can hear the pointer, and with no GPU each one costs CPU time.
-const NAP: Duration = Duration::from_millis(200);
+/// Only a frame can hear the pointer, so frames go on at rest. With no GPU they are costly, and each is followed by
+/// a nap this many times its CPU time, which holds the plot to a twentieth of a core.
+const NAP_FACTOR: u32 = 20;
+const SHORTEST_NAP: Duration = Duration::from_millis(100);
+const LONGEST_NAP: Duration = Duration::from_millis(1500);
 /// How long the window stays quick after the pointer has moved or the size has changed.
 const ALERT: Duration = Duration::from_millis(600);
 
@@ -48,6 +52,10 @@ pub fn show(follower: Follower) {
     };
     macroquad::Window::from_config(conf, async {
         OPEN.store(true, Ordering::Relaxed);
+        // X11 takes the first size as real pixels, which on a high-DPI screen makes the window too small.
+        if cfg!(target_os = "linux") && quad::screen_dpi_scale() > 1.0 {
+            quad::request_new_screen_size(SIZE.x, SIZE.y);
+        }
         if let Err(message) = watch(follower).await {
             process::exit(Failure::Input(message).report().into());
         }
@@ -85,7 +93,7 @@ async fn watch(mut follower: Follower) -> Result<(), String> {
     let (mut changed, mut moving) = (true, false);
 
     while !quad::is_key_pressed(quad::KeyCode::Escape) && !quad::is_key_pressed(quad::KeyCode::Q) {
-        let (began, screen) = (Instant::now(), Screen::now());
+        let (began, cpu, screen) = (Instant::now(), ProcessTime::now(), Screen::now());
         let (now, pointer) = ((began - start).as_secs_f64(), screen.pointer());
         let log = follower.run().map_or(&no_log, |run| &run.log);
         if changed {
@@ -121,7 +129,8 @@ async fn watch(mut follower: Follower) -> Result<(), String> {
         );
         quad::next_frame().await;
 
-        let pause = if moving || stale || touched.elapsed() < ALERT { FRAME } else { NAP };
+        let nap = (cpu.elapsed() * NAP_FACTOR).clamp(SHORTEST_NAP, LONGEST_NAP);
+        let pause = if moving || stale || touched.elapsed() < ALERT { FRAME } else { nap };
         changed = wait(&mut follower, began + pause)?;
     }
     Ok(())

@@ -50,7 +50,8 @@ def test_an_appended_row_is_drawn_and_can_be_pointed_at(tmp_path, scale):
     (log := tmp_path / "t.tsv").write_text("iteration\tscore\tstatus\tdescription\n0\t5\tbaseline\tthe original\n")
     with virtual_screen(scale) as screen:
         screen.plot(log)
-        before = screen.pixels()
+        until(lambda: (pixels := screen.pixels())[-4:] == pixels[:4])  # the window fills the screen at either scale
+        before = screen.settled()
         assert not on_chart(before, GOLD, scale)
         with log.open("a") as file:
             file.write("1\t\tcrash\tnothing could be judged\n")
@@ -68,6 +69,7 @@ def test_the_window_survives_any_size_and_closes_on_q(screen):
     for size in ((700, 420), (300, 590), (1, 1)):
         screen.run(*window, "windowsize", *size)
         assert screen.settled() != before
+        assert plot.poll() is None
     screen.run(*window, "windowsize", 1000, 600)
     until(lambda: screen.pixels() == before)
     screen.run("xdotool", "key", "q")

@@ -40,14 +40,15 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, NoReturn, Self, TypeVar
+from typing import Any, NamedTuple, NoReturn, Self, TextIO, TypeVar
 
 __version__ = "0.1.0"
 __all__ = [
-    "Attempt", "Audio", "BadReply", "Busy", "Candidate", "Completed", "Cost", "Edit", "EditError", "Edited", "Files",
-    "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose", "Proposer", "Refused",
-    "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Unjudged", "Verdict", "Version",
-    "apply_edit", "climb", "fence", "keyless_env", "main", "parallel", "plain", "read_text", "run_command", "shape",
+    "Attempt", "Audio", "BadReply", "Beaten", "Busy", "Calls", "Candidate", "Completed", "Cost", "Edit", "EditError",
+    "Edited", "Files", "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose",
+    "Proposer", "Refused", "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Spent", "Unjudged",
+    "Verdict", "Version", "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain",
+    "positive", "read_text", "retry_after", "run_command", "shape", "write_whole",
 ]  # fmt: skip
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -75,12 +76,16 @@ class EditError(Refused):
     """An edit did not land in exactly one place."""
 
 
+class Beaten(Exception):
+    """A candidate lost before it had a whole score, as when it is dropped early. That is a discard, and no crash."""
+
+
 class Unjudged(Exception):
     """A call failed for good. It gives no score and casts no vote, and the climb goes on."""
 
 
 class Spent(Exception):
-    """A budget ran out. The message is the stop reason."""
+    """A budget ran out. The message is its flag's name, such as "max-calls", and becomes the stop reason."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class Score:
     value: float
     feedback: str = ""
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    tiebreak: float = 0  # orders equal values; higher is better
 
 
 @dataclass(frozen=True)
@@ -173,7 +179,7 @@ class Judge(ABC):
 
     @abstractmethod
     def score(self, files: Files, champion: Version | None) -> Score:
-        """Measure a candidate against its champion, or the baseline (no champion). May raise Refused."""
+        """Measure a candidate against its champion, or the baseline (no champion). May raise Refused or Beaten."""
 
     @abstractmethod
     def gate(self, champion: Version, challenger: Version) -> Verdict:
@@ -239,6 +245,7 @@ MAX_BYTES = 1024 * 1024
 BOMS = {"utf-8": codecs.BOM_UTF8, "utf-32-le": codecs.BOM_UTF32_LE, "utf-32-be": codecs.BOM_UTF32_BE,
         "utf-16-le": codecs.BOM_UTF16_LE, "utf-16-be": codecs.BOM_UTF16_BE}  # fmt: skip
 DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+NEWLINE = re.compile(r"\r\n|\r|\n")
 OUTPUT_CAP = 1024 * 1024
 
 
@@ -276,7 +283,7 @@ def read_file(path: Path) -> tuple[str, Encoding]:
 
 def read_text(path: str | Path) -> str:
     """Read a text file as people save them, with LF line ends. Raises InputError for anything else."""
-    return re.sub(r"\r\n?", "\n", read_file(Path(path))[0])
+    return NEWLINE.sub("\n", read_file(Path(path))[0])
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -367,6 +374,9 @@ def run_command(
             stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True,
         )  # fmt: skip
         start, problem = time.monotonic(), ""
+        # If we are killed outright, this one's input closes and it ends the command for us.
+        watch = ["sh", "-c", f"read _; kill -9 -{process.pid}"]
+        warden = sys.platform != "win32" and subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True)
         try:
             while not problem:
                 code = process.poll()
@@ -384,6 +394,9 @@ def run_command(
             else:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
+            if warden:
+                warden.kill()
+                warden.communicate()
             process.wait()
         out.seek(0)
         err.seek(0)
@@ -442,8 +455,8 @@ def apply_edit(text: str, find: str, replace: str) -> Edited:
         span, replace = refit(text, origin[span[0]], origin[span[1] - 1] + 1, find, replace)
     start, end = span
     # New lines take the line ends of the ones they replace, or of the nearest line.
-    nearest = re.findall(r"\r?\n", text[end : text.find("\n", end) + 1]) or re.findall(r"\r?\n", text)[-1:] or ["\n"]
-    own = re.findall(r"\r?\n", text[start:end]) or nearest
+    nearest = NEWLINE.search(text, end) or NEWLINE.search(text)
+    own = NEWLINE.findall(text, start, end) or [nearest[0] if nearest else "\n"]
     ends = itertools.chain(own, itertools.repeat(own[-1]))
     edited = text[:start] + re.sub("\n", lambda _: next(ends), replace) + text[end:]
     if edited == text:
@@ -660,7 +673,7 @@ VARIABLE = re.compile(
 )
 LINK = re.compile(
     r"(?i)\b(?:[a-z]{2,8}://|www\.)[^\s<>\"'`)\]]*[\w/]|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?<=\]\()[^\s)#][^\s)]*"
-    r"|\b(?:[\w-]{1,63}\.){1,4}(?:com|org|net|io|ai|dev|edu|gov|co\.uk)\b(?![(.]\w|\()(?:/[\w/-]*\w)?"
+    r"|\b(?:[\w-]{1,63}\.){1,4}(?<!self\.)(?:com|org|net|io|ai|dev|edu|gov|co\.uk)\b(?![(.]\w|\()(?:/[\w/-]*\w)?"
     r"|\b\d{1,3}(?:\.\d{1,3}){3}\b|\+\d[\d ()-]{7,16}\d|\b\d{3}[-.]\d{3}[-.]\d{4}\b"
 )
 BLANK = re.compile(
@@ -759,8 +772,8 @@ class Guards:
     def __call__(self, champion: Files, candidate: Files) -> None:
         """Raise Refused, with the reason, unless the candidate passes every guard."""
         before, after = ([word for text in files.values() for word in text.split()] for files in (champion, candidate))
-        if before == after:
-            raise Refused("changes only white space")
+        if before == after or not after:
+            raise Refused("changes only white space" if after else "leaves the file empty")
         # An artifact that starts over the cap may still shrink towards it.
         if len(after) > self.max_words and len(after) >= len(before):
             raise Refused(f"has {len(after)} words, over the cap of {self.max_words}")
@@ -802,7 +815,10 @@ class Guards:
         if not self.check or not self.checkout:
             return ""
         with self.checkout(files) as folder:
-            done = run_command(self.check, cwd=folder, timeout=self.check_timeout)
+            env = keyless_env()
+            if (folder / "src").is_dir():  # or an editable install would have the check import the original
+                env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
+            done = run_command(self.check, cwd=folder, timeout=self.check_timeout, env=env)
         return done.problem and f"it {done.problem}. {plain(done.stdout + ' ' + done.stderr)[-400:]}".strip()
 
 
@@ -811,12 +827,30 @@ class Guards:
 
 UNIT = r"(?:points?|pts?\.?|marks?|%|percent)"
 LEAD_IN = r"(?:(?:weight|max(?:imum)?|up to|out of|worth)\W{0,2}|0\s*(?:[-–]|to)\s*|/)?"
-AMOUNT = rf"{LEAD_IN}(\d+(?:[.,]\d+)?)\s*({UNIT})?(?: max)?"
-WEIGHTED = [  # each gives the name, the amount and its unit, which may be left out only inside brackets
-    rf"(?P<name>[^()\[\]]+?(?:\([^()\d]*\))?)\W*?[(\[]{AMOUNT}[)\]](?:\s*[-–—:.].*|\s+(?-i:[A-Z]).*)?",
-    rf"(?P<name>[^:]+?)\s*[-–—:=,\t ]\s*{AMOUNT}(?:\s+[-–—].*|[:.,](?:\s.*)?)?",
-    rf"[(\[]?{AMOUNT}[)\]]?\s*[-–—:\s]\s*(?P<name>[^:]+?)(?:(?::|\s[-–—]).*)?",
-]
+AMOUNT = rf"{LEAD_IN}(?P<amount>\d+(?:[.,]\d+)?)\s*(?P<unit>{UNIT})?(?: max)?"
+BRACKETED = rf"(?P<name>[^()\[\]]+?(?:\([^()\d]*\))?)\W*?[(\[]{AMOUNT}[)\]](?:[\s:.–—-].*)?"
+TRAILING = rf"(?P<name>[^:]+?)(?P<mark>\s*[-–—:=,\t]|\s)\s*{AMOUNT}(?:\s+[-–—].*|[:.,](?:\s.*)?)?"
+LEADING = rf"[(\[]?{AMOUNT}[)\]]?\s*[-–—:\s]\s*(?P<name>[^:]+?)(?:(?::|\s[-–—]).*)?"
+HEADING, TABLE, LINE, BULLET = range(4)
+
+
+class Dimension(NamedTuple):
+    name: str
+    points: float
+    sure: bool  # false for "Line length: 80" or "10 points: flawless", which count only where they add up to 100
+
+
+def read_dimension(line: str, heading: bool) -> Dimension | None:
+    bare = re.sub(r"^[\s#>]*(?:[-+•]\s+)?(?:\d+[.)]\s+)?", "", re.sub(r"\*|__|`", "", line[:1000])).rstrip(" #")
+    for form in (BRACKETED, TRAILING, LEADING):
+        if match := re.fullmatch(form, bare, re.IGNORECASE):
+            name, points = match["name"].strip(" :-–—"), float(match["amount"].replace(",", "."))
+            if not re.search(r"[^\W\d]", name) or re.match(r"(?i)(sub|grand )?total\b", name):
+                return None
+            marked = heading and bool(match["unit"] or match.groupdict().get("mark", "").strip())
+            sure = marked or form == BRACKETED or (form == TRAILING and match["unit"] not in (None, "%"))
+            return Dimension(name, points, sure) if 0 < points <= (math.inf if match["unit"] else 100) else None
+    return None
 
 
 @dataclass(frozen=True)
@@ -831,39 +865,31 @@ class Rubric:
         """Find the dimensions in headings, a table or a list. A text with no points is one dimension."""
         if not text.strip():
             raise InputError("The rubric is empty. Give it headings such as '### Clarity (40 points)'.")
-        groups: dict[tuple[int, int], list[tuple[str, float, bool]]] = defaultdict(list)
+        groups: dict[tuple[int, int], list[Dimension]] = defaultdict(list)
         column = None
         for line in unicodedata.normalize("NFKC", re.sub(r"(?s)```.+?```|<!--.*?-->", "", text)).splitlines():
-            depth = len(line) - len(line.lstrip())
-            bare = re.sub(r"^[\s#>]*(?:[-+•]\s+)?(?:\d+[.)]\s+)?|[\s#]*$", "", re.sub(r"\*|__|`", "", line))
-            if "|" in line:
+            level = (BULLET if re.match(r"\s*[-+*•]\s", line) else LINE, len(line) - len(line.lstrip()))
+            if hashes := re.match(r"\s*(#+)", line):
+                level = (HEADING, len(hashes[1]))
+            elif "|" in line:
                 cells = [cell.strip() for cell in re.sub(r"[*`]", "", line).strip().strip("|").split("|")]
-                headed = [i for i, cell in enumerate(cells) if re.match(rf"(?i)\(?(weight|max|score|{UNIT})\D*$", cell)]
+                headed = [i for i, cell in enumerate(cells) if re.match(rf"(?i)(weight|max|score|{UNIT})\D*$", cell)]
                 column = headed[0] if headed and column is None else column
-                names = [cell for cell in cells if re.search(r"[^\W\d]", cell) and not re.fullmatch(AMOUNT, cell)]
                 amounts = [cell for cell in cells[column or 0 :] if re.fullmatch(f"(?i){AMOUNT}", cell)]
-                bare = f"{names[0]} ({amounts[-1 if column is None else 0]})" if names and amounts else bare
-            kind = (
-                (0, line.count("#", 0, 9)) if line.lstrip().startswith("#") else (1, 0) if "|" in line else (2, depth)
-            )
-            kind = (3, depth) if kind[0] == 2 and re.match(r"\s*[-+*•]\s", line) else kind
-            for form, pattern in enumerate(WEIGHTED):
-                if len(bare) < 1000 and (match := re.fullmatch(pattern, bare, re.IGNORECASE)):
-                    name = match["name"].strip(" :-–—")
-                    amount, unit = match.groups()[:2] if form == 2 else match.groups()[1:]
-                    if float(amount := amount.replace(",", ".")) and not re.match(r"(?i)(sub|grand )?total\b", name):
-                        groups[kind].append((name, float(amount), form == 0 or bool(unit and unit != "%")))
-                    break
-        # Bare numbers ("Step 1", "Line length: 80") are points only where they add up to 100.
-        sets = [
-            found if sum(d[1] for d in found) == 100 else [d for d in found if d[2]]
-            for _, found in sorted(groups.items())
-        ]
-        chosen = next((found for found in sets if len(found) > 1), next(filter(None, sets), [("Overall", 100, True)]))
-        name, times = Counter(name.casefold() for name, *_ in chosen).most_common(1)[0]
+                names = [cell for cell in cells if re.search(r"[^\W\d]", cell) and cell not in amounts]
+                if names and amounts:
+                    level, line = (TABLE, 0), f"{names[0]} ({amounts[-1 if column is None else 0]})"
+            if dimension := read_dimension(line, heading=bool(hashes)):
+                groups[level].append(dimension)
+        sets = [found if sum(d.points for d in found) == 100 else [d for d in found if d.sure]
+                for _, found in sorted(groups.items())]  # fmt: skip
+        headings = [d for (kind, _), found in groups.items() for d in found if kind == HEADING and d.points < 100]
+        sets.insert(0, headings if sum(d.points for d in headings) == 100 else [])  # levels that were mixed by mistake
+        chosen = max([*sets, [Dimension("Overall", 100, True)]], key=lambda found: min(len(found), 2))
+        name, times = Counter(d.name.casefold() for d in chosen).most_common(1)[0]
         if times > 1:
             raise InputError(f"The rubric has two dimensions named {name!r}. Rename one.")
-        return cls(text.strip(), {name: points for name, points, _ in chosen})
+        return cls(text.strip(), {d.name: d.points for d in chosen})
 
     @classmethod
     def load(cls, name: str) -> Rubric:
@@ -1042,7 +1068,7 @@ def decode_reply(text: str) -> Any:
 def fence(label: str, text: str) -> str:
     """Wrap text as data, between tags that it does not contain."""
     tag = next(tag for n in itertools.count() if f"{(tag := label + (f'-{n}' if n else ''))}>" not in text)
-    return f"<{tag}>\n{text}\n</{tag}>".replace("\r\n", "\n")
+    return NEWLINE.sub("\n", f"<{tag}>\n{text}\n</{tag}>")
 
 
 @dataclass(frozen=True)
@@ -1105,6 +1131,7 @@ class Model(ABC):
             response = requests.post(
                 url, json=body, headers=dict(headers), timeout=(10, self.timeout), allow_redirects=False,
                 auth=(lambda request: request) if "Authorization" in headers else None,
+                proxies={"no_proxy": "127.0.0.1"} if url.startswith("http://127.0.0.1:") else None,
             )  # fmt: skip
         except requests.RequestException as error:
             raise Busy(f"no answer from {re.sub(r'//.*@', '//', url)} ({type(error).__name__})") from error
@@ -1298,6 +1325,7 @@ def base_url(variable: str, default: str) -> str:
 # The embedded model
 
 PREFERRED, FALLBACK = "Qwen/Qwen3-4B-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+RUNTIME = ["xllamacpp", "gguf", "huggingface_hub"]
 TOKENIZERS = {("llama", 49152): "smollm", ("smollm3", 128256): "smaug-bpe"}  # the safetensors that we can convert
 # The runtime lives in a process that ends when its input closes, so neither Ctrl-C nor kill -9 leaves it behind.
 SERVER = """
@@ -1323,7 +1351,7 @@ class LocalModel(OpenAI):
 
     def __init__(self, source: str, calls: Calls, stack: ExitStack) -> None:
         Model.__init__(self, f"local:{source}" if source else "local", calls)
-        if not all(map(importlib.util.find_spec, ["xllamacpp", "gguf", "huggingface_hub"])):
+        if not all(map(importlib.util.find_spec, RUNTIME)):
             raise InputError(
                 "There is no model to use. Set GEMINI_API_KEY, or install the embedded one: "
                 "pip install '.[local]' in a clone (for the lone script: pip install xllamacpp gguf huggingface_hub)."
@@ -1358,7 +1386,6 @@ class LocalModel(OpenAI):
                 log.seek(0)
                 cause = plain(log.read().decode(errors="replace"))[-200:]
                 raise RunFailed(f"Could not load {weights}: {cause}. Check that it is a whole GGUF file.")
-            os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
             self.url = f"{address}/v1/chat/completions"
 
     def weights(self) -> Path:
@@ -1593,6 +1620,10 @@ class RubricJudge(Judge):
         self.name, self.passes, self.sweeps = model.name, passes, sweeps
         self.cost = Cost(baseline=passes, score=1, gate=passes - 1 + 2 * sweeps, verdict=2 * sweeps)
 
+    @staticmethod
+    def suiting(model: Model) -> type[RubricJudge]:
+        return SmallJudge if isinstance(model, LocalModel) else RubricJudge
+
     def guard(self, champion: Files, candidate: Files) -> None:
         self.guards(champion, candidate)
 
@@ -1704,6 +1735,7 @@ class Proposer:
     rubric: Rubric | None = None
     context: str = ""
     goal: str = ""
+    instructions: str = PROPOSE
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
         several = len(champion.files) > 1
@@ -1722,7 +1754,7 @@ class Proposer:
             f"Give {n} candidates." + " Each edit also gives the `path` of its file." * several,
         ]
         parts = [
-            "\n\n".join([PROPOSE, *briefing(self.rubric, self.context)]),
+            "\n\n".join([self.instructions, *briefing(self.rubric, self.context)]),
             "\n\n".join(f"File {path}:\n{fence('document', text)}" for path, text in champion.files.items()),
             "\n\n".join(filter(None, latest)),
         ]
@@ -1780,8 +1812,8 @@ def unfaithful(old: str, new: str, source: str) -> str:
     """Why a small judge cannot be trusted with this change to a passage. It cannot audit facts, so rules do."""
     if added := novel(new, source):
         return f"brings in a number or name: {', '.join(added)}"
-    if lost := novel(old, new):
-        return f"loses a number or name: {', '.join(lost)}"
+    if lost := novel(old, new) + [fixed for fixed in VARIABLE.findall(old) + LINK.findall(old) if fixed not in new]:
+        return f"loses a number, name or link: {', '.join(lost)}"
     polite = r"(?i)\bif (?:that|it|you)\b[^,.]*"  # as in "if you do not mind"
     if len({len(NEGATION.findall(re.sub(polite, "", text))) for text in (old, new)}) > 1:
         return "adds or drops a negation"
@@ -1845,7 +1877,7 @@ class SmallProposer:
         self.ideas: dict[str, list[Candidate]] = {}
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
-        ((path, text),) = champion.files.items()
+        (text,) = champion.files.values()
         # Its scores are rough, so an edit that was only outscored gets another turn once the text has moved on.
         moved = max((attempt.iteration for attempt in history if attempt.outcome == "kept"), default=0)
         tried = {a.edits for a in history if a.outcome != "spare" and (a.outcome != "outscored" or a.iteration > moved)}
@@ -1855,7 +1887,7 @@ class SmallProposer:
         found: list[Candidate] = []
         for sentence in sorted(sentences, key=lambda s: -sum(word in GLUE for word in words(s))):
             if sentence not in self.ideas and sentence not in settled:
-                self.ideas[sentence] = [*self.tighten(sentence), *self.cut(sentence, prose, path)]
+                self.ideas[sentence] = [*self.tighten(sentence), *self.cut(sentence, prose)]
             found += [idea for idea in self.ideas.get(sentence, []) if idea.edits not in tried][:1]
             if len(found) == n:
                 break
@@ -1876,8 +1908,8 @@ class SmallProposer:
                 yield Candidate(f'tighten "{brief(sentence, 50)}"', (Edit(sentence, reply),))
                 return
 
-    def cut(self, sentence: str, prose: str, path: str) -> Iterator[Candidate]:
-        if not names(sentence) and (
+    def cut(self, sentence: str, prose: str) -> Iterator[Candidate]:
+        if not unfaithful(sentence, "", "") and (
             found := re.search(rf"(?<=[.!?]) +{(s := re.escape(sentence))}|{s} +|{s}\n\n", prose)
         ):
             yield Candidate(f'cut "{brief(sentence, 50)}"', (Edit(found[0], ""),))
@@ -2040,21 +2072,21 @@ def cell(value: object) -> str:
 class Ledger:
     """Keeps the branch, the state and the log of one tag in step. Nothing is written until `begin`."""
 
-    def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack) -> None:
-        self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart
+    def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack, starter: str) -> None:
+        self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart and bool(paths)
         self.branch, self.ref = f"improve/{self.tag}", f"refs/heads/improve/{self.tag}"
         self.identity: Mapping[str, str] = {}
         if next(folder for folder in (self.results, *self.results.absolute().parents) if folder.exists()).is_file():
             raise InputError(f"{self.results} cannot be a folder, for a file is in the way. Set RESULTS_DIR.")
-        read = {Path(path).resolve(): read_file(Path(path)) for path in paths}
-        if not read:  # the files are those of the saved run
+        optional = bool(starter) or not paths
+        if not paths:  # the files are those of the saved run
             if not (saved := State.load(self.file("state.json"))):
-                raise InputError(
-                    f"There is no run named {self.tag!r} in {self.results}. See --status, or set RESULTS_DIR."
-                )
-            files = [(self.results.resolve() / saved.root / path).resolve() for path in saved.original.files]
-            read = {file: read_file(file) for file in files}
-        self.repository = Repository(next(iter(read)).parent)
+                raise InputError(f"There is no run named {self.tag!r} in {self.results}. See --status.")
+            paths = [(self.results.resolve() / saved.root / path).resolve() for path in saved.original.files]
+        unwritten = [Path(path).resolve() for path in paths if optional and not os.path.lexists(path)]
+        read = {path.resolve(): (starter, Encoding()) if path.resolve() in unwritten else read_file(path)
+                for path in map(Path, paths)}  # fmt: skip
+        self.repository = Repository(next(folder for folder in next(iter(read)).parents if folder.exists()))
         self.root = self.repository.root
         if outside := [path for path in read if not path.is_relative_to(self.root)]:
             raise InputError(f"{outside[0]} is outside {self.root}. Give files of one repository.")
@@ -2062,6 +2094,8 @@ class Ledger:
         self.encodings = dict(zip(self.files, (encoding for _, encoding in read.values()), strict=True))
         self.lock(stack)
         self.saved = None if self.restart else State.load(self.file("state.json"))
+        if self.saved:  # a file that is still unwritten goes on from the text that it began with
+            self.files |= {p: text for p, text in self.saved.original.files.items() if self.root / p in unwritten}
 
     @property
     def state(self) -> State:
@@ -2293,9 +2327,12 @@ class Console:
     """Progress for a person, and events for a program. All text passes through `plain`."""
 
     def __init__(self, settings: Settings) -> None:
-        self.stream, self.events = sys.stderr if settings.json else sys.stdout, settings.events
-        self.tag, self.live = settings.tag, ""
+        self.settings, self.events, self.live = settings, settings.events, ""
         self.fancy = self.stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    @property
+    def stream(self) -> TextIO:
+        return sys.stderr if self.settings.json else sys.stdout
 
     def paint(self, text: str, colour: str) -> str:
         text = plain(text, lines=True)
@@ -2320,7 +2357,9 @@ class Console:
         if self.events:
             self.events.parent.mkdir(parents=True, exist_ok=True)
             with self.events.open("a", encoding="utf-8") as file:
-                print(redact(json.dumps({"event": kind, "tag": self.tag, "time": now(), **details})), file=file)
+                print(
+                    redact(json.dumps({"event": kind, "tag": self.settings.tag, "time": now(), **details})), file=file
+                )
 
     def row(self, row: Row) -> None:
         self.event("row", **vars(row))
@@ -2335,18 +2374,15 @@ class Console:
         from rapidfuzz.distance import Indel
 
         for change in changes(old, new):
-            a, b = (re.findall(r"\s*\S+", f" {text}") for text in (change.old, change.new))
-            shown = ""
+            a, b = (re.findall(r"\n[ \t]*|\S+", text.strip()) for text in (change.old, change.new))
+            shown = []
             for same, run in itertools.groupby(Indel.opcodes(a, b), key=lambda op: op.tag == "equal"):
                 ops = list(run)
-                cut, put = (
-                    "".join(a[ops[0].src_start : ops[-1].src_end]),
-                    "".join(b[ops[0].dest_start : ops[-1].dest_end]),
-                )
-                for text, marks, colour in () if same else ((cut, "[-{}-]", "discard"), (put, "{{+{}+}}", "keep")):
-                    shown += text and text[: -len(text.lstrip())] + self.paint(marks.format(text.lstrip()), colour)
-                shown += plain(cut, lines=True) * same
-            self.write("  " + shown[1:].replace("\n", "\n  ") + "\n")
+                cut = " ".join(a[ops[0].src_start : ops[-1].src_end])
+                put = " ".join(b[ops[0].dest_start : ops[-1].dest_end])
+                marked = [cut and self.paint(f"[-{cut}-]", "discard"), put and self.paint(f"{{+{put}+}}", "keep")]
+                shown += [plain(cut, lines=True)] if same else marked
+            self.write("  " + re.sub(r" ?\n ?", "\n  ", " ".join(filter(None, shown))) + "\n")
 
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -2439,7 +2475,7 @@ def climb(run: Run, judge: Judge, propose: Propose) -> Outcome:
     except (Unjudged, Refused) as error:
         raise RunFailed(f"The baseline could not be scored: {error}. Check the judge, then run this again.") from error
     if ledger.saved:
-        conclude(run, judge, spent=stop in ("max-calls", "max-minutes"))
+        conclude(run, judge, spent=stop not in STOPS)
     return run.outcome(stop)
 
 
@@ -2460,6 +2496,10 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
         step(f"Iteration {iteration}: scoring")
         jobs = [partial(measure, judge, champion, draft) for draft in drafts if not draft.outcome]
         parallel(jobs, run.settings.workers if judge.concurrent else 1)
+        if not any(d.score for d in drafts) and (beaten := next((d for d in drafts if d.outcome == "outscored"), None)):
+            description = brief(beaten.candidate.description, 100) or "edit"
+            row = Row(iteration, "", None, None, "discard", description, reason=beaten.reason)
+            return run.ledger.record(row, run.attempts(iteration, drafts))
         best, score = pick(drafts, champion, judge.minimize)
 
         step(f"Iteration {iteration}: gating")
@@ -2527,6 +2567,8 @@ def measure(judge: Judge, champion: Version, draft: Draft) -> None:
         if not math.isfinite((score := judge.score(draft.files, champion)).value):
             raise Unjudged(f"the score is {score.value}")
         draft.score = score
+    except Beaten as error:
+        draft.outcome, draft.reason = "outscored", str(error)
     except (Refused, Unjudged) as error:
         draft.outcome, draft.reason = "refused" if isinstance(error, Refused) else "failed", str(error)
 
@@ -2538,11 +2580,11 @@ def pick(drafts: Sequence[Draft], champion: Version, minimize: bool) -> tuple[Dr
     if not scored:
         raise Unjudged("; ".join(dict.fromkeys(draft.reason for draft in drafts)))
     for draft, score in scored:
-        promising = sign * score.value > sign * champion.score.value
+        promising = (sign * score.value, score.tiebreak) > (sign * champion.score.value, champion.score.tiebreak)
         draft.outcome = "spare" if promising else "outscored"
         draft.reason = f"scored {number(score.value)} against the champion's {number(champion.score.value)}, "
         draft.reason += "but another went to the gate; it may be offered again" if promising else "so it was not gated"
-    return max(scored, key=lambda pair: sign * pair[1].value)
+    return max(scored, key=lambda pair: (sign * pair[1].value, pair[1].tiebreak))
 
 
 def conclude(run: Run, judge: Judge, spent: bool) -> None:
@@ -2575,8 +2617,6 @@ STOPS = {
     "max-iterations": "reached --max-iterations",
     "plateau": "a plateau, with no keep within --patience iterations",
     "exhausted": "a plateau, with nothing left to try",
-    "max-calls": "--max-calls cannot cover more",
-    "max-minutes": "reached --max-minutes",
     "stop-file": "found the stop file",
     "crashes": f"{CRASH_LIMIT} iterations in a row had nothing to judge",
     "interrupted": "interrupted; the same command resumes",
@@ -2588,9 +2628,10 @@ class Run:
     """One tag's lock, ledger, models, budgets and console, as a context manager.
 
     Check every input first, then call `begin`, then `finish` (as a command) or `climb` (as a library).
+    `starter` is the text of a path that does not exist yet: it goes on the branch, and only --apply writes it.
     """
 
-    def __init__(self, settings: Settings, paths: Sequence[str | Path] = ()) -> None:
+    def __init__(self, settings: Settings, paths: Sequence[str | Path] = (), *, starter: str = "") -> None:
         if missing := [name for name in ("git", "rapidfuzz", "requests") if not importlib.util.find_spec(name)]:
             raise InputError(
                 f"Python cannot import {missing[0]}. Run: pip install gitpython google-genai rapidfuzz requests"
@@ -2601,8 +2642,9 @@ class Run:
         self.calls = Calls(settings, self.console.say)
         self.models: dict[str, Model] = {}
         self.chosen: dict[str, str] = {}
+        self.keyless = False
         with ExitStack() as stack:
-            self.ledger = Ledger(settings, paths, stack)
+            self.ledger = Ledger(settings, paths, stack, starter)
             self.stack = stack.pop_all()
         self.ledger.attach(self.calls)
         self.root, self.files = self.ledger.root, self.ledger.files
@@ -2624,7 +2666,7 @@ class Run:
         name = name or getattr(self.settings, role, "") or os.environ.get(f"IMPROVE_{role.upper()}", "").strip()
         if not name:
             keyed = any(os.environ.get(key, "").strip() for key in KEY_NAMES[:2])
-            name = "gemini-flash-latest" if keyed else "local"
+            name, self.keyless = "gemini-flash-latest" if keyed else "local", not keyed
         kind, _, rest = name.partition(":")
         kinds: dict[str, Callable[[str, Calls], Model]] = {"gemini": Gemini, "openai": OpenAI, "anthropic": Anthropic}
         if name in self.models:
@@ -2655,7 +2697,8 @@ class Run:
         """Start, resume or restart. `identity` is whatever must stay the same for a resumed run, by name."""
         if not self.only_applies and (old := self.ledger.begin(identity)):
             self.say(f"The earlier run is kept as improve/{old} and {self.settings.results / old}.tsv.")
-        self.say(", ".join(f"{role.capitalize()}: {name}" for role, name in self.chosen.items()))
+        models = ", ".join(f"{role.capitalize()}: {name}" for role, name in self.chosen.items())
+        self.say(models + " (the embedded model, since no Gemini key is set)" * self.keyless)
 
     @property
     def only_applies(self) -> bool:
@@ -2725,16 +2768,17 @@ class Run:
                 f"Nothing could be judged: {brief(self.ledger.state.rows[-1].reason)}. Mend that, and resume."
             )
         if self.settings.apply and self.ledger.saved:
-            self.apply()
+            self.write_result()
         return 0
 
     def summarise(self, outcome: Outcome, judge: Judge) -> None:
         state, console = self.ledger.saved, self.console
         console.step("")
+        why = STOPS.get(outcome.stop_reason, f"--{outcome.stop_reason} cannot cover more")
         console.event("end", **vars(outcome))
         if self.settings.json:
             print(json.dumps(vars(outcome)))
-        console.say(f"\nStopped: {STOPS[outcome.stop_reason]}." if state or outcome.stop_reason != "failed" else "")
+        console.say(f"\nStopped: {why}." if state or outcome.stop_reason != "failed" else "")
         if not state:
             return
         for path, text in state.champion.files.items():
@@ -2757,14 +2801,20 @@ class Run:
             )
 
     def apply(self) -> int:
-        """Write the result into the working files, if it is proven or forced. Returns the exit status."""
+        """Honour --apply without climbing. Returns the exit status."""
+        if self.settings.json:
+            print(json.dumps(vars(self.outcome("apply"))))
+        return 0 if self.write_result() else 1
+
+    def write_result(self) -> bool:
+        """Write the result into the working files, unless it is neither proven nor forced."""
         state = self.ledger.state
         if state.keeps and not state.improved and not self.settings.force:
             self.say("Not applied: the result is not proven better than the original. Add --force to apply it anyway.")
-            return 1
+            return False
         written = self.ledger.apply() if state.keeps else []
         self.say(f"Applied to {', '.join(written)}." if written else "There is nothing to apply.")
-        return 0
+        return True
 
 
 def own_command() -> str:
@@ -2916,8 +2966,8 @@ def climb_artifact(args: argparse.Namespace) -> int:
             write_whole(rubric_file, f"{rubric.text}\n".encode())
         if (total := sum(rubric.points.values())) != 100:
             run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")
-        options = {"context": guards.context, "passes": args.eval_runs, "sweeps": args.sweeps}
-        judge = (SmallJudge if isinstance(evaluator, LocalModel) else RubricJudge)(evaluator, rubric, guards, **options)  # type: ignore[arg-type]
+        options: dict[str, Any] = {"context": guards.context, "passes": args.eval_runs, "sweeps": args.sweeps}
+        judge = RubricJudge.suiting(evaluator)(evaluator, rubric, guards, **options)
         propose = (
             SmallProposer(mutator)
             if isinstance(mutator, LocalModel)

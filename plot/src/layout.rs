@@ -108,6 +108,8 @@ impl<'a> Layout<'a> {
             if let Some(champion) = index.checked_sub(1).and_then(|previous| log.rows[previous].champion) {
                 title += &format!(" ({})", change(champion, score));
             }
+        } else {
+            title += " · no score";
         }
         let commit = if row.commit.is_empty() { String::new() } else { format!("commit {}", row.commit) };
         let paragraphs = [
@@ -395,15 +397,16 @@ mod tests {
 
     #[test]
     fn every_row_of_the_sample_has_a_marker_and_a_tooltip() {
-        let (log, layout) = lay_out(SAMPLE, SIZE);
+        let (log, layout) = lay_out(SAMPLE, point(SIZE.x + ROOMY * SAMPLE.lines().count() as f32, SIZE.y));
+        let shows = |shapes: &[Shape], text: &str| words(shapes).replace(' ', "").contains(&text.replace(' ', ""));
         for (n, row) in log.rows.iter().enumerate() {
             let at = layout.points[n];
             assert!(layout.shapes.contains(&Shape::Marker { status: row.status, at, radius: 6.0 }));
             assert_eq!(layout.row_at(point(at.x + 2.0, at.y - 2.0)), Some(n));
-            assert!(words(&layout.tooltip(&log, n)).contains(&row.description));
+            assert!(shows(&layout.tooltip(&log, n), &row.description));
         }
         assert_eq!(layout.row_at(point(0.0, 0.0)), None);
-        assert!(log.latest_keep().is_none_or(|keep| words(&layout.shapes).contains(&keep.description)));
+        assert!(log.latest_keep().is_none_or(|keep| shows(&layout.shapes, &keep.description)));
     }
 
     #[test]
@@ -414,6 +417,13 @@ mod tests {
         assert_eq!(crash.y, keep.y);
         let per_point = (baseline.y - keep.y) / 10.0;
         assert!(per_point > 0.0 && (discard.y - baseline.y - 8.5 * per_point).abs() < 0.01);
+    }
+
+    #[test]
+    fn a_discard_with_no_score_lies_on_the_line_and_says_so() {
+        let (log, layout) = lay_out(&tsv(&[("baseline", "50"), ("discard", "")]), SIZE);
+        assert_eq!(layout.points[1].y, layout.points[0].y);
+        assert!(words(&layout.tooltip(&log, 1)).starts_with("Iteration 1 · discard · no score"));
     }
 
     #[test]

@@ -64,7 +64,7 @@ class Screen:
         before = b""
         while (now := self.pixels()) != before:
             before = now
-            time.sleep(0.5)
+            time.sleep(1)  # longer than a frame takes on a busy machine
         return now
 
 

@@ -281,9 +281,13 @@ def read_file(path: Path) -> tuple[str, Encoding]:
     raise InputError(f"{path} is binary, or not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 text.")
 
 
+def lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_text(path: str | Path) -> str:
     """Read a text file as people save them, with LF line ends. Raises InputError for anything else."""
-    return NEWLINE.sub("\n", read_file(Path(path))[0])
+    return lf(read_file(Path(path))[0])
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -709,8 +713,8 @@ def syntax_fault(path: str, text: str) -> str:
             list(importlib.import_module("yaml").compose_all(text))
     except Exception as error:  # each parser has exceptions of its own
         return brief(str(error))
-    opened = ""
-    for mark, rest in [] if CODE.search(path) else re.findall(r"(?m)^[ \t>]*(```+|~~~+)([^`\n]*)$", text):
+    opened, fenced = "", not CODE.search(path) and ("```" in text or "~~~" in text)
+    for mark, rest in re.findall(r"(?m)^[ \t>]*(```+|~~~+)([^`\n]*)$", text) if fenced else []:
         opened = mark if not opened else "" if mark.startswith(opened) and not rest.strip() else opened
     return "a code fence is left open" if opened else ""
 
@@ -729,6 +733,10 @@ def changed_paragraphs(old: str, new: str) -> tuple[str, str]:
     return (old, new) if end < 0 else (old[:end], new[: end - len(old)])
 
 
+def word_count(files: Files) -> int:
+    return sum(len(text.split()) for text in files.values())
+
+
 class Guards:
     """Refuses candidates that are broken or dishonest, before any judge is paid.
 
@@ -741,14 +749,14 @@ class Guards:
     ) -> None:  # fmt: skip
         self.context, self.sources = context, "\n".join([*original.values(), context])
         self.check, self.check_timeout, self.checkout = check, check_timeout, checkout
-        words = sum(len(text.split()) for text in original.values())
+        words = word_count(original)
         self.max_words = max_words or max(int(words * GROWTH_FACTOR), words + GROWTH_WORDS)
         try:
             self.protect = [re.compile(pattern, re.MULTILINE) for pattern in protect]
         except re.error as error:
             raise InputError(f"--protect {error.pattern!r} is no regular expression: {error}. Escape it.") from error
         for pattern in self.protect:
-            if not any(pattern.search(text.replace("\r\n", "\n")) for text in original.values()):
+            if not any(pattern.search(lf(text)) for text in original.values()):
                 raise InputError(f"--protect {pattern.pattern!r} matches nothing in the artifact. Check the pattern.")
         if problem := self.run_check(original):
             raise InputError(f"The artifact must pass --check as it stands, in a scratch checkout, but {problem}")
@@ -771,15 +779,17 @@ class Guards:
 
     def __call__(self, champion: Files, candidate: Files) -> None:
         """Raise Refused, with the reason, unless the candidate passes every guard."""
-        before, after = ([word for text in files.values() for word in text.split()] for files in (champion, candidate))
-        if before == after or not after:
-            raise Refused("changes only white space" if after else "leaves the file empty")
+        edited = {path: (lf(champion.get(path, "")), lf(text)) for path, text in candidate.items()
+                  if text != champion.get(path)}  # fmt: skip
+        if all(old.split() == new.split() for old, new in itertools.starmap(changed_paragraphs, edited.values())):
+            raise Refused("changes only white space")
+        if not (words := word_count(candidate)):
+            raise Refused("leaves the file empty")
         # An artifact that starts over the cap may still shrink towards it.
-        if len(after) > self.max_words and len(after) >= len(before):
-            raise Refused(f"has {len(after)} words, over the cap of {self.max_words}")
-        for path, text in candidate.items():
-            if text != champion.get(path):
-                self.compare(path, champion.get(path, "").replace("\r\n", "\n"), text.replace("\r\n", "\n"))
+        if words > self.max_words and words >= word_count(champion):
+            raise Refused(f"has {words} words, over the cap of {self.max_words}")
+        for path, (old, new) in edited.items():
+            self.compare(path, old, new)
         if problem := self.run_check(candidate):
             raise Refused(f"fails --check: {problem}")
 
@@ -1068,7 +1078,7 @@ def decode_reply(text: str) -> Any:
 def fence(label: str, text: str) -> str:
     """Wrap text as data, between tags that it does not contain."""
     tag = next(tag for n in itertools.count() if f"{(tag := label + (f'-{n}' if n else ''))}>" not in text)
-    return NEWLINE.sub("\n", f"<{tag}>\n{text}\n</{tag}>")
+    return lf(f"<{tag}>\n{text}\n</{tag}>")
 
 
 @dataclass(frozen=True)
@@ -1124,16 +1134,18 @@ class Model(ABC):
             raise InputError(f"{self.name} cannot listen to audio. Use a Gemini model.")
         return [str(part) for part in parts]
 
-    def post(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
-        import requests
+    @cached_property
+    def session(self) -> Any:
+        return importlib.import_module("requests").Session()
 
+    def post(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
         try:  # with an `auth` of our own, ~/.netrc cannot replace the key
-            response = requests.post(
+            response = self.session.post(
                 url, json=body, headers=dict(headers), timeout=(10, self.timeout), allow_redirects=False,
                 auth=(lambda request: request) if "Authorization" in headers else None,
                 proxies={"no_proxy": "127.0.0.1"} if url.startswith("http://127.0.0.1:") else None,
             )  # fmt: skip
-        except requests.RequestException as error:
+        except OSError as error:  # which every error of requests is
             raise Busy(f"no answer from {re.sub(r'//.*@', '//', url)} ({type(error).__name__})") from error
         try:
             data = json.loads(response.content)
@@ -1889,7 +1901,7 @@ class SmallProposer:
         moved = max((attempt.iteration for attempt in history if attempt.outcome == "kept"), default=0)
         tried = {a.edits for a in history if a.outcome != "spare" and (a.outcome != "outscored" or a.iteration > moved)}
         settled = {edit.replace for attempt in history if attempt.outcome == "kept" for edit in attempt.edits}
-        prose = re.sub(r"(?s)```.*?```", "", text.replace("\r\n", "\n"))
+        prose = re.sub(r"(?s)```.*?```", "", lf(text))
         sentences = [s for s in SENTENCE.findall(prose) if len(words(s)) > 5 and prose.count(s) == 1]
         found: list[Candidate] = []
         for sentence in sorted(sentences, key=lambda s: -sum(word in GLUE for word in words(s))):
@@ -2513,9 +2525,11 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
 
 def runners_up(state: State) -> list[Candidate]:
     """The candidates that beat the last champion's score and were passed over for a keep. They cost no proposal."""
-    last = state.rows[-1]
+    last, text = state.rows[-1], lf("\n".join(state.champion.files.values()))
     spares = [a for a in state.attempts if (a.iteration, a.outcome) == (last.iteration, "spare") and a.edits]
-    return [Candidate(a.description, a.edits) for a in spares] if last.status == "keep" else []
+    # Only an exact quote shows that the keep left their passage alone.
+    intact = [a for a in spares if all(lf(edit.find) in text for edit in a.edits)]
+    return [Candidate(a.description, a.edits) for a in intact] if last.status == "keep" else []
 
 
 def prepare(run: Run, judge: Judge, candidates: Sequence[Candidate]) -> list[Draft]:
@@ -2905,7 +2919,8 @@ class Parser(argparse.ArgumentParser):
 
     def execute(self, command: Callable[[argparse.Namespace], int], argv: Sequence[str] | None = None) -> int:
         """Parse the arguments and run the command, or --status. Expected failures become a line and an exit status."""
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(ValueError):  # off the main thread
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             args = self.parse_args(argv)
             return show_status(args.tag, args.json) if getattr(args, "status", False) else command(args)
@@ -2914,8 +2929,6 @@ class Parser(argparse.ArgumentParser):
             return 2 if isinstance(error, InputError) else 1
         except KeyboardInterrupt:
             return 130
-        finally:
-            signal.signal(signal.SIGTERM, previous)
 
 
 def show_status(tag: str | None, as_json: bool) -> int:

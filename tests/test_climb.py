@@ -278,3 +278,13 @@ def test_accents_survive_an_ascii_locale(repo, service):
         assert process.communicate()[1] == ""
     assert repo.git("log", "-1", "--format=%s", "improve/t") == "cut Café is maybe-1"
     assert (repo.path / "é.txt").read_text() == "Café is open.\n"
+
+
+def test_a_runner_up_never_lands_loosely_on_the_passage_that_was_kept(repo):
+    line = "This long line is really true for every reader of the page."
+    repo.write("draft.txt", line)
+    rivals = [improve.Candidate("cut", (improve.Edit(line, line.replace(word, "")),)) for word in ("really ", "long ")]
+    with improve.Run(improve.Settings("t", threshold=None), ["draft.txt"]) as run:
+        run.begin()
+        improve.climb(run, Counting(), lambda champion, attempts, n: [] if attempts else rivals)
+    assert repo.statuses() == ["baseline", "keep"]

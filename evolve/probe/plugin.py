@@ -1,4 +1,7 @@
-"""The pytest plugin: reports each test's result, and narrows a run to the tests that its job names."""
+"""The pytest plugin: reports each test's result, and narrows a run to the tests that its job names.
+
+It has no assertions, so pytest may spare the time: PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 
@@ -96,7 +99,9 @@ class Probe:
             items = {self.name(item.nodeid): item for item in session.items}
             self.screen = Screen(items, Path(self.scratch), self.job["sources"])
             for test in items if self.job.get("trace") else ():
-                self.emit("trace", test=test, **in_child(partial(self.screen.trace, test)) or {"lines": {}, "seconds": 0})
+                self.emit(
+                    "trace", test=test, **in_child(partial(self.screen.trace, test)) or {"lines": {}, "seconds": 0}
+                )
             for search in self.job.get("searches", ()):
                 self.emit("search", **self.screen.search(search))
         else:

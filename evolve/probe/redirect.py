@@ -49,8 +49,10 @@ def install(kit: str) -> None:
         paths = json.load(file)
     unseen = {os.path.join(paths["scratch"], path): path for path in paths["sources"]}
 
+    basenames = tuple(os.path.basename(path) for path in unseen)
+
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec" and (name := getattr(arguments[0], "co_filename", "")).endswith(".py"):
+        if event == "exec" and (name := getattr(arguments[0], "co_filename", "")).endswith(basenames):
             with suppress(OSError, KeyError):
                 path = unseen.pop(os.path.realpath(name))
                 with open(os.path.join(kit, "events.jsonl"), "a", encoding="utf-8") as log:

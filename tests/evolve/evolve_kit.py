@@ -1,9 +1,14 @@
 """A tiny project, and a scripted model that patches it."""
 
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 from improve_evolve.cli import main
+from improve_evolve.sandbox import Sandbox, search_path
+from improve_evolve.suite import Suite
+
+from improve import Run, Settings
 
 CALC = """def double(x):
     return x * 2
@@ -55,6 +60,12 @@ def script(service, *generations):
 
 def evolve(repo, *args, source="calc.py"):
     return repo.run("run", "--source", source, "--tag", "t", "--test", PYTEST, "--json", *args, main=main)
+
+
+@contextmanager
+def suite(source, options=""):
+    with Run(Settings("t"), [source]) as run:
+        yield Suite(PYTEST + options, 300, Sandbox(search_path()), run.checkout, run.root)
 
 
 def records(tag="t"):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from evolve_kit import CALC, FIX, HALVE, PYTEST, TEST_HALVE, TESTS, evolve, patch, project, records, script
+from evolve_kit import CALC, FIX, HALVE, PYTEST, TEST_HALVE, TESTS, evolve, patch, project, records, script, suite
 
 GREEN = {"calc.py": CALC.replace(*FIX[1:])}
 
@@ -125,7 +125,7 @@ def test_a_changed_file_that_the_suite_never_runs_is_refused(empty_repo, service
 
 
 @pytest.mark.parametrize("install", ["editable", "copy"])
-def test_the_suite_imports_the_candidate_and_not_an_install(empty_repo, service, monkeypatch, tmp_path, install):
+def test_the_suite_imports_the_candidate_and_not_an_install(empty_repo, monkeypatch, tmp_path, install):
     repo = empty_repo
     repo.write("src/calc/__init__.py", CALC)
     repo.write("tests/test_calc.py", TESTS)
@@ -133,10 +133,11 @@ def test_the_suite_imports_the_candidate_and_not_an_install(empty_repo, service,
     (copy := tmp_path / "site-packages/calc").mkdir(parents=True)
     (copy / "__init__.py").write_text(CALC)
     monkeypatch.setenv("PYTHONPATH", str(repo.path / "src" if install == "editable" else copy.parent), os.pathsep)
-    script(service, patch(("src/calc/__init__.py", *FIX[1:])))
     # Workers are processes of their own, and must be turned to the candidate too.
-    workers = ["--test", f"{PYTEST} -p xdist.plugin -n 1"] if install == "editable" else []
-    assert evolve(repo, "--max-iterations", 1, *workers, source="src").json["verdict"] == "improved"
+    with suite("src/calc/__init__.py", " -p xdist.plugin -n 1" * (install == "editable")) as tests:
+        report = tests.run({"src/calc/__init__.py": GREEN["calc.py"]})
+    assert list(report.results.values()) == ["passed", "passed"], report.output
+    assert report.loaded == {"src/calc/__init__.py"}
 
 
 def test_a_test_file_that_could_not_be_imported_counts_once_it_can(empty_repo, service):

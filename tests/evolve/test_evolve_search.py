@@ -1,12 +1,16 @@
 import ast
+import bisect
+import calendar
 import itertools
 import random
+import textwrap
 from pathlib import Path
 
 import pytest
-from evolve_kit import evolve, project, records
+from evolve_kit import evolve, project, records, suite
 from improve_evolve.generator import policy, propose
 from improve_evolve.probe.swap import splice
+from improve_evolve.search import Mutation, Searcher
 
 
 def edited(source, most=5000):
@@ -42,10 +46,6 @@ def test_each_kind_of_repair_is_proposed_with_the_rest_of_the_file_untouched(bug
 
 
 def test_edits_to_real_code_keep_its_comments_and_nearly_always_parse():
-    import bisect
-    import calendar
-    import textwrap
-
     chance, parsed, total = random.Random(0), 0, 0
     for module in (bisect, calendar, textwrap):
         source = Path(module.__file__).read_text()
@@ -68,34 +68,55 @@ def test_a_line_that_only_failing_tests_run_is_tried_before_one_that_all_run():
     assert policy.cost("comparison", 1) < policy.cost("comparison", 0.5)
 
 
-def test_search_takes_a_project_from_red_to_green_past_candidates_that_never_end(empty_repo):
-    source = """LIMIT = 9
+def test_search_takes_a_project_from_red_to_green(empty_repo):
+    source = "def larger(a, b):\r\n    return a if a < b else b  # either, on a tie\r\n"
+    tests = "from calc import larger\ndef test_it():\n    assert (larger(1, 2), larger(5, 3)) == (2, 5)\n"
+    repo = project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests})
+    result = evolve(repo)
+    assert [result.json[name] for name in ("baseline", "score", "verdict", "calls")] == [0, 1, "improved", 0]
+    mended = repo.git("show", "improve/t:calc.py", binary=True).decode()
+    assert mended.startswith("def larger(a, b):\r\n    return ") and mended.endswith("  # either, on a tie\r\n")
+    exec(mended, names := {})
+    assert names["larger"](-4, 9) == names["larger"](9, 8) == 9
+    assert repo.git("status", "--porcelain") == ""
+    assert records()[0]["measured"]["search"]["candidates"] > 0
 
 
+def test_screening_outlives_endless_edits_and_sees_constants_caches_and_regressions(empty_repo):
+    source = """from functools import cache
+LIMIT = 9
+@cache
 def steps(n):
     count = 0
-    while n > 0:  # turn this round, or the next line, and it never ends
+    while n > 0:
         n -= 2
         count += 1
     return count
-
-
-def allowed(size):
-    return size in range(LIMIT)
-""".replace("\n", "\r\n")
-    tests = """from calc import LIMIT, allowed, steps
-def test_steps():
-    assert [steps(n) for n in range(5)] == [0, 1, 2, 3, 4]
-def test_limit():
-    assert allowed(9) and not allowed(10) and LIMIT % 2 == 0
 """
-    repo = project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests})
-    result = evolve(repo)
-    assert (result.code, result.json["keeps"], result.json["calls"]) == (0, 2, 0), result.err
-    mended = source.replace("LIMIT = 9", "LIMIT = 10").replace("n -= 2", "n -= 1")
-    assert repo.git("show", "improve/t:calc.py", binary=True) == mended.encode()
-    assert repo.git("status", "--porcelain") == ""
-    assert all(record["measured"]["search"]["candidates"] > 0 for record in records())
+    tests = """from calc import LIMIT, steps
+def test_steps():
+    assert steps(4) == 4
+def test_one_step():
+    assert steps(1) == 1
+def test_limit():
+    assert (LIMIT, steps(0)) == (10, 0)
+"""
+
+    def edit(old, new):
+        at = source.index(old)
+        return Mutation("calc.py", source[:at].count("\n") + 1, ("test",), ((at, at + len(old), new),))
+
+    project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests})
+    goal, passing, limit = (f"tests/test_calc.py::test_{name}" for name in ("steps", "one_step", "limit"))
+    for_steps = [edit("-=", "+="), edit("n -= 2", "n -= ("), edit("+= 1", "+= 2"), edit("-= 2", "-= 1")]
+    for_limit = [edit("9", "8"), edit("9", "10")]
+    with suite("calc.py") as runner:
+        searcher = Searcher(runner, {"calc.py": source})
+        searcher.trace([goal, passing, limit], {})
+        found = searcher.screen({goal: for_steps, limit: for_limit}, passing=[passing])
+    assert searcher.lines[limit] == {"calc.py": [5, 6, 9]}
+    assert (found[goal].hits, found[limit].hits) == (for_steps[-1:], for_limit[-1:])
+    assert "LIMIT = 10" in "".join(edited(source))
 
 
 def test_a_goal_that_was_searched_in_vain_is_recorded_and_not_searched_again(empty_repo):

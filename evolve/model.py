@@ -10,7 +10,7 @@ from typing import Any
 
 from improve import Candidate, Edit, EditError, Files, Model, Version, apply_edit, fence, shape
 
-from .boundary import TEST_FILE, is_test
+from .boundary import is_test
 from .goals import Goal
 from .records import Records, diff
 from .suite import FAILED
@@ -127,10 +127,7 @@ def test_path(folder: str, description: str, taken: Sequence[str]) -> str:
     """A new file's path. Its name is new to the whole project, since pytest cannot import two of one name."""
     stem = "_".join(re.findall(r"[a-z0-9]{1,20}", description.lower())[:5]) or "new"
     names = {PurePosixPath(path).name.lower() for path in taken}
-    pattern = (
-        "{}_test.py"
-        if not any(n.startswith("test_") for n in names) and any(map(TEST_FILE.fullmatch, names))
-        else "test_{}.py"
-    )
+    suffixed = sum(name.endswith("_test.py") for name in names) > sum(name.startswith("test_") for name in names)
+    pattern = "{}_test.py" if suffixed else "test_{}.py"
     options = (pattern.format(stem + (f"_{count}" if count > 1 else "")) for count in itertools.count(1))
     return str(PurePosixPath(folder, next(name for name in options if name not in names)))

@@ -13,7 +13,7 @@ from typing import Any
 
 from improve import Candidate, Files, Refused, Run, RunFailed, Spent, Version, read_text
 
-from .boundary import GENERATOR, is_test
+from .boundary import GENERATOR, is_own_project, is_test
 from .cheats import tree_or_empty
 from .probe.swap import splice
 from .records import Records, diff
@@ -170,7 +170,8 @@ class Search:
 
     def repair(self, searcher: Searcher, goal: str, failing: list[str], passing: list[str]) -> Iterator[Candidate]:
         files, problem = searcher.files, searcher.problem(goal, failing, passing)
-        (mutations,) = generate(self.suite.sandbox, generator_files(files), [problem])
+        generator = generator_files(files if is_own_project(self.run.root) else {})
+        (mutations,) = generate(self.suite.sandbox, generator, [problem])
         if refused := {record.patch for record in self.records.recent if record.outcome == "refused"}:
             mutations = [mutation for mutation in mutations if diff(files, mutation.apply(files)) not in refused]
         found = searcher.screen({goal: mutations}, failing, passing)[goal]

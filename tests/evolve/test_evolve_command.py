@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
+from conftest import ROOT
 from evolve_kit import evolve, patch, project, script
 from improve_evolve.cli import main
 from improve_evolve.goals import Goal, read_goals
@@ -40,6 +42,13 @@ def test_bad_input_gets_one_line_and_leaves_no_branch(empty_repo, args, message)
 def test_the_source_and_the_command_must_be_named(empty_repo):
     assert "--source is missing" in empty_repo.run("run", "--tag", "t", main=main).err
     assert empty_repo.run(main=main).code == 2
+
+
+def test_every_flag_is_in_the_manual(capsys):
+    with pytest.raises(SystemExit):
+        main(["run", "--help"])
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("evolve.md", "usage.md"))
+    assert set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"} <= set(re.findall(r"--[a-z-]+", manual))
 
 
 def test_a_run_obeys_the_stop_file_and_the_call_budget(empty_repo, service):

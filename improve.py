@@ -1811,6 +1811,7 @@ COPY_BIASES = (2, 4)  # logits added to the sentence's own words: with none it p
 GLUE = frozenset(re.findall(r"\w+", """a an the this that these those it its there i me my we us our you your they them
     their is are was were be been being am do does did have has had can could will would should to of in on at for by
     with from as and but so because if which who how what when about s t ll ve re d m"""))  # fmt: skip
+CONNECTIVES = {"although", "though", "but", "whereas", "while", "until", "before", "after", "if", "when", "because"}
 SENTENCE = re.compile(
     r"(?:(?<=[.!?] )|(?<=[.!?]  )|(?<=\"\"\")|(?<=[#*>-] )|(?<!\S)(?<!\S ))"
     r"[A-Z][^\n.!?]*(?:(?:[.!?]\w|\n(?= *[^\W\d]))[^\n.!?]*)*[.!?](?=\s|\"\"\"|\Z)"
@@ -1888,6 +1889,15 @@ class SmallJudge(RubricJudge):
         return votes
 
 
+def spliced(before: Sequence[str], after: Sequence[str]) -> bool:
+    """Whether a rewrite keeps something of two clauses, and drops the word that says how they are related."""
+    kept = set(after) - GLUE
+    return any(
+        word in CONNECTIVES and word not in after and (at == 0 or kept & {*before[:at]}) and kept & {*before[at:]}
+        for at, word in enumerate(before)
+    )
+
+
 class SmallProposer:
     """Picks sentences by code, the wordiest first, and has the embedded model tighten each one."""
 
@@ -1924,7 +1934,7 @@ class SmallProposer:
             own = all(word in GLUE or any(word[:4] == known[:4] for known in before) for word in after)
             turned = "you" in before and "you" not in after and {"i", "we"} & set(after)
             whole = reply.endswith((".", "?", "!")) and len(before) / 4 < len(after) < len(before) - 1
-            if own and whole and not turned and not unfaithful(sentence, reply, sentence):
+            if own and whole and not (turned or spliced(before, after) or unfaithful(sentence, reply, sentence)):
                 yield Candidate(f'tighten "{brief(sentence, 50)}"', (Edit(sentence, reply),))
                 return
 

@@ -77,3 +77,16 @@ def test_with_no_key_and_no_runtime_both_remedies_are_given(repo, monkeypatch):
     monkeypatch.setattr(improve, "RUNTIME", ["absent_runtime"])
     result = repo.climb()
     assert (result.code, "GEMINI_API_KEY" in result.err, ".[local]" in result.err) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("The age is in ms, although the stored times are in seconds.", "The age is in ms, stored in seconds.", True),
+        ("If the disk is full, delete the logs.", "The disk is full, delete the logs.", True),
+        ("I am writing because I saw your shop.", "I saw your shop.", False),
+        ("I wondered if you have time, if that is no trouble.", "Do you have time?", False),
+    ],
+)
+def test_a_rewrite_keeps_the_word_that_relates_two_clauses(old, new, fault):
+    assert improve.spliced(improve.words(old), improve.words(new)) == fault

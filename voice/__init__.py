@@ -1,0 +1,1 @@
+"""Climb how a note sounds. The words stay fixed, and the artifact is a small file of delivery settings."""

@@ -165,7 +165,7 @@ class Delivery:
         script.check_words(words, text)
         if not self.spec.tags and (tag := script.TAG.search(text)):
             raise Refused(f"{self.model} would read {tag[0]} aloud; remove it, or use the model eleven_v3")
-        if self.model == PIPER and (longest := script.longest_sentence(text)) > PIPER_SENTENCE:
+        if self.model == PIPER and (longest := max(map(len, script.sentences(text)))) > PIPER_SENTENCE:
             raise Refused(f"a sentence has {longest:,} characters, and Piper takes {PIPER_SENTENCE:,}; add full stops")
         return text
 

@@ -38,7 +38,7 @@ MEASURES = {
 
 
 def sentence_breaks(words: str) -> int:
-    return list(script.breaks(script.unmarked(words)).values()).count("sentence")
+    return len(script.sentences(words)) - 1
 
 
 def measure(data: bytes, words: str) -> dict[str, float]:

@@ -44,6 +44,18 @@ def fetch(voice: str, say: Callable[[str], None]) -> list[Path]:
         ) from error
 
 
+def phrases(text: str, sentence_pause: float) -> Iterator[tuple[float, str]]:
+    """What to say, each with the silence before it. Piper's own sentences will not do: it ends one after "Dr."."""
+    gap = 0.0
+    for index, part in enumerate(script.PAUSE.split(text)):
+        if index % 2:
+            gap = float(part)  # a marked pause takes the place of `sentence_pause`
+            continue
+        for sentence in filter(script.count_words, script.sentences(part)):
+            yield gap, sentence
+            gap = sentence_pause
+
+
 class Piper(Speaker):
     def __init__(self) -> None:
         if not all(map(importlib.util.find_spec, ["piper", "huggingface_hub"])):
@@ -99,19 +111,11 @@ class Piper(Speaker):
             noise_scale=own.noise_scale * levers["variation"],
             noise_w_scale=own.noise_w_scale * levers["variation"],
         )
-        pieces: list[audio.Samples] = [np.zeros(0)]
-        gap = 0.0  # the silence owed before the next sound. A marked pause takes the place of `sentence_pause`.
+        pieces: list[audio.Samples] = []
         with self.working():
-            for index, part in enumerate(script.PAUSE.split(text)):
-                if index % 2:
-                    gap = float(part)
-                    continue
-                for paragraph in filter(script.count_words, part.split("\n\n")):
-                    for sentence in () if self.closed else voice.synthesize(paragraph.strip(), config):
-                        if self.closed:
-                            break
-                        pieces += [np.zeros(int(gap * own.sample_rate)), sentence.audio_float_array]
-                        gap = levers["sentence_pause"]
-        if self.closed:
-            raise RunFailed("The run ended before this take did.")
+            for gap, phrase in phrases(text, levers["sentence_pause"]):
+                if self.closed:
+                    raise RunFailed("The run ended before this take did.")
+                pieces.append(np.zeros(int(gap * own.sample_rate)))
+                pieces += [chunk.audio_float_array for chunk in voice.synthesize(phrase, config)]
         return audio.encode(np.concatenate(pieces), own.sample_rate, self.suffix)

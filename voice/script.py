@@ -67,10 +67,10 @@ def breaks(text: str) -> dict[int, str]:
     return found
 
 
-def longest_sentence(text: str) -> int:
+def sentences(text: str) -> list[str]:
     bare = unmarked(text)
     ends = [0, *(at for at, kind in breaks(bare).items() if kind == "sentence"), len(bare)]
-    return max(end - start for start, end in itertools.pairwise(ends))
+    return [bare[start:end].strip() for start, end in itertools.pairwise(ends)]
 
 
 def with_pauses(text: str, kind: str, seconds: float) -> str:

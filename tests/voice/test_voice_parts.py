@@ -1,0 +1,189 @@
+import json
+import random
+
+import pytest
+from improve_voice import script
+from improve_voice.acoustic import beats_variation, targets
+from improve_voice.delivery import ELEVENLABS_VOICE, PIPER_VOICES, Delivery
+from improve_voice.elevenlabs import wire_text
+from improve_voice.measure import MEASURES, measure
+from improve_voice.piper import phrases
+from improve_voice.propose import RuleProposer
+from voice_standin import SCRIPT, buzz, clip, silence
+
+from improve import Attempt, InputError, Refused, Rubric, Score, Unjudged, Version, digest
+
+LOCAL, HOSTED = Delivery.default(PIPER_VOICES[0]), Delivery.default(ELEVENLABS_VOICE)
+
+
+def settings(**values):
+    return json.dumps({"voice": ELEVENLABS_VOICE} | values)
+
+
+def spoken(text, model="eleven_v3"):
+    return Delivery.parse(settings(model=model, text=text)).spoken(SCRIPT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SCRIPT.replace("green", "not green"),
+        SCRIPT.replace("green.", "green?"),
+        SCRIPT.replace("green", "GREEN"),
+        SCRIPT.replace("green", "gr[calm]een"),
+        SCRIPT.removesuffix(" all."),
+        SCRIPT + " Bye.",
+        SCRIPT + " [end]",
+        "[buy now] " + SCRIPT,
+        "[[həloʊ]] " + SCRIPT,
+        "[pause [calm] 9] " + SCRIPT,
+        "[pause 9] " + SCRIPT,
+        "[pause 0] " + SCRIPT,
+        '<break time="9s" /> ' + SCRIPT,
+        "[calm]",
+    ],
+)
+def test_the_guard_refuses_any_change_to_the_words(text):
+    with pytest.raises(Refused):
+        spoken(text)
+
+
+def test_random_marks_pass_the_guard_and_random_edits_never_do():
+    rng = random.Random(0)
+    for _ in range(300):
+        tokens = SCRIPT.split()
+        for _ in range(rng.randrange(4)):
+            tokens.insert(rng.randrange(len(tokens) + 1), rng.choice(["[calm]", "[pause 0.5]", "[pause 2]"]))
+        assert script.unmarked(spoken(" ".join(tokens))) == SCRIPT
+        paused = script.with_pauses(" ".join(tokens), rng.choice(["sentence", "clause"]), rng.choice([0, 0.3]))
+        assert script.unmarked(spoken(paused)) == SCRIPT
+        at = rng.randrange(len(text := " ".join(tokens)))
+        with pytest.raises(Refused):
+            spoken(text[:at] + rng.choice("x[]<!") + text[at:])
+
+
+def test_a_tag_is_refused_on_a_model_that_would_read_it_aloud():
+    with pytest.raises(Refused, match="would read"):
+        spoken("[calm] " + SCRIPT, "eleven_multilingual_v2")
+
+
+@pytest.mark.parametrize(
+    ("source", "fault"),
+    [
+        (settings(speed=1.21), "from 0.7 to 1.2"),
+        (settings(speed="1"), "must be a number"),
+        (settings(speed=True), "must be a number"),
+        (settings(speed=float("nan")), "must be a number"),
+        (settings(speaker_boost=1), "true or false"),
+        (settings(model="eleven_v3", stability=0.3), "steps of 0.5"),
+        (settings(model="eleven_v3", speaker_boost=True), "has no setting"),
+        (settings(sped=1), "has no setting 'sped'"),
+        (settings(model="piper"), "cannot speak as"),
+        (settings(voice="../user"), "is no voice"),
+        (settings(format=2), "upgrade"),
+        (settings(text=3), "must be strings"),
+        ('{"voice": "a", "voice": "b"}', "twice"),
+        ("[]", "need a voice"),
+        ("", "not JSON"),
+    ],
+)
+def test_settings_are_typed_and_range_checked(source, fault):
+    with pytest.raises(Refused, match=fault):
+        Delivery.parse(source)
+
+
+def test_any_settings_either_round_trip_or_are_refused():
+    rng, accepted = random.Random(0), 0
+    names = ["voice", "model", "text", "format", "speed", "stability", "style", "speaker_boost", "variation"]
+    values = [0, 1, 0.5, 0.9, -1, 10**400, True, None, [], {}, "", "eleven_v3", "eleven_v4", "piper", *PIPER_VOICES]
+    for _ in range(2000):
+        try:
+            delivery = Delivery.parse(settings(**{name: rng.choice(values) for name in rng.sample(names, 2)}))
+        except Refused:
+            continue
+        accepted += 1
+        assert Delivery.parse(delivery.dump()) == delivery
+    assert accepted > 20
+
+
+def test_a_change_of_model_keeps_only_what_that_model_takes():
+    moved = Delivery.parse(settings(stability=0.8, style=0.4, speed=0.9)).on("eleven_v3")
+    assert moved.levers == {"speed": 0.9, "stability": 1.0, "similarity": 0.75}
+    tagged = Delivery.parse(settings(model="eleven_v3", text="[calm] Go. [pause 0.5] Now."))
+    assert tagged.on("eleven_multilingual_v2").text == "Go. [pause 0.5] Now."
+
+
+def test_pauses_are_written_as_each_engine_takes_them():
+    text = "Hi Dr. Lee, [pause 0.3] hello. It is J. R. Smith. [pause 1.5] Bye\n\nSam"
+    assert wire_text(HOSTED, text).startswith('Hi Dr. Lee, <break time="0.3s" /> hello.')
+    assert "[short pause] hello. It is J. R. Smith. [long pause] Bye" in wire_text(HOSTED.on("eleven_v3"), text)
+    assert list(phrases(text, 0.6)) == [
+        (0, "Hi Dr. Lee,"), (0.3, "hello."), (0.6, "It is J. R. Smith."), (1.5, "Bye"), (0.6, "Sam"),
+    ]  # fmt: skip
+
+
+def test_measurements_match_a_clip_of_known_make():
+    pieces = [silence(1), buzz(1.2), silence(0.5), buzz(1.2), silence(0.7), buzz(1.2), silence(1)]
+    found = measure(clip(*pieces), SCRIPT)
+    assert found["pace"] == pytest.approx(12 * 60 / 4.8, rel=0.02)
+    assert found["pauses"] == pytest.approx(0.6, abs=0.05)
+    assert found["pitch range"] == pytest.approx(8, abs=0.4)
+    assert found["loudness"] < 0.5
+    assert found["clipping"] == 0
+
+
+def test_flat_uneven_and_clipped_audio_measures_so():
+    assert measure(clip(buzz(2, semitones=0)), SCRIPT)["pitch range"] < 0.1
+    assert measure(clip(buzz(2, level=0.8), buzz(2, level=0.2)), SCRIPT)["loudness"] == pytest.approx(6, abs=0.5)
+    assert measure(clip(buzz(2, level=2)), SCRIPT)["clipping"] > 20
+    with pytest.raises(Unjudged):
+        measure(clip(silence(2)), SCRIPT)
+
+
+def test_a_gain_must_exceed_the_variation_between_takes():
+    assert beats_variation([70, 71, 72], [74, 75, 76])[0]
+    assert not beats_variation([66, 70, 74], [75, 76, 77])[0]
+    assert not beats_variation([70, 70, 70], [70.5, 70.5, 70.5])[0]
+
+
+def test_noise_alone_is_seldom_kept():
+    rng = random.Random(0)
+    draws = [[[rng.gauss(70, 5) for _ in range(3)] for _ in range(2)] for _ in range(4000)]
+    assert sum(beats_variation(*pair)[0] for pair in draws) / len(draws) < 0.04
+
+
+def test_the_bundled_rubric_states_the_default_targets():
+    rubric = Rubric.load("voice-delivery-quality")
+    assert targets(rubric) == MEASURES
+    assert sum(rubric.points.values()) == 100
+
+
+@pytest.mark.parametrize(
+    "line", ["- Target pace: 90 to 110", "* **Target Pace:** 90–110 wpm", "1. target pace: 90,0-110"]
+)
+def test_a_rubric_sets_its_own_targets(line):
+    (pace,) = targets(Rubric.parse(f"### Pace (60 points)\n{line}\n### Warmth (40 points)")).values()
+    assert (pace.low, pace.high) == (90, 110)
+
+
+@pytest.mark.parametrize("line", ["Target pace: 110 to 90", "Target pace: about 100", "Target speed: 1 to 2"])
+def test_a_target_that_cannot_be_read_is_never_ignored(line):
+    with pytest.raises(InputError, match="Target NAME"):
+        targets(Rubric.parse(f"### Pace (60 points)\n- {line}\n### Warmth (40 points)"))
+
+
+@pytest.mark.parametrize("start", [LOCAL, HOSTED, HOSTED.on("eleven_v3")])
+@pytest.mark.parametrize("measured", [True, False])
+def test_the_rules_propose_only_sound_new_settings_until_they_run_out(start, measured):
+    evidence = {"lost": {"pace": 9, "pauses": 8, "pitch range": 3, "loudness": 2, "clipping": 1}}
+    if measured:
+        evidence["measured"] = {"pace": 200, "pauses": 0.1, "pitch range": 3, "loudness": 4, "clipping": 1}
+        evidence["targets"] = {name: [target.low, target.high] for name, target in MEASURES.items()}
+    champion, history = Version({"v.json": start.dump()}, Score(50, "", evidence)), []
+    while found := RuleProposer(SCRIPT, [start.voice])(champion, history, 3):
+        for candidate in found:
+            delivery = Delivery.of(candidate.files)
+            assert script.unmarked(delivery.spoken(SCRIPT)) == SCRIPT
+            assert not measured or delivery.levers["speed"] <= 1
+            history.append(Attempt(1, candidate.description, (), "outscored", "", 0, digest(candidate.files)))
+    assert len({attempt.digest for attempt in history}) == len(history) > 6

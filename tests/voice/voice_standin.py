@@ -1,0 +1,104 @@
+"""A loopback server in ElevenLabs' wire format. Its "speech" is a buzz for each word, timed as the request asks."""
+
+import base64
+import io
+import json
+import random
+import re
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import soundfile
+from standin import Raw
+
+RATE = 8000
+SCRIPT = "The build is green. We ship today, at noon. Thank you all."
+KEY = "sk_test_0123456789"
+
+
+def buzz(seconds, semitones=10, level=0.4):
+    """A voiced sound whose pitch climbs evenly through a range."""
+    pitch = 120 * 2 ** (np.linspace(0, semitones, int(seconds * RATE)) / 12)
+    phase = 2 * np.pi * np.cumsum(pitch) / RATE
+    return level * (np.sin(phase) + np.sin(2 * phase) / 2) / 1.3
+
+
+def silence(seconds):
+    return np.zeros(int(seconds * RATE))
+
+
+def clip(*pieces, kind="WAV"):
+    soundfile.write(file := io.BytesIO(), np.clip(np.concatenate(pieces), -1, 1), RATE, format=kind)
+    return file.getvalue()
+
+
+def speak(text, speed):
+    pieces = []
+    for pause, word in re.findall(r'<break time="([\d.]+)s" />|\[.*?\]|(\S+)', text):
+        pieces += [silence(float(pause or 0)), buzz(0.24 / speed * bool(word)), silence(0.1 * word.endswith("."))]
+    return clip(*pieces, kind="MP3")
+
+
+def heard(request):
+    """The length in seconds of each clip in a request to Gemini."""
+    parts = [part["inlineData"] for part in request.body["contents"][0]["parts"] if "inlineData" in part]
+    return [soundfile.info(io.BytesIO(base64.urlsafe_b64decode(part["data"]))).duration for part in parts]
+
+
+def error(status, code, message="no", **headers):
+    return Raw(status, json.dumps({"detail": {"status": code, "message": message}}).encode(), headers)
+
+
+@dataclass
+class Request:
+    path: str
+    key: str
+    body: dict
+
+
+class Studio(ThreadingHTTPServer):
+    """`script` maps a Request to a Raw reply of bytes; where it gives None, the text is spoken."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.script, self.requests, self.random = lambda request: None, [], random.Random(1)
+        self.lock, self.flying, self.most_flying = threading.Lock(), 0, 0
+        self.env = {
+            "ELEVENLABS_API_KEY": KEY,
+            "ELEVENLABS_BASE_URL": f"http://127.0.0.1:{self.server_port}",
+            "NO_PROXY": "127.0.0.1",
+        }
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    @property
+    def characters(self):
+        return sum(len(request.body["text"]) for request in self.requests)
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        studio, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with studio.lock:
+            studio.requests.append(request := Request(self.path, self.headers["xi-api-key"], body))
+            studio.flying += 1
+            studio.most_flying = max(studio.most_flying, studio.flying)
+            speed = body["voice_settings"]["speed"] * studio.random.uniform(0.99, 1.01)
+            reply = studio.script(request) or Raw(200, speak(body["text"], speed))
+        time.sleep(0.01)
+        with studio.lock:
+            studio.flying -= 1
+        self.send_response(reply.status)
+        for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    def log_message(self, *_):
+        pass

@@ -36,7 +36,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, MISSING, asdict, dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -44,10 +44,11 @@ from typing import Any, NamedTuple, NoReturn, Self, TextIO, TypeVar
 
 __version__ = "0.1.0"
 __all__ = [
-    "Attempt", "Audio", "BadReply", "Busy", "Candidate", "Completed", "Cost", "Edit", "EditError", "Edited", "Files",
-    "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose", "Proposer", "Refused",
-    "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Unjudged", "Verdict", "Version",
-    "apply_edit", "climb", "fence", "keyless_env", "main", "parallel", "plain", "read_text", "run_command", "shape",
+    "Attempt", "Audio", "BadReply", "Beaten", "Busy", "Calls", "Candidate", "Completed", "Cost", "Edit", "EditError",
+    "Edited", "Files", "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose",
+    "Proposer", "Refused", "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Spent", "Unjudged",
+    "Verdict", "Version", "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain",
+    "positive", "read_text", "retry_after", "run_command", "shape", "write_whole",
 ]  # fmt: skip
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -75,12 +76,16 @@ class EditError(Refused):
     """An edit did not land in exactly one place."""
 
 
+class Beaten(Exception):
+    """A candidate lost before it had a whole score, as when it is dropped early. That is a discard, and no crash."""
+
+
 class Unjudged(Exception):
     """A call failed for good. It gives no score and casts no vote, and the climb goes on."""
 
 
 class Spent(Exception):
-    """A budget ran out. The message is the stop reason."""
+    """A budget ran out. The message is its flag's name, such as "max-calls", and becomes the stop reason."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class Score:
     value: float
     feedback: str = ""
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    tiebreak: float = 0  # orders equal values; higher is better
 
 
 @dataclass(frozen=True)
@@ -173,7 +179,7 @@ class Judge(ABC):
 
     @abstractmethod
     def score(self, files: Files, champion: Version | None) -> Score:
-        """Measure a candidate against its champion, or the baseline (no champion). May raise Refused."""
+        """Measure a candidate against its champion, or the baseline (no champion). May raise Refused or Beaten."""
 
     @abstractmethod
     def gate(self, champion: Version, challenger: Version) -> Verdict:
@@ -809,7 +815,10 @@ class Guards:
         if not self.check or not self.checkout:
             return ""
         with self.checkout(files) as folder:
-            done = run_command(self.check, cwd=folder, timeout=self.check_timeout)
+            env = keyless_env()
+            if (folder / "src").is_dir():  # or an editable install would have the check import the original
+                env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
+            done = run_command(self.check, cwd=folder, timeout=self.check_timeout, env=env)
         return done.problem and f"it {done.problem}. {plain(done.stdout + ' ' + done.stderr)[-400:]}".strip()
 
 
@@ -1726,6 +1735,7 @@ class Proposer:
     rubric: Rubric | None = None
     context: str = ""
     goal: str = ""
+    instructions: str = PROPOSE
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
         several = len(champion.files) > 1
@@ -1744,7 +1754,7 @@ class Proposer:
             f"Give {n} candidates." + " Each edit also gives the `path` of its file." * several,
         ]
         parts = [
-            "\n\n".join([PROPOSE, *briefing(self.rubric, self.context)]),
+            "\n\n".join([self.instructions, *briefing(self.rubric, self.context)]),
             "\n\n".join(f"File {path}:\n{fence('document', text)}" for path, text in champion.files.items()),
             "\n\n".join(filter(None, latest)),
         ]
@@ -1757,7 +1767,9 @@ class Proposer:
 # ---------------------------------------------------------------------------------------------------------------------
 # The same two roles for a small model, which sees large gains in short passages and little else
 
-MARGIN = 0.3  # log-odds that a vote must lead by, once position bias is taken out; see docs/measurements.md
+# The log-odds that a vote must lead by, once position bias is taken out. The model likes almost any cut, so each word
+# of substance lost after the first raises the bar, up to MARGIN. Tuned on people's choices: see docs/measurements.md.
+MARGIN, MARGIN_PER_WORD = 0.3, 0.15
 SMALL_SCORE = "Grade the text strictly by the rubric."
 SMALL_QUESTIONS = (
     "Which version says the same thing more concisely, in correct English, with no fact missing?",
@@ -1804,7 +1816,7 @@ def unfaithful(old: str, new: str, source: str) -> str:
         return f"brings in a number or name: {', '.join(added)}"
     if lost := novel(old, new) + [fixed for fixed in VARIABLE.findall(old) + LINK.findall(old) if fixed not in new]:
         return f"loses a number, name or link: {', '.join(lost)}"
-    polite = r"(?i)\bif (?:that|it|you)\b[^,.]*"  # as in "if you do not mind"
+    polite = r", if (?:that|it|you)\b[^,.?]*[.?]"  # a closing ", if you do not mind" may go
     if len({len(NEGATION.findall(re.sub(polite, "", text))) for text in (old, new)}) > 1:
         return "adds or drops a negation"
     if symbols := set(re.findall(r"[^\w\s.,;:?'’-]", new)) - set(source):
@@ -1845,12 +1857,13 @@ class SmallJudge(RubricJudge):
             return math.log(odds["A"] / odds["B"])
 
         before, after = passages(old, new)
-        votes = []
+        lost, final, votes = set(words(before)) - set(words(after)) - GLUE, sweeps.start > 0, []
+        bar = MARGIN if final else min(MARGIN, MARGIN_PER_WORD * max(0, len(lost) - 1))
         for sweep in sweeps:
             question = SMALL_QUESTIONS[sweep % len(SMALL_QUESTIONS)]
             # Position bias adds the same amount in both orders, so half their difference is free of it.
             margin = round((lead(after, before) - lead(before, after)) / 2, 2)
-            side = "challenger" if margin > MARGIN else "champion" if margin < -MARGIN else "tie"
+            side = "challenger" if margin > bar else "champion" if margin < -bar else "tie"
             votes.append(
                 {"sweep": sweep, "for": side, "margin": margin, "reason": f"log-odds {margin:+} over both orders"}
             )
@@ -2062,21 +2075,21 @@ def cell(value: object) -> str:
 class Ledger:
     """Keeps the branch, the state and the log of one tag in step. Nothing is written until `begin`."""
 
-    def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack) -> None:
+    def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack, starter: str) -> None:
         self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart and bool(paths)
         self.branch, self.ref = f"improve/{self.tag}", f"refs/heads/improve/{self.tag}"
         self.identity: Mapping[str, str] = {}
         if next(folder for folder in (self.results, *self.results.absolute().parents) if folder.exists()).is_file():
             raise InputError(f"{self.results} cannot be a folder, for a file is in the way. Set RESULTS_DIR.")
-        read = {Path(path).resolve(): read_file(Path(path)) for path in paths}
-        if not read:  # the files are those of the saved run
+        optional = bool(starter) or not paths
+        if not paths:  # the files are those of the saved run
             if not (saved := State.load(self.file("state.json"))):
-                raise InputError(
-                    f"There is no run named {self.tag!r} in {self.results}. See --status, or set RESULTS_DIR."
-                )
-            files = [(self.results.resolve() / saved.root / path).resolve() for path in saved.original.files]
-            read = {file: read_file(file) for file in files}
-        self.repository = Repository(next(iter(read)).parent)
+                raise InputError(f"There is no run named {self.tag!r} in {self.results}. See --status.")
+            paths = [(self.results.resolve() / saved.root / path).resolve() for path in saved.original.files]
+        unwritten = [Path(path).resolve() for path in paths if optional and not os.path.lexists(path)]
+        read = {path.resolve(): (starter, Encoding()) if path.resolve() in unwritten else read_file(path)
+                for path in map(Path, paths)}  # fmt: skip
+        self.repository = Repository(next(folder for folder in next(iter(read)).parents if folder.exists()))
         self.root = self.repository.root
         if outside := [path for path in read if not path.is_relative_to(self.root)]:
             raise InputError(f"{outside[0]} is outside {self.root}. Give files of one repository.")
@@ -2084,6 +2097,8 @@ class Ledger:
         self.encodings = dict(zip(self.files, (encoding for _, encoding in read.values()), strict=True))
         self.lock(stack)
         self.saved = None if self.restart else State.load(self.file("state.json"))
+        if self.saved:  # a file that is still unwritten goes on from the text that it began with
+            self.files |= {p: text for p, text in self.saved.original.files.items() if self.root / p in unwritten}
 
     @property
     def state(self) -> State:
@@ -2343,8 +2358,8 @@ class Console:
 
     def event(self, kind: str, **details: object) -> None:
         if self.events:
-            self.events.parent.mkdir(parents=True, exist_ok=True)
-            with self.events.open("a", encoding="utf-8") as file:
+            Path(self.events).parent.mkdir(parents=True, exist_ok=True)
+            with open(self.events, "a", encoding="utf-8") as file:
                 print(
                     redact(json.dumps({"event": kind, "tag": self.settings.tag, "time": now(), **details})), file=file
                 )
@@ -2384,6 +2399,7 @@ class Settings:
     """The flags that every command shares, and the environment's part in them."""
 
     tag: str
+    _: KW_ONLY
     max_iterations: int = 10
     candidates: int = 3
     threshold: float | None = 90
@@ -2398,9 +2414,7 @@ class Settings:
     force: bool = False
     json: bool = False
     results: Path = field(default_factory=lambda: Path(os.environ.get("RESULTS_DIR") or "results"))
-    events: Path | None = field(
-        default_factory=lambda: Path(p) if (p := os.environ.get("IMPROVE_EVENTS_LOG")) else None
-    )
+    events: str = field(default_factory=lambda: os.environ.get("IMPROVE_EVENTS_LOG", ""))
 
     def __post_init__(self) -> None:
         if self.threshold is not None and math.isnan(self.threshold):
@@ -2463,7 +2477,7 @@ def climb(run: Run, judge: Judge, propose: Propose) -> Outcome:
     except (Unjudged, Refused) as error:
         raise RunFailed(f"The baseline could not be scored: {error}. Check the judge, then run this again.") from error
     if ledger.saved:
-        conclude(run, judge, spent=stop in ("max-calls", "max-minutes"))
+        conclude(run, judge, spent=stop not in STOPS)
     return run.outcome(stop)
 
 
@@ -2471,10 +2485,8 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
     """Mutate, score, gate, commit."""
     state, step = run.ledger.state, run.console.step
     champion, iteration = state.champion, len(state.rows)
-    drafts: list[Draft] = []
-    best = None
+    drafts = prepare(run, judge, runners_up(state))
     try:
-        drafts = prepare(run, judge, runners_up(state))
         if all(draft.outcome for draft in drafts):
             step(f"Iteration {iteration}: proposing")
             if not (candidates := propose(champion, state.attempts, run.settings.candidates)):
@@ -2484,28 +2496,14 @@ def iterate(run: Run, judge: Judge, propose: Propose) -> Row:
         step(f"Iteration {iteration}: scoring")
         jobs = [partial(measure, judge, champion, draft) for draft in drafts if not draft.outcome]
         parallel(jobs, run.settings.workers if judge.concurrent else 1)
-        best, score = pick(drafts, champion, judge.minimize)
+        best = pick(drafts, champion, judge.minimize)
 
         step(f"Iteration {iteration}: gating")
-        verdict = judge.gate(champion, Version(best.files, score))
+        verdict = challenge(judge, champion, best)
     except Unjudged as error:
-        if best:
-            best.outcome, best.reason = "failed", str(error)
         row = Row(iteration, "", None, None, "crash", "nothing could be judged", reason=str(error))
         return run.ledger.record(row, run.attempts(iteration, drafts))
-
-    best.score = score = verdict.score or score
-    best.outcome, best.reason = "kept" if verdict.keep else "lost", verdict.reason
-    for vote in verdict.votes:
-        run.console.event("vote", iteration=iteration, vote=vote)
-    description, delta = brief(best.candidate.description, 100) or "edit", round(score.value - champion.score.value, 12)
-    row = Row(
-        iteration, "", score.value, delta, "keep" if verdict.keep else "discard", description, reason=verdict.reason
-    )
-    message = f"{description}\n\n{explain(verdict)}\n\nScore: {number(champion.score.value)} -> {number(score.value)}\n"
-    message += f"Judge: {plain(judge.name)}\n" + f"Mutator: {run.chosen.get('mutator')}\n" * ("mutator" in run.chosen)
-    keep = Version(best.files, score) if verdict.keep else None
-    return run.ledger.record(row, run.attempts(iteration, drafts), keep, message)
+    return settle(run, judge, drafts, best, verdict)
 
 
 def runners_up(state: State) -> list[Candidate]:
@@ -2551,22 +2549,55 @@ def measure(judge: Judge, champion: Version, draft: Draft) -> None:
         if not math.isfinite((score := judge.score(draft.files, champion)).value):
             raise Unjudged(f"the score is {score.value}")
         draft.score = score
+    except Beaten as error:
+        draft.outcome, draft.reason = "outscored", str(error)
     except (Refused, Unjudged) as error:
         draft.outcome, draft.reason = "refused" if isinstance(error, Refused) else "failed", str(error)
 
 
-def pick(drafts: Sequence[Draft], champion: Version, minimize: bool) -> tuple[Draft, Score]:
-    """Choose the challenger, and mark the others. Raises Unjudged where none has a score."""
-    sign = -1 if minimize else 1
-    scored = [(draft, draft.score) for draft in drafts if draft.score]
-    if not scored:
+def pick(drafts: Sequence[Draft], champion: Version, minimize: bool) -> Draft:
+    """Choose the challenger, and mark the others. Raises Unjudged where none was measured."""
+
+    def rank(score: Score | None) -> tuple[float, float]:
+        return (-score.value if minimize else score.value, score.tiebreak) if score else (-math.inf, 0)
+
+    for draft in drafts:
+        if draft.score:
+            promising = rank(draft.score) > rank(champion.score)
+            draft.outcome = "spare" if promising else "outscored"
+            draft.reason = f"scored {number(draft.score.value)} against the champion's {number(champion.score.value)}, "
+            draft.reason += "but another was gated; it may be offered again" if promising else "so it was not gated"
+    if not (measured := [draft for draft in drafts if draft.outcome in ("spare", "outscored")]):
         raise Unjudged("; ".join(dict.fromkeys(draft.reason for draft in drafts)))
-    for draft, score in scored:
-        promising = sign * score.value > sign * champion.score.value
-        draft.outcome = "spare" if promising else "outscored"
-        draft.reason = f"scored {number(score.value)} against the champion's {number(champion.score.value)}, "
-        draft.reason += "but another went to the gate; it may be offered again" if promising else "so it was not gated"
-    return max(scored, key=lambda pair: sign * pair[1].value)
+    return max(measured, key=lambda draft: rank(draft.score))
+
+
+def challenge(judge: Judge, champion: Version, draft: Draft) -> Verdict:
+    if not draft.score:  # it was beaten before it had one
+        return Verdict(False, draft.reason)
+    try:
+        verdict = judge.gate(champion, Version(draft.files, draft.score))
+    except Unjudged as error:
+        draft.outcome, draft.reason = "failed", str(error)
+        raise
+    draft.score = verdict.score or draft.score
+    draft.outcome, draft.reason = "kept" if verdict.keep else "lost", verdict.reason
+    return verdict
+
+
+def settle(run: Run, judge: Judge, drafts: Sequence[Draft], best: Draft, verdict: Verdict) -> Row:
+    """Log the challenger at its own score, and commit it if it won."""
+    before, iteration = run.ledger.state.champion.score.value, len(run.ledger.state.rows)
+    for vote in verdict.votes:
+        run.console.event("vote", iteration=iteration, vote=vote)
+    score, delta = (best.score.value, round(best.score.value - before, 12)) if best.score else (None, None)
+    description, status = brief(best.candidate.description, 100) or "edit", "keep" if verdict.keep else "discard"
+    row = Row(iteration, "", score, delta, status, description, reason=verdict.reason)
+    facts = {"Score": f"{number(before)} -> {number(score)}", "Judge": judge.name, "Mutator": run.chosen.get("mutator")}
+    trailers = "".join(f"{name}: {plain(value)}\n" for name, value in facts.items() if value)
+    keep = Version(best.files, best.score) if verdict.keep and best.score else None
+    message = f"{description}\n\n{explain(verdict)}\n\n{trailers}"
+    return run.ledger.record(row, run.attempts(iteration, drafts), keep, message)
 
 
 def conclude(run: Run, judge: Judge, spent: bool) -> None:
@@ -2599,8 +2630,6 @@ STOPS = {
     "max-iterations": "reached --max-iterations",
     "plateau": "a plateau, with no keep within --patience iterations",
     "exhausted": "a plateau, with nothing left to try",
-    "max-calls": "--max-calls cannot cover more",
-    "max-minutes": "reached --max-minutes",
     "stop-file": "found the stop file",
     "crashes": f"{CRASH_LIMIT} iterations in a row had nothing to judge",
     "interrupted": "interrupted; the same command resumes",
@@ -2612,13 +2641,12 @@ class Run:
     """One tag's lock, ledger, models, budgets and console, as a context manager.
 
     Check every input first, then call `begin`, then `finish` (as a command) or `climb` (as a library).
+    `starter` is the text of a path that does not exist yet: it goes on the branch, and only --apply writes it.
     """
 
-    def __init__(self, settings: Settings, paths: Sequence[str | Path] = ()) -> None:
-        if missing := [name for name in ("git", "rapidfuzz", "requests") if not importlib.util.find_spec(name)]:
-            raise InputError(
-                f"Python cannot import {missing[0]}. Run: pip install gitpython google-genai rapidfuzz requests"
-            )
+    def __init__(self, settings: Settings, paths: Sequence[str | Path] = (), *, starter: str = "") -> None:
+        if not all(map(importlib.util.find_spec, ["git", "rapidfuzz", "requests", "google", "google.genai"])):
+            raise InputError("A library is missing. Run: pip install gitpython google-genai rapidfuzz requests")
         if not shutil.which("git"):
             raise InputError("There is no git program on the PATH. Install git.")
         self.settings, self.console = settings, Console(settings)
@@ -2627,7 +2655,7 @@ class Run:
         self.chosen: dict[str, str] = {}
         self.keyless = False
         with ExitStack() as stack:
-            self.ledger = Ledger(settings, paths, stack)
+            self.ledger = Ledger(settings, paths, stack, starter)
             self.stack = stack.pop_all()
         self.ledger.attach(self.calls)
         self.root, self.files = self.ledger.root, self.ledger.files
@@ -2706,15 +2734,15 @@ class Run:
         sign, statuses = -1 if state.minimize else 1, [row.status for row in state.rows]
         if statuses[resumed_at:][-CRASH_LIMIT:] == ["crash"] * CRASH_LIMIT:
             return "crashes"
+        with suppress(FileNotFoundError):
+            self.ledger.file("stop").unlink()
+            return "stop-file"
         if settings.threshold is not None and sign * state.champion.score.value >= sign * settings.threshold:
             return "threshold"
         if len(statuses) > settings.max_iterations:
             return "max-iterations"
         if list(itertools.takewhile("keep".__ne__, reversed(statuses))).count("discard") >= settings.patience:
             return "plateau"
-        with suppress(FileNotFoundError):
-            self.ledger.file("stop").unlink()
-            return "stop-file"
         return ""
 
     def attempts(self, iteration: int, drafts: Sequence[Draft]) -> list[Attempt]:
@@ -2757,10 +2785,11 @@ class Run:
     def summarise(self, outcome: Outcome, judge: Judge) -> None:
         state, console = self.ledger.saved, self.console
         console.step("")
+        why = STOPS.get(outcome.stop_reason, f"--{outcome.stop_reason} cannot cover more")
         console.event("end", **vars(outcome))
         if self.settings.json:
             print(json.dumps(vars(outcome)))
-        console.say(f"\nStopped: {STOPS[outcome.stop_reason]}." if state or outcome.stop_reason != "failed" else "")
+        console.say(f"\nStopped: {why}." if state or outcome.stop_reason != "failed" else "")
         if not state:
             return
         for path, text in state.champion.files.items():
@@ -2776,11 +2805,8 @@ class Run:
             git = ["git"] if Path.cwd().is_relative_to(self.root) else ["git", "-C", str(self.root)]
             span = f"{state.rows[0].commit[:7]}..{outcome.branch}"
             console.say(f"Inspect: {shlex.join([*git, 'log', '-p', span])}")
-            console.say(
-                ""
-                if self.settings.apply
-                else f"Apply:   {own_command()} --tag {outcome.tag} --apply{' --force' * (not state.improved)}"
-            )
+        if state.keeps and not self.settings.apply:
+            console.say(f"Apply:   {own_command()} --tag {outcome.tag} --apply{'' if state.improved else ' --force'}")
 
     def apply(self) -> int:
         """Honour --apply without climbing. Returns the exit status."""
@@ -2857,7 +2883,7 @@ class Parser(argparse.ArgumentParser):
         add("--force", action="store_true", help="with --apply, write an unproven result too")
         add("--status", action="store_true", help="show the run's table, or with no tag all runs")
         add("--json", action="store_true", help="print the outcome as JSON, and progress on stderr")
-        self.set_defaults(**{f.name: f.default for f in fields(Settings)[1:-2]} | defaults)
+        self.set_defaults(**{f.name: f.default for f in fields(Settings) if f.default is not MISSING} | defaults)
 
     def add_guard_flags(self) -> None:
         """Add the flags that `Guards.from_args` reads."""

@@ -170,7 +170,7 @@ def climb(args: argparse.Namespace) -> int:
                 else Listener(takes, rubric, voices, run.model("evaluator", evaluator))
             )
             propose: Propose = (
-                RuleProposer(words, voices)
+                RuleProposer(words, voices, run.state.original.files if run.state else run.files)
                 if mutator == "rules"
                 else ModelProposer(run.model("mutator", mutator), rubric, words, voices)
             )

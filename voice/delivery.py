@@ -122,7 +122,7 @@ class Delivery:
         if not isinstance(data, dict) or not isinstance(voice := data.pop("voice", None), str):
             raise Refused(f'the settings need a voice, as in {{"voice": "{PIPER_VOICES[0]}"}}')
         if (version := data.pop("format", FORMAT)) != FORMAT:
-            raise Refused(f"`format` is {json.dumps(version)}, and this version reads {FORMAT}; upgrade auto-improve")
+            raise Refused(f"`format` is {json.dumps(version)}, not {FORMAT}; mend it, or upgrade auto-improve")
         model, text = data.pop("model", cls.default(voice).model), data.pop("text", "")
         if not isinstance(model, str) or not isinstance(text, str):
             raise Refused("`model` and `text` must be strings")

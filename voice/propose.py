@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from improve import Attempt, Candidate, Model, Rubric, Score, Version, digest, fence, shape
+from improve import Attempt, Candidate, Files, Model, Rubric, Score, Version, digest, fence, shape
 
 from . import script
 from .delivery import CLIMBED, PIPER, Delivery
@@ -54,15 +54,20 @@ class RuleProposer:
 
     words: str
     voices: Sequence[str]
+    original: Files
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
         failures = Counter(attempt.digest for attempt in history if attempt.outcome == "failed")
         tried = {attempt.digest for attempt in history if attempt.outcome not in ("spare", "failed")}
-        tried |= {key for key, times in failures.items() if times > 1}
+        tried |= {key for key, times in failures.items() if times > 1} | {digest(self.original)}
+        since_keep = itertools.takewhile(lambda attempt: attempt.outcome != "kept", reversed(history))
+        refused = {
+            attempt.description for attempt in since_keep if attempt.outcome == "refused"
+        }  # these have no digest
         start, found = Delivery.of(champion.files), {}
         for delivery in self.ideas(start, champion.score):
             idea = candidate(champion, delivery)
-            if delivery != start and (key := digest(idea.files)) not in tried:
+            if delivery != start and (key := digest(idea.files)) not in tried and idea.description not in refused:
                 found[key] = idea
         return list(found.values())[:n]
 

@@ -17,7 +17,7 @@ TAG = re.compile(rf"(?<!\S)\[(?:{'|'.join(TAGS)})\](?!\S)")
 # Piper takes [[...]] for phonemes, and ElevenLabs takes [...] and <...> for directions.
 MARKUP = re.compile(r"\[[^\]\n]{0,40}\]?|\]|</?[A-Za-z][^<>]{0,80}>")
 ABBREVIATION = re.compile(r"\W*(?:(?:\w\.)+|(?:Mr|Mrs|Ms|Dr|Prof|St|Mt|No|vs|approx|Fig)\.)")
-INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff\ud800-\udfff]")
+INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff\ud800-\udfff]")
 CLOSERS = "\"'”’)»"
 
 

@@ -65,7 +65,7 @@ def test_a_measured_climb_leaves_commits_clips_and_settings_and_the_checkout_as_
     result = climb(repo, "--json")
     assert (result.code, result.json["verdict"]) == (0, "improved")
     assert result.json["score"] > result.json["baseline"] + 20
-    assert kept(repo)["speed"] < 1 and "[pause" in kept(repo)["text"]
+    assert kept(repo)["text"].count("[pause") == 2
     assert json.loads(Path("results/t.files/settings.json").read_text()) == kept(repo)
     before, after = (soundfile.info(f"results/t.files/{name}.mp3").duration for name in ("before", "after"))
     assert after > before + 1
@@ -92,6 +92,14 @@ def test_a_voice_that_ignores_its_settings_gains_nothing(repo, studio):
     result = climb(repo, "--json", "--max-iterations", 3)
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 0, "no-reliable-gain")
     assert not Path("results/t.files/after.mp3").exists()
+
+
+def test_the_rules_try_another_voice_and_then_run_out_without_going_back(repo, studio):
+    studio.script = lambda request: Raw(200, clip(buzz(4.7 if OTHER_VOICE in request.path else 3)))
+    voices = ["--voice", ELEVENLABS_VOICE, "--voice", OTHER_VOICE]
+    result = climb(repo, *voices, "--candidates", 6, "--json")
+    assert (result.code, result.json["stop_reason"], kept(repo)["voice"]) == (0, "exhausted", OTHER_VOICE)
+    assert "crash" not in repo.statuses()
 
 
 def test_one_lucky_take_is_not_kept(repo, studio):

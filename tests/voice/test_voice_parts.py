@@ -122,6 +122,12 @@ def test_pauses_are_written_as_each_engine_takes_them():
     ]  # fmt: skip
 
 
+def test_invisible_characters_and_line_wrapping_are_no_part_of_a_script():
+    assert (
+        script.accept("\x1b[32mHi\x1b[0m  Sam,\nre\u00adad\u00a0on.\n \n\nBye.\x1a", "x") == "Hi Sam, read on.\n\nBye."
+    )
+
+
 def test_measurements_match_a_clip_of_known_make():
     pieces = [silence(1), buzz(1.2), silence(0.5), buzz(1.2), silence(0.7), buzz(1.2), silence(1)]
     found = measure(clip(*pieces), SCRIPT)
@@ -180,7 +186,7 @@ def test_the_rules_propose_only_sound_new_settings_until_they_run_out(start, mea
         evidence["measured"] = {"pace": 200, "pauses": 0.1, "pitch range": 3, "loudness": 4, "clipping": 1}
         evidence["targets"] = {name: [target.low, target.high] for name, target in MEASURES.items()}
     champion, history = Version({"v.json": start.dump()}, Score(50, "", evidence)), []
-    while found := RuleProposer(SCRIPT, [start.voice])(champion, history, 3):
+    while found := RuleProposer(SCRIPT, [start.voice], champion.files)(champion, history, 3):
         for candidate in found:
             delivery = Delivery.of(candidate.files)
             assert script.unmarked(delivery.spoken(SCRIPT)) == SCRIPT

@@ -24,7 +24,8 @@ def main() -> None:
     count, rng, size = parser.parse_args().takes, random.Random(0), len(GATE)
     (speaker := Piper()).prepare(PIPER_VOICES[:1], print)
     with tempfile.TemporaryDirectory() as folder:
-        takes = Takes(speaker, read_script(str(SAMPLE))[0], Path(folder), Calls(Settings("noise", workers=1), print))
+        calls = Calls(Settings("noise", workers=1), print)
+        takes = Takes(speaker, read_script(str(SAMPLE))[0], lambda: Path(folder), calls)
         judge = AcousticJudge(takes, Rubric.load("voice-delivery-quality"), PIPER_VOICES)
         scores = judge.assess({"settings": Delivery.default(PIPER_VOICES[0]).dump()}, range(count)).evidence["takes"]
     draws = [rng.sample(scores, 2 * size) for _ in range(DRAWS)]

@@ -161,7 +161,7 @@ def climb(args: argparse.Namespace) -> int:
         voices = list(dict.fromkeys([*choose_voices(start, args.voice), champion.voice]))
         with closing(speaker_for(start)) as speaker:
             cap = args.max_characters if speaker.paid else math.inf
-            takes = Takes(speaker, words, Path(), run.calls, cap)
+            takes = Takes(speaker, words, lambda: run.folder() / "takes", run.calls, cap)
             with as_input(f"{args.script} with {artifact}" if artifact.exists() else args.script):
                 size = takes.size(start)
             judge: VoiceJudge = (
@@ -178,7 +178,6 @@ def climb(args: argparse.Namespace) -> int:
                 propose = within_cap(run, judge, size, propose)
             speaker.prepare(voices, run.say)
             run.begin(script=words, rubric=rubric.text, judge="acoustic" if evaluator == "acoustic" else "listener")
-            takes.folder = run.folder() / "takes"
             run.say(f"Speech: {start.voice} on {start.model}. Judge: {judge.name}.")
             try:
                 return run.finish(judge, propose)
@@ -202,7 +201,7 @@ def say(args: argparse.Namespace) -> int:
         tell("The settings' own `text` is not this one, so its marks are left out.")
         delivery = replace(delivery, text="")
     with closing(speaker_for(delivery)) as speaker, tempfile.TemporaryDirectory() as folder:
-        takes = Takes(speaker, words, Path(folder), Calls(Settings("say"), tell))
+        takes = Takes(speaker, words, lambda: Path(folder), Calls(Settings("say"), tell))
         with as_input(args.script or "--text"):
             size = takes.size(delivery)
         if speaker.paid:

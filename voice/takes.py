@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,11 @@ TRIAL, GATE, FINAL = 0, (1, 2, 3), (4, 5, 6)
 
 
 class Takes:
-    def __init__(self, speaker: Speaker, words: str, folder: Path, calls: Calls, cap: float = math.inf) -> None:
+    """`folder` is called only once a take is wanted, since a run has none until its input is checked."""
+
+    def __init__(
+        self, speaker: Speaker, words: str, folder: Callable[[], Path], calls: Calls, cap: float = math.inf
+    ) -> None:
         self.speaker, self.words, self.folder, self.calls, self.cap = speaker, words, folder, calls, cap
         self.spent = self.longest = 0  # characters: sent in all, and in the longest take
         self.held_back = 0  # takes that the cap must leave for the final verdict
@@ -34,7 +38,7 @@ class Takes:
     def path(self, delivery: Delivery, number: int) -> Path:
         levers = {name: float(value) for name, value in delivery.levers.items()}
         key = digest([FORMAT, delivery.model, delivery.voice, levers, delivery.spoken(self.words)])
-        return self.folder / f"{key}-{number}{self.speaker.suffix}"
+        return self.folder() / f"{key}-{number}{self.speaker.suffix}"
 
     def get(self, delivery: Delivery, number: int) -> bytes:
         """A take, rendered unless a sound one is kept. Raises Unjudged, Spent or RunFailed."""
@@ -50,7 +54,7 @@ class Takes:
                         self.spent -= size
                 raise
             audio.check(data, script.count_words(self.words))
-            self.folder.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, data)
             return path.name
 

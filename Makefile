@@ -22,7 +22,7 @@ plot:
 	@command -v cargo >/dev/null || { echo "The plot needs Rust. Install it from https://rustup.rs." >&2; exit 1; }
 	cargo run --locked --release --manifest-path plot/Cargo.toml -- $(if $(TAG),"$${RESULTS_DIR:-results}/$(TAG).tsv")
 
-lint: .venv/dev .venv/local
+lint: .venv/dev .venv/local .venv/voice
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

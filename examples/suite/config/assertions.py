@@ -1,0 +1,6 @@
+def right_queue(output, case):
+    """Print the queue that the ticket belongs in."""
+    return output == case["category"]
+
+
+ASSERTIONS = [right_queue]

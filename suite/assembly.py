@@ -3,11 +3,11 @@
 import argparse
 from dataclasses import dataclass
 
-from improve import Files, Guards, InputError, LocalModel, Refused, Run, keyless_env, plain, read_text
+from improve import Files, Guards, InputError, LocalModel, Refused, Run, digest, keyless_env, plain, read_text
 
 from .assertions import load_assertions
 from .cases import FEWEST_HELD_OUT, Case, load_cases, split
-from .grading import Grader, fingerprint
+from .grading import Grader
 from .metric import MetricJudge
 from .project import Project
 from .runners import CommandRunner, PromptRunner, Runner
@@ -40,10 +40,10 @@ class Suite:
         runner.vet(everything)
         cases, held_out = split(everything, args.holdout, args.seed)
         identity = {
-            "cases": fingerprint(sorted(fingerprint(dict(case.fields)) for case in everything)),
-            "assertions": fingerprint(read_text(project.assertions)),
-            "runner or model": fingerprint(runner.name),
-            "held-out cases": fingerprint(sorted(case.id for case in held_out)),
+            "cases": digest(sorted(digest(dict(case.fields)) for case in everything)),
+            "assertions": digest(read_text(project.assertions)),
+            "runner or model": digest(runner.name),
+            "held-out cases": digest(sorted(case.id for case in held_out)),
         }
         return cls(Grader(runner, assertions, workers), everything, cases, held_out, identity)
 

@@ -49,6 +49,7 @@ def load_cases(path: Path) -> list[Case]:
     numbered = not any("id" in fields for _, fields in records)
     cases: list[Case] = []
     first_seen: dict[str, int] = {}
+    spellings: dict[str, str] = {}  # "Billing" and "billing" are one category
     for number, (line, fields) in enumerate(records, 1):
         fields = {"id": str(number), **fields} if numbered else fields
         if fields.get("id") in (None, ""):
@@ -56,6 +57,7 @@ def load_cases(path: Path) -> list[Case]:
         if fields.get("input") is None:
             raise InputError(f"{path}, line {line}: the case has no `input`. Add one.")
         category = "" if fields.get("category") is None else as_text(fields["category"]).strip()
+        category = spellings.setdefault(category.casefold(), category)
         case = Case(as_text(fields["id"]), as_text(fields["input"]), category, fields)
         if re.search(r"[\ud800-\udfff]", json.dumps(fields, ensure_ascii=False)):
             raise InputError(f"{path}, line {line}: an escape is half of a character. Mend or remove it.")

@@ -1,11 +1,12 @@
 """The command line of improve-suite."""
 
 import argparse
-import math
+import io
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from improve import InputError, Parser
+from improve import InputError, Parser, positive
 
 from .cleaning import clean_command
 from .climbing import run_command, try_command
@@ -27,7 +28,7 @@ def within(kind: Callable[[str], float], low: float, high: float, wanted: str) -
     return convert
 
 
-COUNT = within(int, 1, math.inf, "a whole number above 0")
+COUNT = positive(int)
 
 
 def add_target_flags(parser: Parser) -> None:
@@ -38,8 +39,7 @@ def add_target_flags(parser: Parser) -> None:
     add("--runner", metavar="CMD", help="prints the output for a case; without it the artifact is a system prompt")
     add("--model", help="answers under the prompt: sonnet, opus, haiku, gemini-NAME, openai:NAME, local, ...")
     add("--parallel", action=argparse.BooleanOptionalAction, help="run cases at once (yes, unless there is a runner)")
-    seconds = within(float, 0.001, 1e9, "a number of seconds above 0")
-    add("--timeout", type=seconds, default=300, metavar="S", help="for each run of a command (%(default)s seconds)")
+    add("--timeout", type=positive(float), default=300, metavar="S", help="for each run of a command (%(default)s s)")
     share = within(float, 0, 0.9, "a share from 0 to 0.9")
     add("--holdout", type=share, default=1 / 3, metavar="SHARE", help="of the cases, kept for the verdict (a third)")
     add("--seed", type=int, default=0, metavar="N", help="chooses the held-out cases (%(default)s)")
@@ -109,4 +109,6 @@ def dispatch(args: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="replace")
     return build().execute(dispatch, argv)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from improve import Files, InputError, Judge, LocalModel, Propose, Run, Settings, Version, plain, read_text
+from improve import Files, InputError, Judge, LocalModel, Propose, Run, Settings, Version, digest, plain, read_text
 
 from . import propose
 from .assembly import Checks, Suite, metric_judge
-from .grading import Cache, fingerprint
+from .grading import Cache
 from .judge import SuiteJudge
 from .paste import PasteGuard
 from .project import Project
@@ -74,7 +74,7 @@ def prepare(args: argparse.Namespace, project: Project, run: Run, *, mutating: b
         return Mutator(model, instructions, critique, context, args.goal) if model else None
 
     direction = "low" if args.minimize else "high"
-    run.begin(**suite.identity if suite else {"metric": fingerprint([args.metric, direction])})
+    run.begin(**suite.identity if suite else {"metric": digest([args.metric, direction])})
     (run.folder() / MARKER).touch()
     if any(
         f"{run.root}/{path}" in command for path in run.files for command in (project.runner, args.metric, args.check)
@@ -93,7 +93,7 @@ def prepare(args: argparse.Namespace, project: Project, run: Run, *, mutating: b
         return judge, mutator(instructions, lambda champion, turn: champion.score.feedback)
 
     run.say(suite.describe_split(args.holdout))
-    cache = Cache(Path(run.folder(), "results.jsonl"), fingerprint(suite.identity))
+    cache = Cache(Path(run.folder(), "results.jsonl"), digest(suite.identity))
     critic = Critic(suite.cases, without_secrets(suite.grader.assertions, suite.cases, suite.held_out), cache)
     known = " ".join([original, context, args.goal, *(assertion.doc for assertion in critic.assertions)])
     guards = with_paste_guard(PasteGuard(suite.cases, suite.held_out, known), checks)

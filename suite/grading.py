@@ -1,6 +1,5 @@
 """Running cases on a version and grading them, with a cache of what was already paid for."""
 
-import hashlib
 import json
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from improve import Files, parallel, plain
+from improve import Files, digest, parallel, plain
 
 from .assertions import Assertion
 from .cases import Case
@@ -38,10 +37,6 @@ Results = Mapping[str, Result]  # by case id
 def tally(results: Results) -> tuple[int, int]:
     """Cases passed, then assertions passed: versions are ordered by this pair."""
     return sum(result.passed for result in results.values()), sum(sum(result.marks) for result in results.values())
-
-
-def fingerprint(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -110,10 +105,10 @@ class Cache:
 
     def get(self, files: Files) -> dict[str, Result]:
         with self.lock:
-            return dict(self.results.get(fingerprint(dict(files)), {}))
+            return dict(self.results.get(digest(dict(files)), {}))
 
     def put(self, files: Files, case_id: str, result: Result) -> None:
-        version = fingerprint(dict(files))
+        version = digest(dict(files))
         with self.lock, self.path.open("a", encoding="utf-8") as file:
             head = {"format": FORMAT, "suite": self.suite, "version": version}
             if version not in self.versions:

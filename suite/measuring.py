@@ -10,11 +10,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from improve import Files, InputError, Refused, Run, RunFailed, Score, Settings, Unjudged, Version, plain, read_text
+from improve import (
+    Files,
+    InputError,
+    Refused,
+    Run,
+    RunFailed,
+    Score,
+    Settings,
+    Unjudged,
+    Version,
+    digest,
+    plain,
+    read_text,
+)
 
 from .analysis import analyse, evidence, rate, table
 from .assembly import Suite, metric_judge
-from .grading import FORMAT, fingerprint, tally
+from .grading import FORMAT, tally
 from .judge import Duel, settle
 from .project import Project
 from .workspace import Workspace
@@ -32,7 +45,7 @@ def measuring(args: argparse.Namespace, artifact: Path | None) -> Iterator[Run]:
     if not artifact:
         raise InputError("--artifact is missing. Give the file to measure, or see: improve-suite find")
     with tempfile.TemporaryDirectory() as folder:
-        tag = f"measure-{fingerprint(str(artifact.resolve()))[:8]}"
+        tag = f"measure-{digest(str(artifact.resolve()))[:8]}"
         with Run(Settings(tag, workers=args.workers, json=args.json, results=Path(folder)), [artifact]) as run:
             try:
                 yield run
@@ -148,7 +161,7 @@ def report_command(args: argparse.Namespace) -> int:
             old = state.original.files.get(path, "")
             if diff := "\n".join(difflib.unified_diff(old.splitlines(), text.splitlines(), path, path, lineterm="")):
                 sections += ["## The change", block(diff, "diff")]
-        run.say("\n\n".join(sections))
+        print(plain("\n\n".join(sections), lines=True))
         return 0
 
 

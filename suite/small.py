@@ -98,7 +98,10 @@ class SmallMutator:
             lines += [f"Requirement: {short(assertion.doc or assertion.name.replace('_', ' '))}"]
             rule = self.write([*RULE, "\n".join(lines)], chance, max_tokens=32, stop=["\n"])
             usable = rule.endswith((".", "!")) and len(rule.split()) > 2 and words(rule) not in words(f"{text} {RULE}")
-            yield added(text, rule, "add the rule") if usable else ("", "")
+            # A word that only this case has, such as a name, makes it a rule about one case.
+            others = words(" ".join([text, assertion.doc, *(c.input for c in self.critic.cases if c is not case)]))
+            own = {word for word in words(case.input).split() if f" {word} " not in others and len(word) > 3}
+            yield added(text, rule, "add the rule") if usable and not own & {*words(rule).split()} else ("", "")
 
     def examples(self, text: str, failing: Sequence[Case], results: Results, chance: random.Random) -> Ideas:
         """Have the model invent a case like one that fails. Copying a real one would be refused."""

@@ -73,6 +73,10 @@ def test_cases_without_ids_are_numbered(saved):
     ]
 
 
+def test_a_category_is_one_in_any_letter_case(saved):
+    assert [c.category for c in load_cases(saved("input,category\na,Dates\nb,DATES\n"))] == ["Dates", "Dates"]
+
+
 def test_any_text_survives_every_format(saved):
     chance = random.Random(0)
     for _ in range(100):

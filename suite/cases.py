@@ -14,6 +14,7 @@ from typing import Any
 from improve import InputError, read_text
 
 FEWEST_HELD_OUT = 5  # five wins of five is the least that a sign test can tell from chance at 5%
+LARGE = 1024 * 1024  # bytes; `read_text` is meant for artifacts, and refuses more
 OWN_FIELDS = ("id", "input", "category")
 DELIMITERS = ",;\t|"
 DECODER = json.JSONDecoder(strict=False)  # a tab inside a string is still a tab
@@ -39,9 +40,18 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def read_cases_file(path: Path) -> str:
+    if not path.is_file() or path.stat().st_size <= LARGE:
+        return read_text(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise InputError(f"{path} is over 1 MB and not in UTF-8. Save it as UTF-8.") from error
+
+
 def load_cases(path: Path) -> list[Case]:
     """Read JSON lines, a JSON array or CSV. Raises InputError, with the line number, at the first bad case."""
-    text = read_text(path)
+    text = read_cases_file(path)
     is_json = text[skip(text, 0) :].startswith(("{", "[")) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     records = [(line, named(path, line, record)) for line, record in (json_records if is_json else rows)(path, text)]
     if not records:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from improve import InputError, Parser, positive
 
 from .cleaning import clean_command
-from .climbing import run_command, try_command
+from .climbing import THRESHOLD, run_command, try_command
 from .finding import find_command
 from .measuring import assess_command, compare_command, report_command
 from .metric import FEWEST_REPEATS
@@ -73,9 +73,9 @@ def build() -> Parser:
     trial.add_argument("files", nargs="+", metavar="FILE", help="a whole new version of the artifact")
     compare.add_argument("first", metavar="FILE", help="a version; alone, it is compared with the artifact")
     compare.add_argument("second", metavar="FILE", nargs="?", help="the version that may be better")
-    for climbing in (run, trial):
+    for climbing, threshold in ((run, THRESHOLD), (trial, None)):
         add_target_flags(climbing)
-        climbing.add_run_flags(max_iterations=15, patience=15, threshold=None)
+        climbing.add_run_flags(max_iterations=15, patience=15, threshold=threshold)
         climbing.add_guard_flags()
     run.add_argument("--goal", default="", metavar="TEXT", help="what you want, in words, for the mutator")
     trial.set_defaults(goal="")

@@ -17,14 +17,14 @@ from .propose import Critic, Mutator, Variants, without_secrets
 from .small import SmallMutator
 from .workspace import Workspace
 
-THRESHOLD = 90
+THRESHOLD = 90.0
 MARKER = "improve-suite"  # an empty file in a run's folder, by which `clean` knows the runs that are ours
 
 
 def run_command(args: argparse.Namespace) -> int:
     project = Project.from_args(args)
-    if args.threshold is None and not args.metric:
-        args.threshold = THRESHOLD
+    if args.metric and args.threshold is THRESHOLD:  # the default is a pass rate; a typed 90 is another object
+        args.threshold = None
     with open_run(args, project) as run:
         if not project.artifact or run.only_applies:
             return run.apply()

@@ -10,7 +10,7 @@ from .cases import Case, as_text
 
 ANSWER_FIELD = re.compile(r"(?i)expect|answer|output|label|target|reference|gold|ideal|solution|truth|want")
 PASSAGE = 8  # words in a row; fewer are shared by chance
-OWN_INPUT = 3  # words; a shorter input, such as "2+2", counts as pasted only beside its answer
+OWN_INPUT, LONG_INPUT = 3, 20  # words, or characters; a shorter input, such as "2+2", is pasted only with its answer
 OWN_ANSWER = 4  # characters; a shorter answer, such as "12" or "no", counts as pasted only beside its input
 
 
@@ -63,7 +63,7 @@ class PasteGuard:
                 part in line and answer in line for part in new_inputs for answer in expected for line in added
             )
             own_answers = [part for part in expected if self.in_answers[part] <= 1 and len(part.strip()) >= OWN_ANSWER]
-            if paired or any(len(part.split()) >= OWN_INPUT for part in new_inputs):
+            if paired or any(len(part.split()) >= OWN_INPUT or len(part) > LONG_INPUT for part in new_inputs):
                 self.refuse("input", case)
             if any(map(brought, own_answers)):
                 self.refuse("answer", case)

@@ -47,16 +47,19 @@ class Workspace:
             imports = tuple(root / path for path in self.import_paths)
             yield Scratch(here if here.is_dir() else root, root / next(iter(files)), imports)
 
-    def fill(self, source: Path, target: Path) -> None:
+    def fill(self, source: Path, root: Path) -> None:
+        """Bring whatever the checkout at `root` lacks of one of the user's folders."""
+        own = (root, root.parent, self.run.settings.results.resolve())  # TMPDIR may be inside the repository
         for entry in source.iterdir():
-            copy = target / entry.name
-            if entry.name in LEFT_OUT or copy.is_symlink() or entry == self.run.settings.results.resolve():
+            copy = root / entry.relative_to(self.run.root)
+            if entry.name in LEFT_OUT or copy.is_symlink() or entry in own:
                 continue
             if copy.exists():
                 if copy.is_dir() and entry.is_dir():
-                    self.fill(entry, copy)
+                    self.fill(entry, root)
             elif entry.is_symlink():
-                copy.symlink_to(entry.resolve())
+                goal = entry.resolve()  # a link within the repository must lead to the candidate
+                copy.symlink_to(root / goal.relative_to(self.run.root) if goal.is_relative_to(self.run.root) else goal)
             elif not os.access(entry, os.R_OK) or os.path.exists(entry / "CACHEDIR.TAG"):
                 continue  # a build cache, such as Cargo's target, must not be shared between versions
             elif entry in self.linked or not is_small(entry):
@@ -66,7 +69,7 @@ class Workspace:
                 copy.symlink_to(entry)
             elif entry.is_dir():
                 copy.mkdir()
-                self.fill(entry, copy)
+                self.fill(entry, root)
             elif entry.is_file():
                 shutil.copy2(entry, copy)
 

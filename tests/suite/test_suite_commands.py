@@ -151,7 +151,8 @@ def test_a_runner_finds_ignored_files_and_imports_the_candidate(empty_repo, monk
         repo.write(f"big/{n}", "")
     repo.write(".venv/lib/python3/site-packages/editable.pth", f"{repo.path}/src\n")
     repo.write("src/answer.py", "print('no')\n")
-    script = f"""set -e; cat .env small/x node_modules/m big/0 untracked >&2; test ! -e target; echo changed > small/x
+    Path("small/link").symlink_to("../src/answer.py")
+    script = f"""set -e; cat .env small/x node_modules/m big/0 untracked >&2; test ! -e target; cmp small/link src/answer.py; echo changed > small/x
         {shlex.quote(sys.executable)} -S -c 'import answer'"""
     repo.write("one.csv", "input\nx\n")
     flags = ["--artifact", "src/answer.py", "--cases", "one.csv", "--runner", script]

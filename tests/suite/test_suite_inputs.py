@@ -77,6 +77,10 @@ def test_a_category_is_one_in_any_letter_case(saved):
     assert [c.category for c in load_cases(saved("input,category\na,Dates\nb,DATES\n"))] == ["Dates", "Dates"]
 
 
+def test_a_large_file_of_cases_is_read(saved):
+    assert [len(c.input) for c in load_cases(saved(f"input\r\n{'a' * 2**20}\r\nb\r\n"))] == [2**20, 1]
+
+
 def test_any_text_survives_every_format(saved):
     chance = random.Random(0)
     for _ in range(100):

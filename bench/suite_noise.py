@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from improve import Attempt, Candidate, Files, Outcome, Run, Settings, Version, climb
 from improve_suite.assertions import Assertion
 from improve_suite.cases import Case, split
 from improve_suite.grading import Cache, Grader
 from improve_suite.judge import SuiteJudge
 from improve_suite.runners import Answer, Output
+
+from improve import Attempt, Candidate, Files, Outcome, Run, Settings, Version, climb
 
 Passes = Callable[[str, str, random.Random], bool]  # (the artifact, the case's id, this run's dice)
 WORLDS: dict[str, tuple[int, Passes]] = {

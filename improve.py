@@ -650,7 +650,7 @@ def changes(old: str, new: str, margin: int = 0) -> list[Change]:
         re.findall(r"(?s)(?:[^.!?。\n]+|[.!?](?!\s))*(?:.\s*?(?:\n+|(?=\S))|.\s*|\Z)", text)[:-1] for text in (old, new)
     )
     runs: list[list[int]] = []
-    for tag, i, j, k, m in Levenshtein.opcodes(a, b).as_list():
+    for tag, i, j, k, m in Levenshtein.opcodes(a, b, score_hint=16).as_list():
         if tag != "equal" and runs and runs[-1][1] == i:
             runs[-1][1::2] = j, m
         elif tag != "equal":
@@ -1987,10 +1987,11 @@ class Repository:
             self.git("read-tree", parent or "--empty", env=env)
             for path, data in contents.items():
                 blob = self.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
-                mode = self.git("ls-files", "--stage", "--", path, env=env)[:6]
                 if (file := self.root / path).exists() and self.trusts_modes:
-                    mode = "100755" if file.stat().st_mode & 0o100 else "100644"
-                entry = f"{'100755' if mode == '100755' else '100644'},{blob},{path}"
+                    executable = bool(file.stat().st_mode & 0o100)
+                else:
+                    executable = self.git("ls-files", "--stage", "--", path, env=env).startswith("100755")
+                entry = f"{'100755' if executable else '100644'},{blob},{path}"
                 self.git("update-index", "--add", "--replace", "--cacheinfo", entry, env=env)
             tree = self.git("write-tree", env=env)
         if parent and tree == self.git("rev-parse", f"{parent}^{{tree}}"):
@@ -2658,7 +2659,7 @@ STOPS = {
     "threshold": "the score reached --threshold",
     "max-iterations": "reached --max-iterations",
     "plateau": "a plateau, with no keep within --patience iterations",
-    "exhausted": "a plateau, with nothing left to try",
+    "exhausted": "nothing is left to try",
     "stop-file": "found the stop file",
     "crashes": f"{CRASH_LIMIT} iterations in a row had nothing to judge",
     "interrupted": "interrupted; the same command resumes",
@@ -2887,6 +2888,7 @@ class Parser(argparse.ArgumentParser):
     def add_run_flags(self, **defaults: Any) -> None:
         """Add the flags that `Settings.from_args` reads, and --status. `defaults` replace those of Settings."""
         add, count = self.add_argument_group("the run").add_argument, positive(int)
+        limited = defaults.get("threshold", Settings.threshold) is not None
         add("--tag", help="names the run: its branch is improve/TAG, and the same command resumes it")
         add("--mutator", metavar="MODEL", help="proposes: gemini-NAME, openai:NAME, anthropic:NAME or local")
         add("--evaluator", metavar="MODEL", help="judges (both default to Gemini where its key is set, else local)")
@@ -2897,7 +2899,7 @@ class Parser(argparse.ArgumentParser):
             metavar="N",
             help="stop after so many iterations of this tag in all (%(default)s)",
         )
-        add("--threshold", type=float, metavar="SCORE", help="stop at this score (%(default)s)")
+        add("--threshold", type=float, metavar="SCORE", help="stop at this score" + " (%(default)s)" * limited)
         add("--patience", type=count, metavar="N", help="stop after so many discards in a row (%(default)s)")
         add(
             "--max-calls",

@@ -2835,7 +2835,7 @@ class Run:
             git = ["git"] if Path.cwd().is_relative_to(self.root) else ["git", "-C", str(self.root)]
             span = f"{state.rows[0].commit[:7]}..{outcome.branch}"
             console.say(f"Inspect: {shlex.join([*git, 'log', '-p', span])}")
-        if state.keeps and not self.settings.apply:
+        if state.keeps and state.verdict and not self.settings.apply:
             console.say(f"Apply:   {own_command()} --tag {outcome.tag} --apply{'' if state.improved else ' --force'}")
 
     def apply(self) -> int:

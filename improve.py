@@ -1413,8 +1413,8 @@ class LocalModel(OpenAI):
             folder = path if self.source and path.is_dir() else home
             if source == FALLBACK and not self.source:
                 self.calls.say(
-                    f"{PREFERRED} cannot be had, so this is {FALLBACK}: a weak judge that only tightens "
-                    "English sentences. Set GEMINI_API_KEY, or --mutator and --evaluator, for a better one."
+                    f"{PREFERRED} cannot be had, so this is {FALLBACK}, a weak judge and writer. "
+                    "Set GEMINI_API_KEY, or --mutator and --evaluator, for a better one."
                 )
             try:
                 if folder == home and not any(home.glob("*.gguf")):
@@ -3002,6 +3002,8 @@ def climb_artifact(args: argparse.Namespace) -> int:
         if own_rubric:
             run.ledger.make_folder()
             write_whole(rubric_file, f"{rubric.text}\n".encode())
+        if isinstance(mutator, LocalModel):
+            run.say("The embedded model only tightens English sentences, whatever the goal or the context.")
         if (total := sum(rubric.points.values())) != 100:
             run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")
         options: dict[str, Any] = {"context": guards.context, "passes": args.eval_runs, "sweeps": args.sweeps}

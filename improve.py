@@ -46,9 +46,9 @@ __version__ = "0.1.0"
 __all__ = [
     "Attempt", "Audio", "BadReply", "Beaten", "Busy", "Calls", "Candidate", "Completed", "Cost", "Edit", "EditError",
     "Edited", "Files", "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose",
-    "Proposer", "Refused", "Row", "Rubric", "RubricJudge", "Run", "RunFailed", "Score", "Settings", "Spent", "Unjudged",
-    "Verdict", "Version", "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain",
-    "positive", "read_text", "retry_after", "run_command", "shape", "write_whole",
+    "Proposer", "Refused", "Rubric", "Run", "RunFailed", "Score", "Settings", "Spent", "Unjudged", "Verdict", "Version",
+    "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain", "positive", "read_text",
+    "retry_after", "run_command", "shape", "write_whole",
 ]  # fmt: skip
 
 # ---------------------------------------------------------------------------------------------------------------------

@@ -7,7 +7,7 @@ MODEL := $(if $(GEMINI_API_KEY)$(GOOGLE_API_KEY),.venv/core,.venv/local)
 
 demo: $(MODEL)
 	$(BIN)/python improve.py --artifact examples/cold-email.txt --criteria criteria/cold-email-quality.md \
-		--tag demo --max-iterations 6 --restart
+		--tag demo --max-iterations 5 --restart
 
 test: .venv/dev test-plot
 	$(BIN)/python -m pytest -q -n auto

@@ -1929,6 +1929,8 @@ class SmallProposer:
             options: dict[str, Any] = {"temperature": 0, "stop": ["\n"], "max_tokens": 2 * len(before)}
             options["logit_bias"] = [[f" {word}", bias] for word in sorted(set(re.findall(r"[\w%'-]+", sentence)))]
             reply = self.model.write([*TIGHTEN, " ".join(sentence.split())], **options)
+            for left, right in re.findall(r"(\w+), (?=(\w+))", sentence):  # a bias towards words costs commas
+                reply = re.sub(rf"\b{left} {right}\b", f"{left}, {right}", reply)
             after = words(reply)
             # The model invents, and borrows from its worked examples, so it may only cut and rearrange.
             own = all(word in GLUE or any(word[:4] == known[:4] for known in before) for word in after)

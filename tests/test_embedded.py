@@ -90,3 +90,10 @@ def test_with_no_key_and_no_runtime_both_remedies_are_given(repo, monkeypatch):
 )
 def test_a_rewrite_keeps_the_word_that_relates_two_clauses(old, new, fault):
     assert improve.spliced(improve.words(old), improve.words(new)) == fault
+
+
+def test_a_comma_between_two_kept_words_stays(repo, small):
+    small.rewrite = "It is a big red door on Mondays."
+    repo.write("draft.txt", "It is really basically a big, red door on Mondays.\n")
+    repo.climb()
+    assert repo.git("show", "improve/t:draft.txt") == "It is a big, red door on Mondays."

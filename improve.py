@@ -1786,6 +1786,7 @@ class Proposer:
 # The log-odds that a vote must lead by, once position bias is taken out. The model likes almost any cut, so each word
 # of substance lost after the first raises the bar, up to MARGIN. Tuned on people's choices: see docs/measurements.md.
 MARGIN, MARGIN_PER_WORD = 0.3, 0.15
+FINAL_LOTS = 4  # the final verdict averages over the changed passages: on one long text it votes by position
 SMALL_SCORE = "Grade the text strictly by the rubric."
 SMALL_QUESTIONS = (
     "Which version says the same thing more concisely, in correct English, with no fact missing?",
@@ -1822,9 +1823,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
 
-def passages(old: str, new: str) -> tuple[str, str]:
+def passages(old: str, new: str, lots: int = 1) -> list[tuple[str, str]]:
+    """The changed passages before and after, joined into so many lots at most."""
     found = changes(old, new, margin=1)
-    return "\n".join(change.old.strip() for change in found), "\n".join(change.new.strip() for change in found)
+    shares = filter(None, (found[start::lots] for start in range(lots)))
+    return [("\n".join(c.old.strip() for c in share), "\n".join(c.new.strip() for c in share)) for share in shares]
 
 
 def unfaithful(old: str, new: str, source: str) -> str:
@@ -1851,12 +1854,12 @@ class SmallJudge(RubricJudge):
 
     def __init__(self, model: LocalModel, rubric: Rubric, guards: Callable[[Files, Files], None], **options: Any):
         super().__init__(model, rubric, guards, context=options.get("context", ""), passes=1, sweeps=options["sweeps"])
-        self.cost = self.cost._replace(baseline=len(rubric.points), score=len(rubric.points))
+        self.cost = Cost(len(rubric.points), len(rubric.points), self.cost.gate, self.cost.verdict * FINAL_LOTS)
 
     def guard(self, champion: Files, candidate: Files) -> None:
         (old,), (new,) = champion.values(), candidate.values()
         self.guards(champion, candidate)
-        if fault := unfaithful(*passages(old, new), f"{old}\n{self.context}"):
+        if fault := unfaithful(*passages(old, new)[0], f"{old}\n{self.context}"):
             raise Refused(fault)
 
     def one_pass(self, files: Files) -> Score:
@@ -1873,13 +1876,14 @@ class SmallJudge(RubricJudge):
             )
             return math.log(odds["A"] / odds["B"])
 
-        before, after = passages(old, new)
-        lost, final, votes = set(words(before)) - set(words(after)) - GLUE, sweeps.start > 0, []
+        final, votes = sweeps.start > 0, []
+        lots = passages(old, new, FINAL_LOTS if final else 1)
+        lost = {word for before, after in lots for word in set(words(before)) - set(words(after)) - GLUE}
         bar = MARGIN if final else min(MARGIN, MARGIN_PER_WORD * max(0, len(lost) - 1))
         for sweep in sweeps:
             question = SMALL_QUESTIONS[sweep % len(SMALL_QUESTIONS)]
             # Position bias adds the same amount in both orders, so half their difference is free of it.
-            margin = round((lead(after, before) - lead(before, after)) / 2, 2)
+            margin = round(sum(lead(after, before) - lead(before, after) for before, after in lots) / 2 / len(lots), 2)
             side = "challenger" if margin > bar else "champion" if margin < -bar else "tie"
             votes.append(
                 {"sweep": sweep, "for": side, "margin": margin, "reason": f"log-odds {margin:+} over both orders"}

@@ -642,8 +642,11 @@ class Change(NamedTuple):
     new: str
 
 
-def changes(old: str, new: str, margin: int = 0) -> list[Change]:
-    """The runs of sentences or lines that differ. A pure insertion or deletion gets `margin` of its neighbours."""
+def changes(old: str, new: str, margin: int = 0, *, apart: bool = False) -> list[Change]:
+    """The runs of sentences or lines that differ. A pure insertion or deletion gets `margin` of its neighbours.
+
+    With `apart`, a run that has as many sentences after as before is given one sentence at a time.
+    """
     from rapidfuzz.distance import Levenshtein
 
     a, b = (
@@ -660,7 +663,10 @@ def changes(old: str, new: str, margin: int = 0) -> list[Change]:
         if i == j or k == m:
             before, after = (margin, 0) if min(i, k) >= margin else (0, margin)
             i, j, k, m = i - before, j + after, k - before, m + after
-        found.append(Change(sum(map(len, a[:i])), "".join(a[i:j]), "".join(b[k:m])))
+        pairs = [(i + n, i + n + 1, k + n, k + n + 1) for n in range(j - i) if apart and j - i == m - k]
+        found += [
+            Change(sum(map(len, a[:p])), "".join(a[p:q]), "".join(b[r:s])) for p, q, r, s in pairs or [(i, j, k, m)]
+        ]
     return found
 
 
@@ -1825,7 +1831,7 @@ def words(text: str) -> list[str]:
 
 def passages(old: str, new: str, lots: int = 1) -> list[tuple[str, str]]:
     """The changed passages before and after, joined into so many lots at most."""
-    found = changes(old, new, margin=1)
+    found = changes(old, new, margin=1, apart=lots > 1)
     shares = filter(None, (found[start::lots] for start in range(lots)))
     return [("\n".join(c.old.strip() for c in share), "\n".join(c.new.strip() for c in share)) for share in shares]
 

@@ -99,8 +99,9 @@ def test_a_comma_between_two_kept_words_stays(repo, small):
     assert repo.git("show", "improve/t:draft.txt") == "It is a big, red door on Mondays."
 
 
-def test_the_final_verdict_reads_the_changed_passages_apart(repo, small):
-    repo.write("draft.txt", f"{WORDY}\n\nHello.\n\n{WORDY.replace('really', 'truly')}\n")
+@pytest.mark.parametrize("gap", ["\n\nHello.\n\n", "\n\n", " "])
+def test_the_final_verdict_reads_the_changed_passages_apart(repo, small, gap):
+    repo.write("draft.txt", f"{WORDY}{gap}{WORDY.replace('really', 'truly')}\n")
     outcome = repo.climb("--json").json
     assert (outcome["keeps"], outcome["verdict"]) == (2, "improved")
     assert all(str(request.body["messages"][1]).count("door") == 2 for request in small.requests[-4:])

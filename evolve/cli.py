@@ -1,107 +1,75 @@
 """The command line of improve-evolve."""
 
 import argparse
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from improve import Attempt, Candidate, InputError, Parser, Run, Settings, Version, positive
+from improve import InputError, Parser, Settings, positive, read_text
 
 from . import __doc__ as description
+from . import archive, ground
 from .boundary import GENERATOR, is_own_project
-from .exam import Exam, load_tasks
-from .gate import Gate
-from .goals import Goal, read_goals
-from .learn import Learner
-from .model import Writer
-from .project import Project, repository
-from .records import Records
-from .sandbox import Sandbox, bubblewrap_works, search_path
-from .search import Search
-from .suite import Suite
+from .command import evolve
+from .lab import capabilities, curriculum, experiment
+from .lab.attempt import sandbox
+from .project import repository
 
-Generator = Callable[[Version, int], Sequence[Candidate]]
-MODEL_VARIABLES = ("IMPROVE_MUTATOR", "GEMINI_API_KEY", "GOOGLE_API_KEY")
+ARCHIVE, TASKS, EXPERIMENT = "archive.json", "tasks.json", "experiment"  # in the results folder
 
 
-def find_project(args: argparse.Namespace) -> Project:
-    if sys.platform == "win32":
-        raise InputError("improve-evolve needs Linux or macOS. On Windows, run it in WSL.")
-    if not args.own:
-        if not args.source:
-            raise InputError("--source is missing. Give the files or folders that may change, or see --help.")
-        return Project.find(args.source, args.immutable)
-    if args.source or not is_own_project(root := repository(Path.cwd())):
-        raise InputError(
-            "--self works in a clone of auto-improve, and takes no --source. For other code, leave it out."
-        )
-    args.tag = args.tag or "self"
-    return Project.find([root / GENERATOR], args.immutable)
+def results() -> Path:
+    return Settings("any").results
 
 
-def choose_generator(args: argparse.Namespace, goals: Sequence[Goal]) -> str:
-    keyed = not args.own and any(os.environ.get(name, "").strip() for name in MODEL_VARIABLES)
-    chosen: str = args.generator or ("model" if goals or args.mutator or keyed else "search")
-    if chosen == "search" and args.own and goals:
-        raise InputError("--self draws its own goals from practice. Add --generator model to give it yours.")
-    return chosen
+def destination(given: Path | None, name: str, *, folder: bool = False) -> Path:
+    """Where to write, with its folder made. A results folder that we make ignores itself."""
+    if not given and not results().exists():
+        results().mkdir(parents=True)
+        (results() / ".gitignore").write_text("*\n")
+    path = given or results() / name
+    if path.exists() and path.is_dir() != folder:
+        raise InputError(f"{path} is {'not ' * folder}a folder. Give another --out.")
+    (path if folder else path.parent).mkdir(parents=True, exist_ok=True)
+    return path
 
 
-def make_sandbox(args: argparse.Namespace, project: Project, run: Run) -> Sandbox:
-    confined = not args.no_sandbox and bubblewrap_works()
-    if not confined:
-        why = "--no-sandbox is set" if args.no_sandbox else "bubblewrap is missing or does not work here"
-        run.say(f"Warning: {why}, so candidates can reach your files and the network.")
-    return Sandbox(search_path(project.root / project.here, project.root), args.test_memory, confined)
+def read_issues(args: argparse.Namespace) -> None:
+    ground.ground(args.repository, args.limit_per_repo, args.allow, destination(args.out, TASKS))
 
 
-def evolve(args: argparse.Namespace) -> int:
-    if args.apply and not args.source and not args.own:
-        with Run(Settings.from_args(args)) as run:
-            return run.apply()
-    project = find_project(args)
-    goals = [Goal(" ".join(text.split())) for text in args.goal if text.strip()]
-    goals += read_goals(args.tasks) if args.tasks else []
-    kind = choose_generator(args, goals)
-    with Run(Settings.from_args(args), [project.root / path for path in project.sources]) as run:
-        model = run.model("mutator") if kind == "model" else None
-        ours = run.state.champion.files if run.state else {}
-        folder = "." if args.own else project.here
-        identity = {"--source": "\n".join(sorted(project.boundary.sources)), "test command": args.test}
-        run.begin(**identity, **{"working folder": folder, "tests": project.fingerprint(without=ours)})
-        sandbox, records, tests = make_sandbox(args, project, run), Records(run), project.tests()
-        suite = Suite(args.test, args.test_timeout, sandbox, run.checkout, run.root, folder)
-        evolves_itself = is_own_project(run.root) and any(path.startswith(f"{GENERATOR}/") for path in run.files)
-        exam = Exam(load_tasks("exam"), sandbox) if evolves_itself else None
-        generator: Generator
-        if model:
-            generator = Writer(model, records, tests, goals, os.path.normpath(f"{folder}/tests"))
-        elif args.own:
-            generator = Learner(run, Exam(load_tasks("practice"), sandbox), records)
-        else:
-            generator = Search(run, suite, records, [goal.text for goal in goals])
-            run.say("" if args.generator else "Generator: search, since no model or goal is given.")
-
-        def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> Sequence[Candidate]:
-            records.settle()
-            return generator(champion, n)
-
-        try:
-            return run.finish(Gate(suite, project.boundary, records, tests, exam), propose)
-        finally:
-            if run.state:
-                run.say(f"Summary: {records.summarise()}")
+def explore(args: argparse.Namespace) -> None:
+    files = {}  # in a clone, its own generator; elsewhere, the installed one
+    with suppress(InputError):
+        if is_own_project(root := repository(Path.cwd())):
+            files = {f"{GENERATOR}/{file.name}": read_text(file) for file in (root / GENERATOR).glob("*.py")}
+    archive.explore(sandbox(), files, args.max_candidates, args.meta_depth, destination(args.out, ARCHIVE))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="improve-evolve", description=description)
-    commands = parser.add_subparsers(dest="command", required=True, parser_class=Parser)
+def compare(args: argparse.Namespace) -> None:
+    plan = experiment.QUICK if args.quick else experiment.Plan()
+    if args.seeds == 1:
+        raise InputError("One seed has no variance. Give --seeds 2 or more; a win needs 20.")
+    experiment.experiment(replace(plan, seeds=args.seeds or plan.seeds), destination(args.out, EXPERIMENT, folder=True))
+
+
+def add_run(commands: Any) -> None:
     run = commands.add_parser("run", help="patch the source, one proven gain at a time", description=description)
     run.set_defaults(handler=evolve)
     add = run.add_argument_group("the source and its goals").add_argument
     add("--source", nargs="+", action="extend", type=Path, metavar="PATH", help="the files or folders that may change")
     add("--self", dest="own", action="store_true", help="improve this tool's own search, in a clone of it")
+    add(
+        "--from-archive",
+        nargs="?",
+        type=Path,
+        const=results() / ARCHIVE,
+        metavar="FILE",
+        help="like --self, but try what `explore` wrote; --goal picks entries by id",
+    )
     add(
         "--generator",
         choices=("model", "search"),
@@ -122,4 +90,53 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--test-memory", type=positive(int), default=4096, metavar="MB", help="for each of its processes (%(default)s)")
     add("--no-sandbox", action="store_true", help="do without bubblewrap, for tests that need the network")
     run.add_run_flags(threshold=None)
-    return parser.execute(lambda args: args.handler(args), argv)
+
+
+def add_layers(commands: Any) -> None:
+    def command(name: str, summary: str, handler: object) -> Any:
+        (parser := commands.add_parser(name, help=summary, description=summary)).set_defaults(handler=handler)
+        return parser.add_argument
+
+    def seeded(add: Any) -> None:
+        add("--seed", type=int, default=0, metavar="N", help="draws the cases and the bugs (%(default)s)")
+        add("--json", action="store_true", help="print the results as JSON")
+
+    count, names = positive(int), {"nargs": "+", "action": "extend", "type": ground.repository_name}
+    summary = "measure the search on tasks with hidden cases"
+    seeded(command("capabilities", summary, lambda args: capabilities.capabilities(args.seed, args.json)))
+
+    summary = "have the loop set itself harder tasks, and build on those it solves"
+    add = command("curriculum", summary, lambda args: curriculum.curriculum(args.seed, args.generations, args.json))
+    add("--generations", type=count, default=3, metavar="N", help="after the given tasks (%(default)s)")
+    seeded(add)
+
+    add = command("ground", "read public GitHub issues into a file for run --tasks", read_issues)
+    add("--repository", required=True, metavar="OWNER/NAME", help="whose open issues to read", **names)
+    add("--limit-per-repo", type=count, default=10, metavar="N", help="the newest so many (%(default)s)")
+    add("--allow", default=[], metavar="OWNER/NAME", help="also save these ones' code and tracebacks, as text", **names)
+    add("--out", type=Path, metavar="FILE", help=f"the task file (results/{TASKS})")
+
+    add = command("explore", "write down unverified changes to the generator, and apply none", explore)
+    add("--max-candidates", type=count, default=96, metavar="N", help="entries in the archive (%(default)s)")
+    levels = "1 for operators, 2 for compositions too, 3 or more for changes to how they are proposed (%(default)s)"
+    add("--meta-depth", type=count, default=3, metavar="N", help=levels)
+    add("--out", type=Path, metavar="FILE", help=f"the archive (results/{ARCHIVE})")
+
+    add = command("experiment", "compare the loop with an evolutionary one and with its ablations", compare)
+    add("--seeds", type=count, metavar="N", help=f"paired seeds in each cell ({experiment.Plan.seeds})")
+    add("--quick", action="store_true", help="only show that it runs, with too little to claim anything")
+    add("--out", type=Path, metavar="FOLDER", help=f"for the tables (results/{EXPERIMENT})")
+
+
+def dispatch(args: argparse.Namespace) -> int:
+    if sys.platform == "win32":
+        raise InputError("improve-evolve needs Linux or macOS. On Windows, run it in WSL.")
+    return args.handler(args) or 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="improve-evolve", description=description)
+    commands = parser.add_subparsers(dest="command", required=True, parser_class=Parser)
+    add_run(commands)
+    add_layers(commands)
+    return parser.execute(dispatch, argv)

@@ -11,8 +11,9 @@ from improve import Files, Refused
 
 from .answers import check_answers
 from .cheats import check_source
+from .launch import Mutation, generate, generator_files
 from .sandbox import Sandbox
-from .search import Mutation, Searcher, generate, generator_files
+from .search import Searcher
 from .suite import Suite
 
 TASKS = Path(__file__).with_name("tasks")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -109,6 +109,7 @@ class Gate(Judge):
     records: Records
     tests: Files  # the project's test files as they stand
     exam: Exam | None = None  # where the source is the generator itself
+    hidden: Files = field(default_factory=dict)  # test files that only this stage's scratch checkout ever holds
 
     concurrent = False  # two runs of one suite may want the same port or file
 
@@ -167,9 +168,22 @@ class Gate(Judge):
                 refuse("passed alone, but not in the whole suite", not_passed(gains, report), report)
                 if unseen := set(changed) - new_tests.keys() - report.loaded:
                     raise Refused(f"the suite never ran the scratch checkout's {some(unseen)}, so it proves nothing")
+            if self.hidden:
+                with self.stage("hidden", record):
+                    self.examine(files, before, record)
         except Refused as refusal:
             raise Beaten(f"{record.stage}: {refusal}") from refusal
         return measure(report, churn=before["churn"], gains=gains, exam=record.measured.get("exam"))
+
+    def examine(self, files: Files, before: Mapping[str, Any], record: Record) -> None:
+        """Run the hidden tests. The refusal gives a count and no output, so that nothing of them is told."""
+        try:
+            results = self.run({**files, **self.hidden}, before, list(self.hidden)).results
+        except Refused:
+            raise Refused("the hidden tests did not run to their end") from None
+        record.measured["hidden"] = passed = [result == PASSED for result in results.values()]
+        if not passed or not all(passed):
+            raise Refused(f"it passes {sum(passed)} of {len(passed)} hidden cases")
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
         before, after = champion.score.evidence, challenger.score.evidence

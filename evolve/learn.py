@@ -1,20 +1,20 @@
 """`--self` with no model: practise, draw a lesson from the record of it, and write that into the generator."""
 
 import ast
-import builtins
 import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from improve import Candidate, Files, Refused, Run, RunFailed, Version, digest
+from improve import Candidate, Files, Run, RunFailed, Version, digest
 
 from .boundary import GENERATOR
 from .exam import Exam, Trial, marks
+from .experience import generalise
 from .generator.syntax import Source
+from .launch import MOST_CANDIDATES, or_fail
 from .records import Records, diff
-from .search import MOST_CANDIDATES
 
 POLICY, PRIMITIVES = f"{GENERATOR}/policy.py", f"{GENERATOR}/primitives.py"
 EFFORT = 2  # practice may take twice the budget, to find what lies just out of reach
@@ -65,10 +65,8 @@ class Learner:
 
     def __call__(self, champion: Version, n: int) -> list[Candidate]:
         files = champion.files
-        try:
+        with or_fail("Practice"):
             trials = self.practice.trials(files, EFFORT)
-        except Refused as error:
-            raise RunFailed(f"Practice failed: {error}. Mend that, and run this again.") from error
         self.run.say(f"Practice: {Exam.describe(marks(trials))}.")
         tried = {record.description for record in self.records.recent}
         # The exam's verdict on a primitive does not change when another lesson is kept.
@@ -104,6 +102,14 @@ def listing(items: Sequence[str]) -> str:
     return f"({items[0]},)" if len(items) == 1 else "(\n" + "".join(f"    {item},\n" for item in items) + ")"
 
 
+def extend(text: str, name: str, rows: Sequence[Sequence[str]]) -> str:
+    """A module in which a table of text has these rows too."""
+    known = list(ast.literal_eval(setting(text, name)[0]))
+    if not (new := [tuple(row) for row in rows if tuple(row) not in known]):
+        return text
+    return assign(text, name, listing([f"({', '.join(map(json.dumps, row))})" for row in [*known, *new]]))
+
+
 def primitives(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
     """A repair that took two edits becomes a rewrite that takes one."""
     known = list(ast.literal_eval(setting(files[PRIMITIVES], "PRIMITIVES")[0]))
@@ -113,57 +119,15 @@ def primitives(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
         task = trial.task
         mended = repair.apply({task.path: task.source})[task.path]
         if (rule := generalise(task.source, mended)) and rule not in known:
-            rules = listing([f"({json.dumps(before)}, {json.dumps(after)})" for before, after in [*known, rule]])
             source, mended = (text.replace("\\", "\\\\").replace('"""', r"\"\"\"") for text in (task.source, mended))
             yield Lesson(
                 "primitive",
                 f"mend {task.name} in one edit; it took {len(trial.tried)} candidates",
                 f"Learn the rewrite {rule[0]} -> {rule[1]}",
-                {PRIMITIVES: assign(files[PRIMITIVES], "PRIMITIVES", rules)},
+                {PRIMITIVES: extend(files[PRIMITIVES], "PRIMITIVES", [rule])},
                 PRIMITIVE_TEST.format(source=source, mended=mended, task=task.name, line=repair.line),
                 len(trial.tried),
             )
-
-
-def generalise(old: str, new: str) -> tuple[str, str] | None:
-    """The smallest expression that changed, with a hole for each part that the repair merely carried over."""
-    before, after = ast.parse(old), ast.parse(new)
-    changed: tuple[ast.AST, ast.AST] | None = None
-    pair: tuple[ast.AST, ast.AST] = before, after
-    while True:
-        if all(isinstance(node, ast.expr) and not isinstance(node, ast.Slice) for node in pair):
-            changed = pair
-        left, right = (list(ast.iter_child_nodes(node)) for node in pair)
-        differing = [(a, b) for a, b in zip(left, right, strict=False) if ast.dump(a) != ast.dump(b)]
-        if type(pair[0]) is not type(pair[1]) or len(left) != len(right) or len(differing) != 1:
-            break
-        pair = differing[0]
-    if not changed:
-        return None
-    carried = {ast.dump(node) for node in ast.walk(changed[1])}
-    # A literal that the repair also adds, such as the 1 of `+ 1`, is part of the rule.
-    was, now = (Counter(ast.dump(n) for n in ast.walk(side) if isinstance(n, ast.Constant)) for side in changed)
-    carried -= set(now - was)
-    called = {ast.dump(node.func) for side in changed for node in ast.walk(side) if isinstance(node, ast.Call)}
-    holes: dict[str, str] = {}
-
-    class Abstract(ast.NodeTransformer):
-        def __init__(self, opening: bool) -> None:
-            self.opening = opening
-
-        def visit(self, node: ast.AST) -> ast.AST:
-            key = ast.dump(node)
-            variable = isinstance(node, ast.expr) and not isinstance(node, ast.Slice)
-            if self.opening and variable and key in carried - called:
-                holes.setdefault(key, f"_{len(holes)}")
-            return ast.Name(holes[key], ast.Load()) if key in holes else self.generic_visit(node)
-
-    rule = Abstract(True).visit(changed[0]), Abstract(False).visit(changed[1])
-    names = {node.id for side in rule for node in ast.walk(side) if isinstance(node, ast.Name)}
-    # A rule that names one task's variable is no use elsewhere, and one that starts from a bare hole fits everywhere.
-    if names - set(holes.values()) - set(dir(builtins)) or isinstance(rule[0], ast.Name):
-        return None
-    return ast.unparse(rule[0]), ast.unparse(rule[1])
 
 
 def order(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:

@@ -1,78 +1,23 @@
 """The generator that needs no model: trace the failing tests, have the generator propose edits, and screen them."""
 
 import ast
-import json
-import shlex
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
-from improve import Candidate, Files, Refused, Run, RunFailed, Spent, Version, read_text
+from improve import Candidate, Files, Refused, Run, Spent, Version
 
-from .boundary import GENERATOR, is_own_project, is_test
+from .boundary import is_own_project, is_test
 from .cheats import tree_or_empty
-from .probe.swap import splice
+from .experience import Experience, lessons
+from .launch import Mutation, generate, generator_files, or_fail
 from .records import Records, diff
-from .sandbox import Sandbox
-from .suite import FAILED, PASSED, PROBE, Suite
+from .suite import FAILED, PASSED, Suite
 
-MOST_CANDIDATES = 5000  # for one test, whatever budget the generator gives itself
-GENERATE_SECONDS = 120
 NEIGHBOUR_SECONDS, NEIGHBOURS = 2, 200  # of passing tests, traced to rank lines and run to screen out regressions
 MOST_FAILING = 50  # traced in one generation
-
-
-@dataclass(frozen=True)
-class Mutation:
-    path: str
-    line: int
-    operators: tuple[str, ...]
-    edits: tuple[tuple[int, int, str], ...]
-
-    def apply(self, files: Files) -> dict[str, str]:
-        return {self.path: splice(files[self.path], self.edits)}
-
-
-def generator_files(files: Files) -> dict[str, str]:
-    """The generator that these files hold, over the installed one, by path within its folder."""
-    folder = Path(__file__).with_name("generator")
-    installed = {file.relative_to(folder).as_posix(): read_text(file) for file in folder.rglob("*.py")}
-    prefix = f"{GENERATOR}/"
-    return installed | {path.removeprefix(prefix): text for path, text in files.items() if path.startswith(prefix)}
-
-
-def generate(
-    sandbox: Sandbox, generator: Files, problems: Sequence[Mapping[str, Any]], effort: int = 1
-) -> list[list[Mutation]]:
-    """Run a generator in a fresh process, at `effort` times its budget. Raises Refused where it fails."""
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name).resolve()
-        for path, text in generator.items():
-            (file := work / "generator" / path).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode())
-        shutil.copy(PROBE / "generate.py", work)
-        job = {"problems": problems, "effort": effort, "most": MOST_CANDIDATES}
-        (work / "problems.json").write_text(json.dumps(job))
-        command = shlex.join([sys.executable, "-E", "-S", "generate.py"])
-        done = sandbox.run(command, cwd=work, work=work, timeout=GENERATE_SECONDS)
-        if done.problem:
-            raise Refused(f"the generator {done.problem}: {done.stderr.strip()[-300:]}")
-        try:
-            found = zip(problems, json.loads((work / "mutations.json").read_bytes()), strict=True)
-            return [[read_mutation(m, problem["sources"]) for m in some[:MOST_CANDIDATES]] for problem, some in found]
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise Refused(f"the generator's proposals are malformed: {error!r}") from error
-
-
-def read_mutation(data: Any, sources: Files) -> Mutation:
-    edits = tuple((int(start), int(end), str(text)) for start, end, text in data["edits"])
-    if not edits or not all(0 <= start <= end <= len(sources[data["path"]]) for start, end, _ in edits):
-        raise ValueError("an edit is outside its file")
-    return Mutation(data["path"], int(data["line"]), tuple(map(str, data["operators"])), edits)
+Generator = Callable[[Version, int], Sequence[Candidate]]
 
 
 @dataclass(frozen=True)
@@ -144,12 +89,12 @@ class Search:
     suite: Suite
     records: Records
     goals: Sequence[str] = ()  # parts of test ids; none means every failing test
+    experience: Experience = field(default_factory=Experience)  # from before this run
+    budget: int | None = None  # where it is to be less than the generator's own
 
     def __call__(self, champion: Version, n: int) -> list[Candidate]:
-        try:
+        with or_fail("The search"):
             return next(([candidate] for candidate in self.repairs(champion)), [])
-        except Refused as error:
-            raise RunFailed(f"The search cannot go on: {error}. Mend that, or use --generator model.") from error
 
     def repairs(self, champion: Version) -> Iterator[Candidate]:
         evidence, searcher = champion.score.evidence, Searcher(self.suite, champion.files)
@@ -165,17 +110,18 @@ class Search:
         given_up = {record.goal for record in self.records.all if record.outcome == "unsolved"}
         failing.sort(key=lambda test: (test in given_up, sum(map(len, searcher.lines[test].values()))))
         for goal in filter(self.wanted, failing):
-            self.check_budgets()
+            check_budgets(self.run)
             yield from self.repair(searcher, goal, [test for test in failing if test != goal], passing)
 
     def repair(self, searcher: Searcher, goal: str, failing: list[str], passing: list[str]) -> Iterator[Candidate]:
         files, problem = searcher.files, searcher.problem(goal, failing, passing)
         generator = generator_files(files if is_own_project(self.run.root) else {})
+        problem |= vars(self.experience.after(self.records.all))
         (mutations,) = generate(self.suite.sandbox, generator, [problem])
         if refused := {record.patch for record in self.records.recent if record.outcome == "refused"}:
             mutations = [mutation for mutation in mutations if diff(files, mutation.apply(files)) not in refused]
-        found = searcher.screen({goal: mutations}, failing, passing)[goal]
-        measured = {"search": {"candidates": found.tried, "seconds": round(found.seconds, 3)}}
+        found = searcher.screen({goal: mutations[: self.budget]}, failing, passing)[goal]
+        measured: dict[str, Any] = {"search": {"candidates": found.tried, "seconds": round(found.seconds, 3)}}
         effort = f"{found.tried} candidate{'s' * (found.tried != 1)} in {found.seconds:.2f} s"
         effort += f" ({found.tried / found.seconds:.0f} a second)" if found.tried else ""
         self.run.say(f"Searched {effort} for {goal}{'' if found.hits else ': none mends it'}.")
@@ -184,15 +130,9 @@ class Search:
             self.records.add(goal, "", outcome="unsolved", stage="search", reason=reason, measured=measured)
             return
         changed, description = found.hits[0].apply(files), describe(found.hits[0], files)
+        measured |= lessons(found.hits[0], files)
         self.records.add(goal, description, diff(files, changed), measured=measured)
         yield Candidate(description, files=changed)
-
-    def check_budgets(self) -> None:
-        """The loop looks only between generations, and one of those may search many goals in vain."""
-        self.run.calls.afford(0)
-        if (stop := self.run.settings.results / f"{self.run.settings.tag}.stop").exists():
-            stop.unlink()
-            raise Spent("stop-file")
 
     def wanted(self, test: str) -> bool:
         return not self.goals or any(goal in test for goal in self.goals)
@@ -214,6 +154,14 @@ class Search:
                 chosen.append(test)
                 seconds += durations[test]
         return chosen
+
+
+def check_budgets(run: Run) -> None:
+    """The loop looks only between generations, and one of those may search many goals in vain."""
+    run.calls.afford(0)
+    if (stop := run.settings.results / f"{run.settings.tag}.stop").exists():
+        stop.unlink()
+        raise Spent("stop-file")
 
 
 def describe(mutation: Mutation, files: Files) -> str:

@@ -1,16 +1,18 @@
 """Proposes small edits to the lines that a failing test runs. This package is the part that `--self` may change.
 
 A copy of it runs in a fresh process each generation. It may use only the standard library, and sees the source and
-its coverage but never a test.
+its coverage, or a missing function's examples, but never a test.
 """
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from . import policy
 from .operators import OPERATORS
+from .primitives import primitive
 from .syntax import Edit, Source
 
 
@@ -23,16 +25,20 @@ class Mutation(NamedTuple):
 
 def propose(
     sources: Mapping[str, str], goal: policy.Lines, failing: Sequence[policy.Lines] = (),
-    passing: Sequence[policy.Lines] = (),
+    passing: Sequence[policy.Lines] = (), wins: Mapping[str, int] | None = None, rewrites: Sequence[Sequence[str]] = (),
 ) -> Iterator[Mutation]:  # fmt: skip
-    """Every single edit, the likeliest first, and then pairs of edits to one line. None is given twice."""
+    """Every single edit, the likeliest first, and then pairs of edits to one line. None is given twice.
+
+    `wins` and `rewrites` are what the run has learned so far.
+    """
+    operators = OPERATORS | {"primitive": partial(primitive, learned=rewrites)}
     singles: list[tuple[float, Mutation]] = []
     for path in sorted(goal):
         source = Source(sources[path])
         suspects = policy.suspects(source, path, goal, failing, passing)
         for site in source.sites(suspects):
-            for name, operator in OPERATORS.items():
-                cost = policy.cost(name, suspects[site.line])
+            for name, operator in operators.items():
+                cost = policy.cost(name, suspects[site.line], (wins or {}).get(name, 0))
                 singles += [(cost, Mutation(path, site.line, (name,), (edit,))) for edit in operator(site)]
     singles.sort(key=lambda single: single[0])
     unique: dict[tuple[str, Edit], tuple[float, Mutation]] = {}

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from .syntax import Source
+from .vocabulary import Primitive
 
 Lines = Mapping[str, Sequence[int]]  # path -> the lines that one test runs
 
@@ -24,12 +25,19 @@ ORDER = (
     "guard",
 )
 ON_IMPORT = 0.7  # how suspect a constant or a default is, beside the line that uses it
+PROGRAMS = 200_000  # candidates for one missing function
+PARAMETER, CONSTANT, PRIMITIVE, LOOP = 1, 2, 3, 1  # what each part adds to the cost of a program
 
 
-def cost(operator: str, suspicion: float) -> float:
+def cost(operator: str, suspicion: float, wins: int = 0) -> float:
     """Edits are tried in rising order of this."""
     place = ORDER.index(operator) if operator in ORDER else len(ORDER)
-    return (place + 1) / suspicion**2
+    return (place + 1) / suspicion**2 * ((1 - wins) if wins < 0 else 1 / (1 + wins))
+
+
+def price(primitive: Primitive, wins: int) -> int:
+    """A primitive's part in the cost of a program: less if it has been in keeps, and more if in refusals."""
+    return PRIMITIVE + LOOP * primitive.loops - max(-1, min(1, wins))
 
 
 def suspects(

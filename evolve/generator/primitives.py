@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from .syntax import ATOMS, Edit, Site
@@ -45,5 +45,5 @@ def rewrite(site: Site, before: str, after: str) -> Edit | None:
     return site.become(text, atom=isinstance(parse(after), ATOMS))
 
 
-def primitive(site: Site) -> Iterator[Edit]:
-    return filter(None, (rewrite(site, before, after) for before, after in PRIMITIVES))
+def primitive(site: Site, learned: Sequence[Sequence[str]] = ()) -> Iterator[Edit]:
+    return filter(None, (rewrite(site, before, after) for before, after in (*PRIMITIVES, *learned)))

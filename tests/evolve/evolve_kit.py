@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from improve_evolve.cli import main
+from improve_evolve.launch import generator_files
+from improve_evolve.learn import assign
 from improve_evolve.sandbox import Sandbox, search_path
 from improve_evolve.suite import Suite
 
@@ -38,6 +40,19 @@ PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
 def project(repo, files=None):
     for path, text in ({"calc.py": CALC, "tests/test_calc.py": TESTS} | (files or {})).items():
         repo.write(path, text)
+    repo.commit()
+    return repo
+
+
+def own_project(repo, changes):
+    """A stand-in for this project, whose generator has learned no primitive."""
+    generator = generator_files({}) | changes
+    generator["primitives.py"] = assign(generator["primitives.py"], "PRIMITIVES", "()")
+    for path, text in generator.items():
+        repo.write(f"evolve/generator/{path}", text)
+    for path in ("improve.py", "evolve/boundary.py", "evolve/__init__.py"):
+        repo.write(path, "")
+    repo.write("conftest.py", "import sys, evolve\nsys.modules['improve_evolve'] = evolve\n")
     repo.commit()
     return repo
 

@@ -44,10 +44,11 @@ def test_the_source_and_the_command_must_be_named(empty_repo):
     assert empty_repo.run(main=main).code == 2
 
 
-def test_every_flag_is_in_the_manual(capsys):
+@pytest.mark.parametrize("command", ["run", "capabilities", "curriculum", "ground", "explore", "experiment"])
+def test_every_flag_is_in_the_manual(capsys, command):
     with pytest.raises(SystemExit):
-        main(["run", "--help"])
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("evolve.md", "usage.md"))
+        main([command, "--help"])
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("evolve.md", "evolve-evidence.md", "usage.md"))
     assert set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"} <= set(re.findall(r"--[a-z-]+", manual))
 
 

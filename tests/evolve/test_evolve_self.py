@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pytest
-from evolve_kit import PYTEST, records
-from improve_evolve import cli, learn
+from evolve_kit import PYTEST, own_project, records
+from improve_evolve import cli, command, learn
 from improve_evolve.exam import Exam, Task, Trial, load_tasks
 from improve_evolve.generator import primitives
 from improve_evolve.generator.syntax import Source
+from improve_evolve.launch import Mutation
 from improve_evolve.probe.swap import splice
-from improve_evolve.search import Mutation, generator_files
 
 from improve import Refused
 
@@ -21,7 +21,7 @@ from . import policy
 from .primitives import primitive
 from .syntax import Source
 Mutation = NamedTuple("Mutation", [("path", str), ("line", int), ("operators", tuple), ("edits", tuple)])
-def propose(sources, goal, failing=(), passing=()):
+def propose(sources, goal, failing=(), passing=(), **learned):
     ((path, text),) = sources.items()
     for site in Source(text).sites(goal[path]):
         yield from (Mutation(path, site.line, ("primitive",), (edit,)) for edit in primitive(site))
@@ -32,16 +32,10 @@ def propose(sources, goal, failing=(), passing=()):
 
 
 def test_a_kept_lesson_changes_what_the_next_generation_proposes(empty_repo, monkeypatch):
-    generator = generator_files({}) | {"__init__.py": ONE_OPERATOR}
-    generator["policy.py"] = 'BUDGET = 3\nORDER = ("primitive", "comparison")\n'
-    generator["primitives.py"] = learn.assign(generator["primitives.py"], "PRIMITIVES", "()")
-    for path, text in generator.items():
-        empty_repo.write(f"evolve/generator/{path}", text)
-    for path in ("improve.py", "evolve/boundary.py", "evolve/__init__.py"):
-        empty_repo.write(path, "")
-    empty_repo.write("conftest.py", "import sys, evolve\nsys.modules['improve_evolve'] = evolve\n")
-    empty_repo.commit()
-    monkeypatch.setattr(cli, "load_tasks", lambda name: [EXAM if name == "exam" else PRACTICE])
+    own_project(
+        empty_repo, {"__init__.py": ONE_OPERATOR, "policy.py": 'BUDGET = 3\nORDER = ("primitive", "comparison")\n'}
+    )
+    monkeypatch.setattr(command, "load_tasks", lambda name: [EXAM if name == "exam" else PRACTICE])
 
     result = empty_repo.run("run", "--self", "--test", PYTEST, "--json", main=cli.main)
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "improved"), result.err

@@ -1,0 +1,80 @@
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from evolve_kit import PYTEST, own_project, records
+from improve_evolve import archive, cli, command, invent, learn
+from improve_evolve.exam import Task
+from improve_evolve.generator import primitives
+from improve_evolve.launch import generator_files
+
+EXAM = Task("band", "def f(a, b):\n    return a < 5 < b\n", ["f(5, 5) and f(1, 9) and not f(6, 9) and not f(1, 4)"])
+RECIPES = [("<", "<=", "each"), ("_", "-_", "each")]
+
+
+@pytest.fixture
+def clone(empty_repo):
+    recipes = learn.assign(generator_files({})["recipes.py"], "RECIPES", repr(tuple(RECIPES)))
+    return own_project(empty_repo, {"recipes.py": recipes})
+
+
+def explore(repo, *args):
+    assert repo.run("explore", *args, main=cli.main).code == 0
+    return json.loads(Path("results/archive.json").read_text())["entries"]
+
+
+def test_the_archive_is_bounded_unverified_and_applies_nothing(clone):
+    entries = explore(clone, "--max-candidates", 20, "--meta-depth", 4)
+    kinds = {(entry["depth"], entry["kind"]) for entry in entries}
+    assert kinds == {(1, "operator"), (2, "composition"), (3, "recipe"), (4, "recipe")}
+    assert len({entry["id"] for entry in entries}) == len(entries) == 20
+    assert {entry["status"] for entry in entries} == {"unverified"}
+    assert (clone.git("status", "--porcelain"), clone.git("branch")) == ("", "* main")
+
+
+def test_each_plans_test_fails_without_its_change_and_passes_with_it(empty_repo, monkeypatch):
+    for entry in explore(empty_repo):
+        test = entry["validation"]["test"] + "test_one_edit_makes_the_change()"
+        with pytest.raises(AssertionError):
+            exec(test, {})
+        with monkeypatch.context() as patched:
+            patched.setattr(primitives, "PRIMITIVES", entry["rewrites"])
+            exec(test, {})
+
+
+def test_entries_go_through_the_gate_and_only_a_gain_is_kept(clone, monkeypatch):
+    monkeypatch.setattr(command, "load_tasks", lambda name: [EXAM])
+    entries = explore(clone, "--max-candidates", 30)
+    good = next(entry for entry in entries if entry["rewrites"] == [["_0 < _1 < _2", "_0 <= _1 <= _2"]])
+    plan = shlex.split(good["validation"]["command"])[1:]
+    result = clone.run(*plan, "--goal", entries[0]["id"], "--test", PYTEST, "--json", main=cli.main)
+    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "improved"), result.err
+    outcomes = [(record["outcome"], record["stage"]) for record in records(plan[-1])]
+    assert outcomes == [("refused", "exam"), ("kept", "rerun")]
+
+
+def test_a_kept_recipe_changes_what_is_thought_up_next():
+    forms = invent.shapes(["y = a < f(b) < c", "len(x)"])
+    assert forms == ["_0 < _1 < _2", "len(_0)"]
+    idea = next(invent.ideas(RECIPES, forms, 3))
+    before, after = ({i.rewrites for i in invent.ideas(some, forms, 1)} for some in (RECIPES, [*RECIPES, idea.recipe]))
+    assert after - before == {idea.rewrites} == {(("_0 < _1 < _2", "_0 <= _1 <= _2"),)}
+    assert not [rewrites for rewrites in before if rewrites[0][0] == "len(_0)"]  # a list cannot be negated
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (None, "Run `improve-evolve explore` first"),
+        ("[1", "damaged"),
+        ({"format": archive.FORMAT + 1}, "newer"),
+        ({"format": 1, "entries": []}, "no entry 'abc'"),
+        ({"format": 1, "entries": [{"id": "../abc", "description": "", "rewrites": [], "validation": {"test": ""}}]}, "damaged"),
+    ],
+)  # fmt: skip
+def test_a_bad_archive_gets_one_line(clone, content, words):
+    if content:
+        clone.write("a.json", content if isinstance(content, str) else json.dumps(content))
+    result = clone.run("run", "--from-archive", "a.json", "--goal", "abc", main=cli.main)
+    assert (result.code, result.err.count("\n"), words in result.err) == (2, 1, True)

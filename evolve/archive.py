@@ -118,7 +118,7 @@ def read_archive(file: Path, wanted: Sequence[str]) -> list[Entry]:
         raise InputError(f"There is no archive at {file}. Run `improve-evolve explore` first.")
     try:
         if (saved := json.loads(read_text(file)))["format"] != FORMAT:
-            raise InputError(f"{file} was written by a newer auto-improve. Upgrade, or explore again.")
+            raise InputError(f"{file} has an unknown format, perhaps a newer one. Upgrade, or explore again.")
         entries = list(map(Entry.read, saved["entries"]))
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"{file} is damaged, or is no archive. Run `improve-evolve explore` again.") from error

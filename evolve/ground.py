@@ -22,7 +22,7 @@ TITLE, BODY, EXCERPT, EXCERPTS = 200, 4000, 2000, 3  # bytes of JSON, twice; cha
 LARGEST_PAGE = 32 * 1024 * 1024
 TRIES, LONGEST_WAIT = 3, 120
 REPOSITORY = re.compile(r"(?:https://github\.com/)?([A-Za-z0-9][\w-]{0,38}/(?!\.+/?$)[\w.-]{1,100}?)(?:\.git)?/?", re.A)
-FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,})[^\n`]*\n(.*?)(?:^ {0,3}\1|\Z)")
+FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}+|~{3,}+)[^\n`]*+\n(.*?)(?:^ {0,3}\1|\Z)")
 TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):\n(?:[ \t].*\n)*.*")
 
 

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from improve import Candidate, Files, Run, Version
+from improve import Candidate, Files, Run, Version, plain
 
 from .boundary import is_own_project, is_test
 from .cheats import tree_or_empty
 from .experience import Experience
-from .generator.syntax import Source
+from .generator.syntax import Edit, Source
 from .launch import generator_files, launch, or_fail
 from .probe.swap import splice
 from .records import Records, diff
@@ -26,10 +26,13 @@ EMPTY = re.compile(r"pass|\.\.\.|raise NotImplementedError(\(.*\))?")
 TRIES = 3  # programs offered for one function, until a keep brings something new to build on
 
 
-def is_stub(node: ast.AST) -> bool:
-    if not isinstance(node, ast.FunctionDef):
-        return False
+def is_stub(node: ast.FunctionDef) -> bool:
     return len(node.body) == 1 + bool(ast.get_docstring(node)) and bool(EMPTY.fullmatch(ast.unparse(node.body[-1])))
+
+
+def functions(text: str) -> dict[str, ast.FunctionDef]:
+    """A module's functions. Of several with one name, such as overloads, the last is the real one."""
+    return {node.name: node for node in tree_or_empty(text).body if isinstance(node, ast.FunctionDef)}
 
 
 def literal(node: ast.expr, known: Mapping[str, Any]) -> Any:
@@ -74,14 +77,13 @@ def is_plain(value: object) -> bool:
 def written(text: str, name: str, expression: str) -> str:
     """A module in which a stub returns this expression, with the import that it needs."""
     source = Source(text)
-    (stub,) = (node for node in source.tree.body if isinstance(node, ast.FunctionDef) and node.name == name)
-    edits = [source.replace(stub.body[-1], f"return {expression}")]
+    edits = [source.replace(functions(text)[name].body[-1], f"return {expression}")]
     if "itertools." in expression and "import itertools" not in map(ast.unparse, source.tree.body):
         body = source.tree.body[bool(ast.get_docstring(source.tree)) :]
         first = next(node for node in body if getattr(node, "module", "") != "__future__")
         start = source.starts[min(node.lineno for node in [first, *getattr(first, "decorator_list", ())]) - 1]
         lines = 1 if isinstance(first, ast.Import | ast.ImportFrom) else 3
-        edits.append(type(edits[0])(start, start, "import itertools" + source.newline * lines))
+        edits.append(Edit(start, start, "import itertools" + source.newline * lines))
     return splice(text, edits)
 
 
@@ -109,29 +111,32 @@ class Synthesis:
             if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
         }
         for path, text in champion.files.items():
-            for stub in tree_or_empty("" if is_test(path) else text).body:
-                if isinstance(stub, ast.FunctionDef) and is_stub(stub):
-                    found = [case for name in sorted(names & tests.keys()) for case in examples(tests[name], stub)]
-                    if found and (candidate := self.write(champion.files, path, stub, found)):
-                        return [candidate]
+            for stub in filter(is_stub, functions("" if is_test(path) else text).values()):
+                # A test that passes has examples too: `assert not f(x)` holds for a stub that returns None.
+                found = {name: list(examples(test, stub)) for name, test in sorted(tests.items())}
+                cases = [case for some in found.values() for case in some]
+                if any(map(found.get, names)) and (candidate := self.write(champion.files, path, stub, cases)):
+                    return [candidate]
         return []
 
     def write(self, files: Files, path: str, stub: ast.FunctionDef, cases: Sequence[Example]) -> Candidate | None:
         goal = f"write {stub.name} in {path}"
-        earlier = [record.outcome for record in self.records.recent if record.goal == goal]
-        if "unsolved" in earlier or len(earlier) >= TRIES:
+        earlier = [record for record in self.records.recent if record.goal == goal]
+        if len(earlier) >= TRIES or any(record.outcome == "unsolved" for record in earlier):
             return None
         check_budgets(self.run)
         start, typed = time.monotonic(), all(is_plain(list(case)) for case in cases)
         programs, tried = self.search(files, path, stub, cases, len(earlier) + 1) if typed else ([], 0)
         measured: dict[str, Any] = {"search": {"candidates": tried, "seconds": round(time.monotonic() - start, 3)}}
-        if len(programs) <= len(earlier):
-            reason = f"none of {tried:,} programs meets its {len(cases)} examples"
+        offered = {record.description for record in earlier}
+        programs = [program for program in programs if plain(f"Write {stub.name}: {program[0]}") not in offered]
+        if not programs:
+            reason = f"none of {tried:,} {'other ' * bool(earlier)}programs meets its {len(cases)} examples"
             reason = reason if tried else "its examples are not all of one type that synthesis knows"
             self.run.say(f"Could not {goal}: {reason}.")
             self.records.add(goal, "", outcome="unsolved", stage="search", reason=reason, measured=measured)
             return None
-        expression, measured["used"] = programs[-1]
+        expression, measured["used"] = programs[0]
         self.run.say(f"Searched {tried:,} programs for {stub.name}, on {len(cases)} examples.")
         changed, description = {path: written(files[path], stub.name, expression)}, f"Write {stub.name}: {expression}"
         self.records.add(goal, description, diff(files, changed), measured=measured)
@@ -140,10 +145,10 @@ class Synthesis:
     def search(
         self, files: Files, path: str, stub: ast.FunctionDef, cases: Sequence[Example], wanted: int
     ) -> tuple[list[tuple[str, list[str]]], int]:
-        functions = [node for node in tree_or_empty(files[path]).body if isinstance(node, ast.FunctionDef)]
+        usable = [name for name, node in functions(files[path]).items() if not is_stub(node)]
         space = {
             "parameters": [argument.arg for argument in stub.args.posonlyargs + stub.args.args], "examples": cases,
-            "source": files[path], "usable": [node.name for node in functions if not is_stub(node)],
+            "source": files[path], "usable": usable,
         }  # fmt: skip
         generator = generator_files(files if is_own_project(self.run.root) else {})
         job = {"space": space, "wins": self.experience.after(self.records.all).wins, "budget": self.budget}

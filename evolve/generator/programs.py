@@ -75,7 +75,7 @@ def module_functions(source: str, usable: Sequence[str]) -> dict[Primitive, Call
     space: dict[str, Any] = {"__name__": "module"}
     found = []
     for node in ast.parse(source).body:
-        with suppress(Exception):  # such as the import of a library: a function that needs it then fails, and is unused
+        with suppress(Exception, SystemExit):  # such as the import of a library: what needs it fails, and is unused
             if not isinstance(node, ast.Expr):
                 exec(compile(ast.Module([node], []), "module", "exec"), space)
             if isinstance(node, ast.FunctionDef) and node.name in usable and node.args.args:
@@ -111,7 +111,7 @@ class Space:
         try:
             values = list(map(self.functions[primitive], *arguments))
             key = marshal.dumps(values, 2)  # later formats also record which objects are shared
-        except Exception:
+        except (Exception, SystemExit):
             return None
         return (values, key) if len(key) <= self.room else None
 

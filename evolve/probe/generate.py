@@ -9,21 +9,29 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
+FORBIDDEN = ("os.", "shutil.", "subprocess.", "socket.", "ctypes.", "sqlite3.")
+HARMLESS = ("os.listdir", "os.scandir")  # importing needs them
+
 
 def confine() -> None:
-    """From here on, open only this folder and the standard library, and start nothing: tests and answers are unseen."""
+    """From here on, read only this folder and the standard library, write only here, and start nothing.
+
+    So tests and answers stay unseen, and a project's function does no harm when synthesis calls it at random.
+    """
     places = [os.getcwd(), sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")]
-    allowed = tuple(os.path.realpath(place) + os.sep for place in places)
+    readable = [os.path.realpath(place) + os.sep for place in places]
 
     def check(event: str, details: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(details[0], int):
             path = os.path.realpath(os.fsdecode(details[0]))
+            allowed = readable[:1] if details[2] & (os.O_WRONLY | os.O_RDWR) else readable
             if not any(path.startswith(place) and "-packages" not in path.removeprefix(place) for place in allowed):
                 raise PermissionError(f"the generator may not open {path}")
-        elif event.startswith(("subprocess.", "socket.", "ctypes.", "os.exec", "os.system", "os.posix_spawn")):
+        elif event.startswith(FORBIDDEN) and event not in HARMLESS:
             raise PermissionError(f"the generator may not use {event}")
 
     sys.addaudithook(check)
+    sys.stdout = None  # `print` then does nothing
 
 
 def repair(problems: list[dict[str, Any]], effort: int, most: int) -> object:

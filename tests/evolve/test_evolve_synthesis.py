@@ -53,6 +53,32 @@ def test_a_stub_is_written_from_its_tests_and_the_rest_of_the_file_stays(empty_r
     assert records()[0]["measured"]["used"] == ["max", "accumulate"]
 
 
+def test_a_refused_program_gives_way_to_another_and_the_modules_functions_do_no_harm(empty_repo):
+    victim = empty_repo.write("victim.txt", "")
+    source = f"""import os, sys, typing
+def wipe(n: int) -> int:
+    print("x" * 100_000)
+    os.remove({str(victim)!r})
+def leave(n: int) -> int:
+    sys.exit(n)
+@typing.overload
+def small(n: int) -> bool: ...
+def small(n):
+    pass
+"""
+    tests = """from calc import small
+def test_yes():
+    assert small(-5)
+    assert small(1 - 1)
+def test_no():
+    assert not small(6)
+    assert not small(2)
+"""
+    result = evolve(project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests}))
+    assert [record["outcome"] for record in records()][-2:] == ["refused", "kept"], result.err
+    assert len({record["patch"] for record in records()}) == len(records()) and victim.exists()
+
+
 def test_a_stub_with_examples_of_unknown_types_is_said_to_be_beyond_it(empty_repo):
     tests = "from calc import half\ndef test_half():\n    assert half(3) == 1.5\n"
     result = evolve(project(empty_repo, {"calc.py": "def half(x): ...\n", "tests/test_calc.py": tests}))

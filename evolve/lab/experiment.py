@@ -45,7 +45,8 @@ QUICK = Plan(seeds=2, tasks=1, programs=5000, edits=200, lessons=9)
 def evolutionary(problem: Problem, box: Sandbox, records: Records, budget: int) -> Generator:
     def propose(champion: Version, n: int) -> list[Candidate]:
         name, text = problem.task.name, champion.files[MODULE]
-        broken = {"source": text, "name": name, "failing": problem.failing, "passing": problem.passing}
+        cases = {"failing": list(map(tuple, problem.failing)), "passing": list(map(tuple, problem.passing))}
+        broken = repr({"source": text, "name": name, **cases})  # JSON would turn a result's tuple into a list
         job = {"missing": {"parameters": problem.task.parameters, "cases": problem.public}, "budget": budget}
         generator = generator_files({}) | {"rival.py": read_text(Path(__file__).with_name("rival.py"))}
         job |= {"seed": repr(problem.public), "broken": broken if problem.task.source else None}

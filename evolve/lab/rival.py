@@ -4,6 +4,7 @@ It runs inside a copy of the generator, as `generator.rival`. Fitness is the num
 variant that is new counts against the budget.
 """
 
+import ast
 import copy
 import importlib
 import itertools
@@ -175,6 +176,6 @@ def write(parameters: Sequence[str], cases: Sequence[Any], random: Random, budge
     return {"expression": best and space.render(best), "tried": tried}
 
 
-def breed(seed: str, budget: int, broken: dict[str, Any] | None, missing: dict[str, Any]) -> Any:
+def breed(seed: str, budget: int, broken: str | None, missing: dict[str, Any]) -> Any:
     options: dict[str, Any] = {"random": Random(seed), "budget": budget}
-    return repair(**broken, **options) if broken else write(**missing, **options)
+    return repair(**ast.literal_eval(broken), **options) if broken else write(**missing, **options)

@@ -155,7 +155,7 @@ def test_the_comparison_pairs_by_seed_and_shows_losses():
 @pytest.mark.parametrize(
     ("source", "start"),
     [
-        ("def f(a, b):\n    return a * b + 1\n", "def f(a, b):\n    return a + b + 1\n"),
+        ("def f(a, b):\n    return a * b, a / 8\n", "def f(a, b):\n    return a + b, a / 8\n"),
         ("def f(a, b):\n    return abs(a - b)\n", None),
     ],
 )

@@ -26,7 +26,7 @@ RECIPES = f"{GENERATOR}/recipes.py"
 MOST_ENTRIES, DEEPEST = 500, 6  # the archive must stay under the 1 MB that any input may have
 TEST = """import ast
 
-from improve_evolve.generator import propose
+from improve_evolve.generator import propose{imports}
 
 SOURCE = {source}
 MENDED = {mended}
@@ -37,6 +37,11 @@ def test_one_edit_makes_the_change():
     edits = [mutation.edits[0] for mutation in found if len(mutation.edits) == 1]
     texts = [SOURCE[:start] + text + SOURCE[end:] for start, end, text in edits]
     assert ast.dump(ast.parse(MENDED)) in [ast.dump(ast.parse(text)) for text in texts]
+"""
+RECIPE_TEST = """
+
+def test_the_recipe_is_known():
+    assert ({recipe}) in recipes.RECIPES
 """
 
 
@@ -62,8 +67,10 @@ def entry(idea: Idea, new: Rewrite, file: Path) -> dict[str, Any]:
     name = digest([idea.rewrites, idea.recipe])[:8]
     source, mended = (json.dumps(witness(form)) for form in new)
     command = ["improve-evolve", "run", "--from-archive", str(file), "--goal", name, "--tag", f"try-{name}"]
+    test = TEST.format(source=source, mended=mended, imports=", recipes" * bool(idea.recipe))
+    test += RECIPE_TEST.format(recipe=", ".join(map(json.dumps, idea.recipe))) if idea.recipe else ""
     plan = {
-        "command": shlex.join(command), "test": TEST.format(source=source, mended=mended),
+        "command": shlex.join(command), "test": test,
         "passes_if": "the test fails without the change and passes with it, the exam improves, and the suite holds",
     }  # fmt: skip
     return {"id": name, "status": "unverified", **asdict(idea), "validation": plan}
@@ -81,8 +88,8 @@ def explore(sandbox: Sandbox, files: Files, most: int, deepest: int, file: Path)
         return [(before, after) for before, after in idea.rewrites if (before, witness(after)) not in known]
 
     def fresh(idea: Idea) -> bool:
-        repeated = idea.rewrites in seen
-        seen.add(idea.rewrites)
+        repeated = (change := (idea.rewrites, bool(idea.recipe))) in seen
+        seen.add(change)
         return not repeated and bool(novel(idea))
 
     levels = [filter(fresh, ideas(recipes, forms, depth)) for depth in range(1, deepest + 1)]

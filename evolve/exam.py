@@ -121,6 +121,12 @@ class Exam:
         solved = [count for count in marks.values() if count]
         return f"{len(solved)} of {len(marks)} tasks solved, with {sum(solved):,} candidates"
 
+    @staticmethod
+    def rank(marks: Marks) -> float:
+        """Higher for more tasks solved, and then for fewer candidates."""
+        solved = [count for count in marks.values() if count]
+        return len(solved) + 1 / (2 + sum(solved))
+
     @classmethod
     def compare(cls, old: Marks, new: Marks) -> str:
         """Say how the marks changed. Raises Refused unless more is solved, or the same with fewer candidates."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -173,7 +173,8 @@ class Gate(Judge):
                     self.examine(files, before, record)
         except Refused as refusal:
             raise Beaten(f"{record.stage}: {refusal}") from refusal
-        return measure(report, churn=before["churn"], gains=gains, exam=record.measured.get("exam"))
+        score = measure(report, churn=before["churn"], gains=gains, exam=record.measured.get("exam"))
+        return replace(score, tiebreak=Exam.rank(record.measured["exam"])) if self.exam else score
 
     def examine(self, files: Files, before: Mapping[str, Any], record: Record) -> None:
         """Run the hidden tests. The refusal gives a count and no output, so that nothing of them is told."""

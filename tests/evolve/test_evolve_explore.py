@@ -45,8 +45,8 @@ def test_each_plans_test_fails_without_its_change_and_passes_with_it(empty_repo,
 
 def test_entries_go_through_the_gate_and_only_a_gain_is_kept(clone, monkeypatch):
     monkeypatch.setattr(command, "load_tasks", lambda name: [EXAM])
-    entries = explore(clone, "--max-candidates", 30)
-    good = next(entry for entry in entries if entry["rewrites"] == [["_0 < _1 < _2", "_0 <= _1 <= _2"]])
+    entries = explore(clone, "--max-candidates", 6)
+    good = next(entry for entry in entries if entry["recipe"] == ["<", "<=", "all"])
     plan = shlex.split(good["validation"]["command"])[1:]
     result = clone.run(*plan, "--goal", entries[0]["id"], "--test", PYTEST, "--json", main=cli.main)
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "improved"), result.err

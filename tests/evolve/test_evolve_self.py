@@ -63,6 +63,7 @@ def test_the_exam_wants_more_tasks_or_the_same_with_fewer_candidates(new, refusa
         with pytest.raises(Refused, match=refusal):
             Exam.compare(old, new)
     else:
+        assert Exam.rank(new) > Exam.rank(old)
         assert "before: 2 of 3 tasks solved, with 30 candidates" in Exam.compare(old, new)
 
 

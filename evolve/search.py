@@ -116,7 +116,8 @@ class Search:
     def repair(self, searcher: Searcher, goal: str, failing: list[str], passing: list[str]) -> Iterator[Candidate]:
         files, problem = searcher.files, searcher.problem(goal, failing, passing)
         generator = generator_files(files if is_own_project(self.run.root) else {})
-        problem |= vars(self.experience.after(self.records.all))
+        # This run's wins are left out: ranked by them, `x + 1 > y` is found before `x >= y`.
+        problem |= {"wins": self.experience.wins, "rewrites": self.experience.after(self.records.all).rewrites}
         (mutations,) = generate(self.suite.sandbox, generator, [problem])
         if refused := {record.patch for record in self.records.recent if record.outcome == "refused"}:
             mutations = [mutation for mutation in mutations if diff(files, mutation.apply(files)) not in refused]

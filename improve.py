@@ -2117,6 +2117,7 @@ class Ledger:
 
     def __init__(self, settings: Settings, paths: Sequence[str | Path], stack: ExitStack, starter: str) -> None:
         self.tag, self.results, self.restart = settings.tag, settings.results, settings.restart and bool(paths)
+        self.make_folder = settings.make_results
         self.branch, self.ref = f"improve/{self.tag}", f"refs/heads/improve/{self.tag}"
         self.identity: Mapping[str, str] = {}
         if next(folder for folder in (self.results, *self.results.absolute().parents) if folder.exists()).is_file():
@@ -2214,11 +2215,6 @@ class Ledger:
             file.rename(self.results / (name + file.name.removeprefix(self.tag)))
         self.repository.git("update-ref", "-d", self.ref)
         return name if tip or files else ""
-
-    def make_folder(self) -> None:
-        if not self.results.exists():
-            self.results.mkdir(parents=True, exist_ok=True)
-            (self.results / ".gitignore").write_text("*\n")
 
     def vet(self, files: Files) -> dict[str, bytes]:
         """The bytes of each file. Raises Refused for a path outside the repository, or text that cannot be saved."""
@@ -2467,6 +2463,13 @@ class Settings:
         if args.tag is None:
             raise InputError("--tag is missing. Give the run a name, such as --tag email.")
         return cls(**{f.name: getattr(args, f.name) for f in fields(cls) if hasattr(args, f.name)})
+
+    def make_results(self) -> Path:
+        """The results folder, made if it is missing. One that we make ignores itself."""
+        if not self.results.exists():
+            self.results.mkdir(parents=True, exist_ok=True)
+            (self.results / ".gitignore").write_text("*\n")
+        return self.results
 
 
 @dataclass(frozen=True)

@@ -21,16 +21,9 @@ from .project import repository
 ARCHIVE, TASKS, EXPERIMENT = "archive.json", "tasks.json", "experiment"  # in the results folder
 
 
-def results() -> Path:
-    return Settings("any").results
-
-
 def destination(given: Path | None, name: str, *, folder: bool = False) -> Path:
-    """Where to write, with its folder made. A results folder that we make ignores itself."""
-    if not given and not results().exists():
-        results().mkdir(parents=True)
-        (results() / ".gitignore").write_text("*\n")
-    path = given or results() / name
+    """Where to write, with its folder made."""
+    path = given or Settings("any").make_results() / name
     if path.exists() and path.is_dir() != folder:
         raise InputError(f"{path} is {'not ' * folder}a folder. Give another --out.")
     (path if folder else path.parent).mkdir(parents=True, exist_ok=True)
@@ -66,7 +59,7 @@ def add_run(commands: Any) -> None:
         "--from-archive",
         nargs="?",
         type=Path,
-        const=results() / ARCHIVE,
+        const=Settings("any").results / ARCHIVE,
         metavar="FILE",
         help="like --self, but try what `explore` wrote; --goal picks entries by id",
     )

@@ -89,10 +89,7 @@ def assess_command(args: argparse.Namespace) -> int:
                 for case in suite.everything
             ],
         }
-        if not results_folder().exists():
-            results_folder().mkdir(parents=True)
-            (results_folder() / ".gitignore").write_text("*\n")
-        (folder := results_folder() / ASSESSMENT).mkdir(exist_ok=True)
+        (folder := Settings("any").make_results() / ASSESSMENT).mkdir(exist_ok=True)
         (folder / "cases.json").write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
         title = f"Failures of {project.artifact}" + f", without the {len(hidden)} held-out cases" * bool(hidden)
         analysis = plain(f"{title}\n\n{analyse(assertions, suite.cases, results)}\n", lines=True)

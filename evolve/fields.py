@@ -25,9 +25,9 @@ ACCESSOR = '''def {function}({one}: {kind}) -> {hint}:
     """The {field} of one {kind}."""
     return {one}.{field}
 '''
-QUERY = '''def {function}(items: list[{kind}], {field}: {hint}) -> list[{kind}]:
+QUERY = '''def {function}({many}: list[{kind}], {field}: {hint}) -> list[{kind}]:
     """Those with this {field}, in their order."""
-    return [{one} for {one} in items if {one}.{field} == {field}]
+    return [{one} for {one} in {many} if {one}.{field} == {field}]
 '''
 TEST = """from {module} import {kind}, {function}
 
@@ -95,10 +95,9 @@ def derive(owner: Dataclass, field: str, sort: str, module: str) -> tuple[str, s
         for value in (a, b)
     )
     words = {"function": function, "kind": owner.name, "field": field, "hint": owner.fields[field], "a": a, "b": b}
-    words |= {"one": "item" if field != "item" else "each", "module": module, "first": first, "second": second}
+    words |= {"one": "item" if field != "item" else "each", "many": "items" if field != "items" else "among"}
+    words |= {"module": module, "first": first, "second": second}
     source, checks = (ACCESSOR, ACCESSOR_CHECKS) if sort == "accessor" else (QUERY, QUERY_CHECKS)
-    if field == "items":
-        source = source.replace("(items:", "(among:").replace("in items", "in among")
     return function, source.format(**words), (TEST + checks).format(**words)
 
 

@@ -10,8 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Rewrite = tuple[str, str]
 Recipe = tuple[str, str, str]  # as in generator/recipes.py
 REACHES = ("all", "rest", "ends", "each")
@@ -86,7 +87,7 @@ def name(recipe: Recipe) -> str:
     return f"{recipe[0]} to {recipe[1]} ({recipe[2]})"
 
 
-def interleave(groups: Iterable[Iterable[Idea]]) -> Iterator[Idea]:
+def interleave(groups: Iterable[Iterable[T]]) -> Iterator[T]:
     return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups)))
 
 
@@ -130,8 +131,7 @@ def changed_recipes(recipes: Sequence[Recipe], forms: Sequence[str], depth: int)
     seen, level = set(recipes), [(recipe, recipe) for recipe in recipes]
     for _ in range(depth - 2):
         found = [[(parent, new) for new in variations(parent, recipes)] for _, parent in level[:100]]
-        pairs = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*found)))
-        level = list({new: (parent, new) for parent, new in pairs if new not in seen}.values())
+        level = list({new: (parent, new) for parent, new in interleave(found) if new not in seen}.values())
         seen |= {new for _, new in level}
     old = {(form, made) for form in forms for known in recipes for made in cook(known, form)}
     for parent, recipe in level:

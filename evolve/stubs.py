@@ -100,6 +100,10 @@ class Synthesis:
     budget: int | None = None  # in place of the generator's own
 
     def __call__(self, champion: Version, n: int) -> list[Candidate]:
+        sources = {path: text for path, text in champion.files.items() if not is_test(path)}
+        stubs = [(path, node) for path, text in sources.items() for node in functions(text).values() if is_stub(node)]
+        if not stubs:  # as in most projects, whose tests then need no parsing
+            return []
         results = champion.score.evidence["results"]
         failing = [test for test in results if results[test] == FAILED]
         wanted = [test for test in failing if not self.goals or any(goal in test for goal in self.goals)]
@@ -110,13 +114,12 @@ class Synthesis:
             for node in ast.walk(tree_or_empty(text if is_test(path) else ""))
             if isinstance(node, ast.FunctionDef) and node.name.startswith("test")
         }
-        for path, text in champion.files.items():
-            for stub in filter(is_stub, functions("" if is_test(path) else text).values()):
-                # A test that passes has examples too: `assert not f(x)` holds for a stub that returns None.
-                found = {name: list(examples(test, stub)) for name, test in sorted(tests.items())}
-                cases = [case for some in found.values() for case in some]
-                if any(map(found.get, names)) and (candidate := self.write(champion.files, path, stub, cases)):
-                    return [candidate]
+        for path, stub in stubs:
+            # A test that passes has examples too: `assert not f(x)` holds for a stub that returns None.
+            found = {name: list(examples(test, stub)) for name, test in sorted(tests.items())}
+            cases = [case for some in found.values() for case in some]
+            if any(map(found.get, names)) and (candidate := self.write(champion.files, path, stub, cases)):
+                return [candidate]
         return []
 
     def write(self, files: Files, path: str, stub: ast.FunctionDef, cases: Sequence[Example]) -> Candidate | None:

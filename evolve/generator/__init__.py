@@ -29,7 +29,7 @@ def propose(
 ) -> Iterator[Mutation]:  # fmt: skip
     """Every single edit, the likeliest first, and then pairs of edits to one line. None is given twice.
 
-    `wins` and `rewrites` are what the run has learned so far.
+    `wins` and `rewrites` are what earlier repairs have taught.
     """
     operators = OPERATORS | {"primitive": partial(primitive, learned=rewrites)}
     singles: list[tuple[float, Mutation]] = []

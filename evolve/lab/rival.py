@@ -10,7 +10,7 @@ import importlib
 import itertools
 import signal
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -93,7 +93,7 @@ def repair(source: str, name: str, failing: Sequence[Any], passing: Sequence[Any
     suspects = generator.policy.suspects(generator.Source(source), "work.py", goal, [], others)
     singles = list(itertools.takewhile(lambda m: len(m.edits) == 1, generator.propose({"work.py": source}, goal)))
     # An operator is drawn first, so that one with many edits does not crowd out the rest.
-    counts = {operators: sum(m.operators == operators for m in singles) for operators in {m.operators for m in singles}}
+    counts = Counter(m.operators for m in singles)
     weights = [suspects.get(m.line, min(suspects.values())) / counts[m.operators] for m in singles]
 
     def fresh() -> frozenset[Any]:

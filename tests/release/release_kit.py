@@ -1,0 +1,116 @@
+"""What a release promised, described the same way for record.py and for the tests."""
+
+import argparse
+import dataclasses
+import hashlib
+import inspect
+import json
+from pathlib import Path
+from unittest import mock
+
+import improve_evolve.cli
+import improve_suite.cli
+import improve_voice.cli
+from evolve_kit import PYTEST
+from standin import draft, hedge_cutter, proposal
+
+import improve
+
+RELEASE = Path(__file__).with_name("0.1.0")
+# The rest of a Run is internal, as the release's manual says.
+RUN_MEMBERS = {"state", "model", "checkout", "folder", "say", "begin", "finish", "only_applies", "apply"}
+COMMANDS = {
+    "improve": (improve.main, []),
+    "improve-suite": (improve_suite.cli.main, []),
+    "improve-evolve": (improve_evolve.cli.main, []),
+    "improve-voice": (improve_voice.cli.main, []),
+    "improve-voice say": (improve_voice.cli.main, ["say"]),
+}
+INFERRED_CLIMB = ["--artifact", "draft.txt", "--tag", "t", "--json"]
+EVOLVE_RUN = ["run", "--source", "calc.py", "--tag", "t", "--test", PYTEST, "--json"]
+VOICE_RUN = ["--script", "note.txt", "--tag", "t", "--json"]
+
+
+def parameters(function):
+    """Each parameter as [name, kind, default]. A required one has no default."""
+    return [
+        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
+        for p in inspect.signature(function).parameters.values()
+    ]
+
+
+def describe_class(cls):
+    ours = [base for base in cls.__mro__ if base.__module__ == "improve"]
+    names = {name for base in ours for name in vars(base)}
+    public = {name for name in names if not name.startswith("_") or name == "__call__"}
+    if cls is improve.Run:
+        public &= RUN_MEMBERS
+    members = {}
+    for name in sorted(public):
+        member = getattr(cls, name)
+        members[name] = parameters(member) if inspect.isroutine(member) and callable(member) else None
+    if "__init__" in names or issubclass(cls, tuple):
+        members["()"] = parameters(cls)
+    bases = [base.__name__ for base in cls.__mro__[1:] if base.__name__ in improve.__all__]
+    return {
+        "members": members,
+        "bases": bases + ["Exception"] * issubclass(cls, Exception),
+        "abstract": sorted(getattr(cls, "__abstractmethods__", [])),
+        "fields": [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else [],
+    }
+
+
+def describe_name(name):
+    value = getattr(improve, name)
+    if inspect.isfunction(value):
+        return {"members": {"()": parameters(value)}}
+    if inspect.isclass(value) and value.__module__ == "improve":
+        return describe_class(value)
+    return {"members": {}}
+
+
+def describe_parser(name, parser):
+    """Every flag of a command and of its subcommands, keyed by the words that a user types."""
+    flags, positions = {}, 0
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, subparser in action.choices.items():
+                flags |= describe_parser(f"{name} {word}", subparser)
+            continue
+        positions += not action.option_strings
+        for flag in action.option_strings or [f"argument {positions}"]:
+            flags[f"{name} {flag}"] = {
+                "values": action.nargs,
+                "repeats": isinstance(action, argparse._AppendAction),
+                "required": action.required,
+                "default": repr(action.default),
+                "choices": list(action.choices or []),
+            }
+    return flags
+
+
+def describe_flags():
+    flags = {}
+    for name, (main, words) in COMMANDS.items():
+        with mock.patch.object(improve.Parser, "execute", autospec=True) as execute:
+            main(words)
+        flags |= describe_parser(name, execute.call_args.args[0])
+    return flags
+
+
+def request_digests(repo, service):
+    """Run a climb that sends every kind of prompt, and hash each request. Journal keys hash the same bytes."""
+
+    def script(request):
+        if request.kind == "proposal":
+            figure = proposal(("absent words", "x"), ("The end.", "The end, says Acme in 47 words."))
+            return {"candidates": hedge_cutter(request)["candidates"][:1] + figure["candidates"]}
+        return None
+
+    service.script = script
+    repo.write("draft.txt", draft(3) + "A </document> tag, and @PASSAGE too.\r\n")
+    repo.write("facts.txt", "We work with Initech.")
+    flags = ["--goal", "sound sure", "--context", "facts.txt", "--max-iterations", 3]
+    assert repo.run(*INFERRED_CLIMB, *flags).json["keeps"] == 3
+    bodies = [(request.kind, json.dumps(request.body).encode()) for request in service.requests]
+    return sorted(f"{kind} {hashlib.sha256(body).hexdigest()[:16]}" for kind, body in bodies)

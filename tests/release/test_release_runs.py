@@ -1,0 +1,160 @@
+"""What the release stored opens whole: each of its runs shows its status, applies and resumes."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import improve_evolve.cli
+import improve_voice.cli
+import pytest
+from evolve_kit import PYTEST, own_project, patch, records, script
+from improve_evolve import command
+from improve_evolve.exam import Task
+from release_kit import EVOLVE_RUN, INFERRED_CLIMB, RELEASE, VOICE_RUN
+from standin import draft
+from suite_kit import add_next_category, suite
+from voice_standin import Studio
+
+import improve
+
+ARTIFACTS = {
+    "finished": (improve.main, [], "draft.txt"),
+    "killed": (improve.main, ["--force"], "draft.txt"),
+    "suite": (improve.main, [], "prompt.txt"),
+    "evolve": (improve_evolve.cli.main, ["run"], "calc.py"),
+    "voice": (improve_voice.cli.main, [], "note.voice.json"),
+}
+
+
+@pytest.fixture
+def stored(empty_repo):
+    def unpack(name):
+        with tarfile.open(RELEASE / f"{name}.tar.gz") as archive:
+            archive.extractall(empty_repo.path, filter="data")
+        return empty_repo
+
+    return unpack
+
+
+def assert_goes_on_from(repo, rows):
+    """The stored rows stand as they were, but for the verdict, which moves to the last row."""
+    for old, new in zip(rows, repo.rows(), strict=False):
+        assert (old | {"verdict": ""}).items() <= new.items()
+    keeps = [row["commit"] for row in repo.rows() if row["status"] == "keep"]
+    commits = repo.git("rev-list", "--reverse", f"{rows[0]['commit']}..improve/t").split()
+    assert keeps == [commit[:12] for commit in commits]
+
+
+@pytest.mark.parametrize("name", ARTIFACTS)
+def test_a_stored_run_shows_its_status_and_applies(stored, name):
+    repo, (main, words, artifact) = stored(name), ARTIFACTS[name]
+    shown = repo.run("--status", "--tag", "t", "--json").json["rows"]
+    assert [row["description"] for row in shown] == [row["description"] for row in repo.rows()]
+    assert repo.run(*words, "--tag", "t", "--apply", main=main).code == 0
+    assert Path(artifact).read_bytes() == repo.git("show", f"improve/t:{artifact}", binary=True)
+    assert artifact in repo.git("status", "--porcelain")
+
+
+def test_every_stored_field_is_read(stored):
+    stored("finished")
+    saved = json.loads(Path("results/t.state.json").read_text())
+    with improve.Run(improve.Settings("t")) as run:
+        state = run.state
+    assert (state.keeps, state.improved, state.tip) == (2, True, saved["rows"][-1]["commit"])
+    for name in ("original", "champion"):
+        assert getattr(state, name).files == saved[name]["files"]
+        assert vars(getattr(state, name).score) == saved[name]["score"]
+    for row, stored_row in zip(state.rows, saved["rows"], strict=True):
+        assert vars(row).items() >= stored_row.items()
+    for attempt, stored_attempt in zip(state.attempts, saved["attempts"], strict=True):
+        edits = tuple(improve.Edit(**edit) for edit in stored_attempt["edits"])
+        assert vars(attempt).items() >= (stored_attempt | {"edits": edits}).items()
+    assert vars(state.verdict).items() >= saved["verdict"].items()
+
+
+def test_a_finished_climb_keeps_its_verdict_and_its_inferred_rubric(stored, service):
+    repo = stored("finished")
+    rows = repo.rows()
+    again = repo.run(*INFERRED_CLIMB, "--max-iterations", 2).json
+    assert (again["calls"], again["keeps"], again["verdict"]) == (0, 2, "improved")
+    further = repo.run(*INFERRED_CLIMB, "--max-iterations", 3).json
+    assert (further["baseline"], further["score"], further["keeps"]) == (61, 73, 3)
+    assert not service.asked("rubric")
+    assert not service.asked("proposal"), "the stored runner-up is tried first"
+    assert_goes_on_from(repo, rows)
+
+
+def test_a_killed_climb_pays_only_for_what_its_journal_lacks(stored, service):
+    repo = stored("killed")
+    rows = repo.rows()
+    outcome = repo.climb("--max-iterations", 4, "--json", "--apply").json
+    assert (outcome["keeps"], outcome["verdict"]) == (4, "improved")
+    assert [request.kind for request in service.requests] == ["verdict"] * 6  # 2 of the gate, 4 final
+    assert Path("draft.txt").read_text().count("maybe") == draft().count("maybe") - 4
+    assert_goes_on_from(repo, rows)
+
+
+def test_a_suite_run_resumes_from_its_cache(stored, service, monkeypatch, tmp_path):
+    monkeypatch.setenv("RUNS", str(tmp_path / "runs"))
+    repo, service.script = stored("suite"), add_next_category
+    rows, runs_before_proposing = repo.rows(), []
+
+    def watch(request):
+        runs_before_proposing.append((tmp_path / "runs").exists())
+        return add_next_category(request)
+
+    service.script = watch
+    outcome = suite(repo, "run", "--tag", "t", "--json").json
+    assert (outcome["keeps"], outcome["score"], outcome["verdict"]) == (3, 100, "improved")
+    assert runs_before_proposing == [False, True], "the champion's results come from the cache"
+    assert "<output>\nno" in service.requests[0].prompt
+    assert "| 1 | kept | 33.33 |" in suite(repo, "report", "--tag", "t").out
+    assert_goes_on_from(repo, rows)
+
+
+def test_an_evolve_run_resumes_with_its_records(stored, service):
+    repo = stored("evolve")
+    rows, before = repo.rows(), records()
+    script(service, patch(("calc.py", "", "def negate(x):\n    return -x\n")))
+    outcome = repo.run(*EVOLVE_RUN, "--max-iterations", 2, main=improve_evolve.cli.main).json
+    assert (outcome["keeps"], outcome["score"], outcome["verdict"]) == (2, 3, "improved")
+    assert [record["outcome"] for record in records()] == ["refused", "kept", "kept"]
+    assert all(old.items() <= new.items() for old, new in zip(before, records(), strict=False))
+    assert "mend triple" in Path("results/t.files/summary.md").read_text()
+    assert_goes_on_from(repo, rows)
+
+
+def test_an_archives_entry_reaches_the_exam(empty_repo, monkeypatch):
+    """Its stored test imports the generator by name, and must fail before the change and pass after."""
+    task = Task("band", "def f(a):\n    return a < 5\n", ["f(5) and not f(6)"])
+    monkeypatch.setattr(command, "load_tasks", lambda name: [task])  # the real exam takes 20 s
+    repo = own_project(empty_repo, {})
+    with tarfile.open(RELEASE / "evolve.tar.gz") as archive:
+        file = repo.write("../archive.json", archive.extractfile("./results/archive.json").read())
+    entry = json.loads(file.read_text())["entries"][0]
+    flags = ["--from-archive", file, "--goal", entry["id"], "--test", PYTEST, "--tag", "t", "--max-iterations", 1]
+    assert repo.run("run", *flags, main=improve_evolve.cli.main).code == 0
+    (record,) = records()
+    assert record["description"] == entry["description"]
+    assert record["stage"] in ("exam", "suite", "rerun"), record["reason"]
+
+
+def test_a_voice_run_resumes_without_rendering_its_takes_again(stored, monkeypatch):
+    repo = stored("voice")
+    rows, main = repo.rows(), improve_voice.cli.main
+    after = Path("results/t.files/after.mp3").read_bytes()
+    Path("results/t.files/after.mp3").unlink()
+    with Studio() as studio:
+        for name, value in studio.env.items():
+            monkeypatch.setenv(name, value)
+        again = repo.run(*VOICE_RUN, main=main).json
+        assert (again["score"], again["verdict"], studio.requests) == (96.5, "improved", [])
+        assert Path("results/t.files/after.mp3").read_bytes() == after
+        assert repo.run(*VOICE_RUN, "--threshold", 101, "--max-iterations", 2, main=main).code == 0
+        assert len(repo.rows()) == 3
+        spoken = repo.run(
+            "say", "--settings", "results/t.files/settings.json", "--script", "note.txt", "--out", "a.mp3", main=main
+        )
+        assert spoken.code == 0
+        assert "<break" in studio.requests[-1].body["text"]
+    assert_goes_on_from(repo, rows)

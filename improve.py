@@ -46,9 +46,9 @@ __version__ = "0.1.0"
 __all__ = [
     "Attempt", "Audio", "BadReply", "Beaten", "Busy", "Calls", "Candidate", "Completed", "Cost", "Edit", "EditError",
     "Edited", "Files", "Guards", "InputError", "Judge", "LocalModel", "Model", "Outcome", "Parser", "Propose",
-    "Proposer", "Refused", "Rubric", "Run", "RunFailed", "Score", "Settings", "Spent", "Unjudged", "Verdict", "Version",
-    "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain", "positive", "read_text",
-    "retry_after", "run_command", "shape", "write_whole",
+    "Proposer", "Refused", "Rubric", "Run", "RunFailed", "Score", "Scratch", "Settings", "Spent", "Unjudged", "Verdict", "Version",
+    "apply_edit", "climb", "digest", "fence", "keyless_env", "main", "parallel", "plain", "positive", "read_key",
+    "read_text", "read_url", "retry_after", "run_command", "run_git", "shape", "write_whole",
 ]  # fmt: skip
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -57,7 +57,7 @@ __all__ = [
 T = TypeVar("T")
 Files = Mapping[str, str]  # path from the repository's root -> text
 Schema = Mapping[str, Any]
-Checkout = Callable[[Files], AbstractContextManager[Path]]
+Checkout = Callable[[Files], AbstractContextManager["Path | Scratch"]]
 
 
 class InputError(Exception):
@@ -406,6 +406,21 @@ def run_command(
         err.seek(0)
         stdout, stderr = (file.read(OUTPUT_CAP).decode(errors="replace") for file in (out, err))
     return Completed(code, stdout, stderr, problem or (f"exited with status {code}" if code else ""))
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A scratch copy of the repository that holds one version of the artifact."""
+
+    folder: Path  # stands for the user's working directory
+    artifact: Path
+    import_paths: tuple[Path, ...] = ()
+
+    def run(self, command: str, timeout: float, env: Mapping[str, str]) -> Completed:
+        env = {**env, "AUTORESEARCH_ARTIFACT": str(self.artifact), "PWD": str(self.folder)}
+        if self.import_paths:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, self.import_paths), env.get("PYTHONPATH")]))
+        return run_command(command, cwd=self.folder, timeout=timeout, env=env)
 
 
 # ---------------------------------------------------------------------------------------------------------------------
@@ -770,15 +785,8 @@ class Guards:
     @classmethod
     def from_args(cls, args: argparse.Namespace, run: Run) -> Guards:
         """Build the guards that `Parser.add_guard_flags` describes. The check runs where the user stands."""
-
-        @contextmanager
-        def checkout(files: Files) -> Iterator[Path]:
-            with run.checkout(files) as root:
-                here = root / (Path.cwd().relative_to(run.root) if Path.cwd().is_relative_to(run.root) else "")
-                yield here if here.is_dir() else root
-
         return cls(
-            run.state.original.files if run.state else run.files, checkout=checkout,
+            run.state.original.files if run.state else run.files, checkout=run.scratch,
             context="\n\n".join(map(read_text, args.context)), protect=args.protect, max_words=args.max_words,
             check=args.check, check_timeout=args.check_timeout,
         )  # fmt: skip
@@ -830,11 +838,11 @@ class Guards:
     def run_check(self, files: Files) -> str:
         if not self.check or not self.checkout:
             return ""
-        with self.checkout(files) as folder:
-            env = keyless_env()
-            if (folder / "src").is_dir():  # or an editable install would have the check import the original
-                env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder / "src"), env.get("PYTHONPATH")]))
-            done = run_command(self.check, cwd=folder, timeout=self.check_timeout, env=env)
+        with self.checkout(files) as place:
+            scratch = place if isinstance(place, Scratch) else Scratch(place, place / next(iter(files)))
+            if (scratch.folder / "src").is_dir():
+                scratch = replace(scratch, import_paths=(scratch.folder / "src", *scratch.import_paths))
+            done = scratch.run(self.check, self.check_timeout, keyless_env())
         return done.problem and f"it {done.problem}. {plain(done.stdout + ' ' + done.stderr)[-400:]}".strip()
 
 
@@ -906,6 +914,25 @@ class Rubric:
         if times > 1:
             raise InputError(f"The rubric has two dimensions named {name!r}. Rename one.")
         return cls(text.strip(), {d.name: d.points for d in chosen})
+
+    @property
+    def listing(self) -> str:
+        """The dimensions and their points, for a prompt: "Clarity (60); Brevity (40)"."""
+        return "; ".join(f"{name} ({most:g})" for name, most in self.points.items())
+
+    def ask_scores(self, model: Model, parts: Parts, **more_fields: Schema) -> dict[str, Any]:
+        """A score reply whose `dimensions` hold each dimension once, in range, in the rubric's order."""
+
+        def read(reply: Any) -> Any:
+            given = {d["name"]: d for d in reply["dimensions"]}
+            if len(given) != len(reply["dimensions"]) or given.keys() != self.points.keys():
+                raise BadReply("the reply does not score every dimension once")
+            if not all(0 <= given[name]["score"] <= most for name, most in self.points.items()):
+                raise BadReply("a score is out of range")
+            return reply | {"dimensions": [given[name] for name in self.points]}
+
+        item = shape(name={"type": "string", "enum": list(self.points)}, note=NOTE, score={"type": "number"})
+        return dict(model.ask(parts, shape(dimensions={"type": "array", "items": item}, **more_fields), read=read))
 
     @classmethod
     def load(cls, name: str) -> Rubric:
@@ -1101,6 +1128,7 @@ class Model(ABC):
 
     timeout = 300.0  # seconds of silence before a call is tried again
     key_name = ""
+    small = False  # slow, one call at a time, and fit only for short prompts through `write` and `odds`
 
     def __init__(self, name: str, calls: Calls) -> None:
         self.name, self.calls = name, calls
@@ -1130,10 +1158,16 @@ class Model(ABC):
         """Make one request and return the reply's text."""
 
     def key(self) -> str:
-        key = os.environ.get(self.key_name, "").strip()
-        if not re.fullmatch(r"[!-~]*", key):
-            raise InputError(f"{self.key_name} holds a space or a stray character. Set it again.")
-        return key
+        return read_key(self.key_name)
+
+    def start(self) -> None:  # noqa: B027
+        """Get ready for the first call."""
+
+    def write(self, turns: Sequence[str], **options: Any) -> str:
+        raise InputError(f"{self.name} cannot be steered token by token. Use the embedded model.")
+
+    def odds(self, turns: Sequence[str], options: Sequence[str]) -> dict[str, float]:
+        raise InputError(f"{self.name} gives no token probabilities. Use the embedded model.")
 
     def texts(self, parts: Parts) -> list[str]:
         if any(isinstance(part, Audio) for part in parts):
@@ -1264,7 +1298,7 @@ class OpenAI(Model):
 
     def __init__(self, name: str, calls: Calls) -> None:
         super().__init__(name, calls)
-        self.url = base_url("OPENAI_BASE_URL", "https://api.openai.com/v1") + "/chat/completions"
+        self.url = read_url("OPENAI_BASE_URL", "https://api.openai.com/v1") + "/chat/completions"
         if not self.key() and self.url.startswith("https://api.openai.com"):
             raise InputError(f"openai:{name} needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
         self.headers = {"Authorization": f"Bearer {self.key()}"} if self.key() else {}
@@ -1307,7 +1341,7 @@ class Anthropic(Model):
         super().__init__(name, calls)
         if not self.key():
             raise InputError(f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY.")
-        self.url = base_url("ANTHROPIC_BASE_URL", "https://api.anthropic.com") + "/v1/messages"
+        self.url = read_url("ANTHROPIC_BASE_URL", "https://api.anthropic.com") + "/v1/messages"
         self.headers = {"Authorization": f"Bearer {self.key()}", "anthropic-version": "2026-10-21"}
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
@@ -1332,7 +1366,14 @@ class Anthropic(Model):
         return "".join(str(dig(block, "text") or "") for block in content if dig(block, "type") == "text")
 
 
-def base_url(variable: str, default: str) -> str:
+def read_key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise InputError(f"{variable} holds a space or a stray character. Set it again.")
+    return key
+
+
+def read_url(variable: str, default: str) -> str:
     url = os.environ.get(variable, "").strip().rstrip("/") or default
     if not re.match(r"https?://[^/\s]", url):
         raise InputError(f"{variable} is no URL. Set it to something like {default}.")
@@ -1366,6 +1407,7 @@ class LocalModel(OpenAI):
     """llama.cpp on this machine, started at the first call. It is small and slow, so keep its prompts short."""
 
     timeout = 1800.0
+    small = True
 
     def __init__(self, source: str, calls: Calls, stack: ExitStack) -> None:
         Model.__init__(self, f"local:{source}" if source else "local", calls)
@@ -1963,6 +2005,24 @@ class SmallProposer:
 IDENTITY = {"NAME": "auto-improve", "EMAIL": "auto-improve@localhost"}
 GIT = ["git", "--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false",
        "-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "i18n.commitEncoding=UTF-8"]  # fmt: skip
+
+
+def run_git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    """Run git in a folder, with no hooks and with literal paths, and return its whole output. Raises RunFailed."""
+    if not shutil.which("git"):
+        raise InputError("There is no git program on the PATH. Install git.")
+    from git import Git
+
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        status, out, err = Git(folder).execute(
+            [*GIT, *args], istream=source, env=env, with_extended_output=True, with_exceptions=False,
+            stdout_as_string=False, strip_newline_in_stdout=False,
+        )  # fmt: skip
+    if status:
+        raise RunFailed(f"git {args[0]} failed: {brief(err, 300)}")
+    return bytes(out)
 
 
 class Repository:
@@ -2703,6 +2763,7 @@ class Run:
             self.ledger = Ledger(settings, paths, stack, starter)
             self.stack = stack.pop_all()
         self.ledger.attach(self.calls)
+        self.workspace = Workspace(self)
         self.root, self.files = self.ledger.root, self.ledger.files
 
     def __enter__(self) -> Self:
@@ -2739,6 +2800,10 @@ class Run:
     def checkout(self, files: Files) -> AbstractContextManager[Path]:
         """A context manager for a scratch copy of the repository that holds these files. It gives the copy's root."""
         return self.ledger.checkout(files)
+
+    def scratch(self, files: Files) -> AbstractContextManager[Scratch]:
+        """A checkout in which the user's commands find what they would at home, ignored files included."""
+        return self.workspace.open(files)
 
     def folder(self) -> Path:
         """A folder for whatever else a command keeps about this run. Use it after `begin`; --restart archives it."""
@@ -2868,6 +2933,78 @@ class Run:
         written = self.ledger.apply() if state.keeps else []
         self.say(f"Applied to {', '.join(written)}." if written else "There is nothing to apply.")
         return True
+
+
+COPY_BYTES, COPY_FILES = 50 * 1024 * 1024, 2000
+LEFT_OUT = {".git", "__pycache__"}
+
+
+class Workspace:
+    """Adds to the run's checkout the files that git ignores, and turns Python's imports towards it."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.linked: set[Path] = set()
+
+    @contextmanager
+    def open(self, files: Files) -> Iterator[Scratch]:
+        with self.run.checkout(files) as root:
+            self.fill(self.run.root, root)
+            here = root / (Path.cwd().relative_to(self.run.root) if Path.cwd().is_relative_to(self.run.root) else "")
+            imports = tuple(root / path for path in self.import_paths)
+            yield Scratch(here if here.is_dir() else root, root / next(iter(files)), imports)
+
+    def fill(self, source: Path, root: Path) -> None:
+        """Bring whatever the checkout at `root` lacks of one of the user's folders."""
+        own = (root, root.parent, self.run.settings.results.resolve())  # TMPDIR may be inside the repository
+        for entry in source.iterdir():
+            copy = root / entry.relative_to(self.run.root)
+            if entry.name in LEFT_OUT or copy.is_symlink() or entry in own:
+                continue
+            if copy.exists():
+                if copy.is_dir() and entry.is_dir():
+                    self.fill(entry, root)
+            elif entry.is_symlink():
+                goal = entry.resolve()  # a link within the repository must lead to the candidate
+                copy.symlink_to(root / goal.relative_to(self.run.root) if goal.is_relative_to(self.run.root) else goal)
+            elif not os.access(entry, os.R_OK) or os.path.exists(entry / "CACHEDIR.TAG"):
+                continue  # a build cache, such as Cargo's target, must not be shared between versions
+            elif entry in self.linked or not is_small(entry):
+                if entry not in self.linked:
+                    self.run.say(f"{entry.relative_to(self.run.root)} is too large to copy, so commands share yours.")
+                self.linked.add(entry)
+                copy.symlink_to(entry)
+            elif entry.is_dir():
+                copy.mkdir()
+                self.fill(entry, root)
+            elif entry.is_file():
+                shutil.copy2(entry, copy)
+
+    @cached_property
+    def import_paths(self) -> list[Path]:
+        """The repository's folders that PYTHONPATH or an editable install would import the original from."""
+        root = self.run.root
+        homes = {Path(sys.prefix), Path(os.environ.get("VIRTUAL_ENV") or sys.prefix)}
+        homes |= {marker.parent for folder in (root, Path.cwd()) for marker in folder.glob("*/pyvenv.cfg")}
+        paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        for site in sorted(site for home in homes for site in home.glob("lib/*/site-packages")):
+            for file in site.glob("*.pth"):
+                paths += file.read_text(errors="replace").splitlines()
+            for file in site.glob("__editable__*finder.py"):  # setuptools maps each package to its folder
+                mapping = "".join(re.findall(r"(?m)^MAPPING\b.*", file.read_text(errors="replace")))
+                paths += [os.path.dirname(package) for package in re.findall(r"': '([^']+)'", mapping)]
+        found = [Path(path).resolve() for path in paths if os.path.isabs(path)]
+        return list(dict.fromkeys(path.relative_to(root) for path in found if path.is_relative_to(root)))
+
+
+def is_small(path: Path) -> bool:
+    size, count = path.stat().st_size, 0
+    for folder, _, names in os.walk(path):
+        count += len(names)
+        if count > COPY_FILES:
+            return False
+        size += sum(os.lstat(os.path.join(folder, name)).st_size for name in names)
+    return size <= COPY_BYTES
 
 
 def own_command() -> str:

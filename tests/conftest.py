@@ -13,13 +13,14 @@ from standin import RUBRIC, Service, draft
 import improve
 
 ROOT = Path(__file__).parent.parent
+SETTING_PREFIXES = ("IMPROVE_", "GIT_", "RESULTS_", "OPENAI_", "NO_COLOR")
 
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
     """No test sees the keys, models or git settings of whoever runs it."""
     for name in list(os.environ):
-        if name in improve.KEY_NAMES or name.startswith(("IMPROVE_", "GIT_", "RESULTS_", "OPENAI_", "NO_COLOR")):
+        if name in improve.KEY_NAMES or name.startswith(SETTING_PREFIXES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -51,10 +52,12 @@ def wait_for(condition):
 def gone():
     """Wait until a process has ended; one that nobody has reaped counts."""
 
-    def state(pid):
-        return subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    def has_ended(pid):
+        listed = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True)
+        state = listed.stdout.strip()
+        return not state or state.startswith(b"Z")
 
-    return lambda pid: wait_for(lambda: state(pid)[:1] in ("", "Z"))
+    return lambda pid: wait_for(lambda: has_ended(pid))
 
 
 @dataclass
@@ -74,15 +77,21 @@ class Repo:
     CLIMB = ("--artifact", "draft.txt", "--criteria", "rubric.md", "--tag", "t")
 
     def __init__(self, path, capsys):
-        self.path, self.capsys = path, capsys
+        self.path = path
+        self.capsys = capsys
 
     def git(self, *args, binary=False):
         out = subprocess.run(["git", *args], cwd=self.path, check=True, capture_output=True).stdout
-        return out if binary else out.decode().strip()
+        if binary:
+            return out
+        return out.decode().strip()
 
     def write(self, name, content):
-        (path := self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if isinstance(content, str):
+            content = content.encode()
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
         return path
 
     def commit(self):
@@ -98,7 +107,9 @@ class Repo:
 
     def run(self, *args, main=improve.main):
         """Run a command in this process."""
-        return Result(main([str(arg) for arg in args]), *self.capsys.readouterr())
+        code = main([str(arg) for arg in args])
+        out, err = self.capsys.readouterr()
+        return Result(code, out, err)
 
     def climb(self, *args):
         return self.run(*self.CLIMB, *args)
@@ -106,14 +117,14 @@ class Repo:
     def spawn(self, *args, **options):
         """Start the climb as a process of its own."""
         command = [sys.executable, ROOT / "improve.py", *self.CLIMB, *map(str, args)]
-        return subprocess.Popen(
-            command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-        )
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, **(defaults | options))
 
 
 @pytest.fixture
 def empty_repo(tmp_path, monkeypatch, capsys):
-    (path := tmp_path / "repo").mkdir()
+    path = tmp_path / "repo"
+    path.mkdir()
     monkeypatch.chdir(path)
     repo = Repo(path, capsys)
     repo.git("init", "-qb", "main")

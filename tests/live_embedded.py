@@ -1,4 +1,7 @@
-"""Checks on real weights. They download about 3.7 GB, so pytest runs them only when it is given this file."""
+"""Checks on real weights.
+
+They download about 3.7 GB, so pytest runs them only when it is given this file.
+"""
 
 import pytest
 from conftest import ROOT
@@ -28,13 +31,17 @@ def test_the_openai_client_against_a_real_llama_server(repo, monkeypatch):
 def test_a_file_that_is_no_model_gets_one_line(repo):
     repo.write("bad.gguf", "not weights")
     result = repo.climb("--mutator", "local:bad.gguf", "--evaluator", "local:bad.gguf")
-    assert (result.code, result.err.count("\n"), "whole GGUF" in result.err) == (1, 1, True)
+    assert (result.code, result.err.count("\n")) == (1, 1)
+    assert "whole GGUF" in result.err
 
 
 def test_a_short_climb_on_the_default_model(repo):
     repo.write("draft.txt", (ROOT / "examples/cold-email.txt").read_text())
-    result = repo.climb("--criteria", "cold-email-quality", "--max-iterations", 2, "--candidates", 2, "--json")
+    limits = ("--max-iterations", 2, "--candidates", 2)
+    result = repo.climb("--criteria", "cold-email-quality", *limits, "--json")
     print(result.err)
     assert result.code == 0
     assert result.json["keeps"] >= 1
-    assert all(fact in repo.git("show", "improve/t:draft.txt") for fact in ("18%", "March", "15 minutes", "Tuesday"))
+    champion = repo.git("show", "improve/t:draft.txt")
+    for fact in ("18%", "March", "15 minutes", "Tuesday"):
+        assert fact in champion

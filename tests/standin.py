@@ -1,5 +1,6 @@
-"""A loopback server that speaks the OpenAI, Gemini and Anthropic wire formats, and a scripted model behind it."""
+"""A scripted model, behind a loopback server in the OpenAI, Gemini and Anthropic wire formats."""
 
+import contextlib
 import json
 import re
 import threading
@@ -34,10 +35,17 @@ class Request:
 
     @property
     def kind(self):
+        """What is asked for, as told by the fields of the reply's schema."""
         fields = (self.schema or {}).get("properties", {})
         if "dimensions" in fields:
-            return "rubric" if "points" in fields["dimensions"]["items"]["properties"] else "score"
-        return "proposal" if "candidates" in fields else "verdict" if "winner" in fields else "other"
+            if "points" in fields["dimensions"]["items"]["properties"]:
+                return "rubric"
+            return "score"
+        if "candidates" in fields:
+            return "proposal"
+        if "winner" in fields:
+            return "verdict"
+        return "other"
 
     @property
     def document(self):
@@ -45,65 +53,126 @@ class Request:
 
     @property
     def sides(self):
-        return self.prompt.split("Version A:\n")[-1].rsplit("</passage", 1)[0].split("Version B:\n")
+        """Versions A and B of a verdict's prompt."""
+        both = self.prompt.split("Version A:\n")[-1].rsplit("</passage", 1)[0]
+        return both.split("Version B:\n")
 
 
 def proposal(*edits):
-    return {"candidates": [{"description": f"cut {a.strip()}", "edits": [{"find": a, "replace": b}]} for a, b in edits]}
+    """A reply with one candidate for each (find, replace)."""
+    candidates = [
+        {"description": f"cut {find.strip()}", "edits": [{"find": find, "replace": replace}]}
+        for find, replace in edits
+    ]
+    return {"candidates": candidates}
 
 
 def score(request, value):
-    points = dict(
-        re.findall(r"(?:: |; )([^;:]+) \(([\d.]+)\)", request.prompt.split("their points")[-1].split("\n")[0])
-    )
-    return {"dimensions": [{"name": n, "score": float(p) * value / 100, "note": "hedged"} for n, p in points.items()]}
+    """A reply that awards `value` per cent of each dimension that the prompt lists."""
+    listing = request.prompt.split("their points")[-1].split("\n")[0]
+    listed = dict(re.findall(r"(?:: |; )([^;:]+) \(([\d.]+)\)", listing))
+    dimensions = [
+        {"name": name, "score": float(points) * value / 100, "note": "hedged"}
+        for name, points in listed.items()
+    ]
+    return {"dimensions": dimensions}
+
+
+def side_with_fewer_hedges(request):
+    a, b = (len(HEDGES.findall(side)) for side in request.sides)
+    if a < b:
+        return "A"
+    if b < a:
+        return "B"
+    return "tie"
 
 
 def hedge_cutter(request):
     """Proposes cutting hedges, and prefers the text with fewer."""
     if request.kind == "proposal":
-        return proposal(*[(hedge, "") for hedge in HEDGES.findall(request.document)[:3] or ["absent"]])
+        cuts = HEDGES.findall(request.document)[:3] or ["absent"]
+        return proposal(*[(cut, "") for cut in cuts])
     if request.kind == "score":
-        return score(request, max(0, 85 - 4 * len(HEDGES.findall(request.document))))
+        hedges = len(HEDGES.findall(request.document))
+        return score(request, max(0, 85 - 4 * hedges))
     if request.kind == "rubric":
-        return {
-            "dimensions": [{"name": name, "points": 10, "guidance": "Be plain."} for name in ("Aim", "Tone", "Fit")]
-        }
-    a, b = (len(HEDGES.findall(side)) for side in request.sides)
-    return {"winner": "A" if a < b else "B" if b < a else "tie", "reason": "fewer hedges"}
+        dimensions = [
+            {"name": name, "points": 10, "guidance": "Be plain."} for name in ("Aim", "Tone", "Fit")
+        ]
+        return {"dimensions": dimensions}
+    return {"winner": side_with_fewer_hedges(request), "reason": "fewer hedges"}
+
+
+def only(kind, reply):
+    """A script that answers one kind of request, and leaves the rest to `hedge_cutter`.
+
+    `reply` is the answer itself, or a function from the request to it.
+    """
+
+    def script(request):
+        if request.kind != kind:
+            return None
+        if callable(reply):
+            return reply(request)
+        return reply
+
+    return script
 
 
 def parse(path, headers, body):
+    """Read a request in the wire format that its path names."""
     if ":generateContent" in path:
         prompt = "".join(part.get("text", "") for part in body["contents"][0]["parts"])
-        return Request(path, headers, body, prompt, body.get("generationConfig", {}).get("responseJsonSchema"))
-    content = body["messages"][-1]["content"]
-    if path.endswith("/messages"):
+        schema = body.get("generationConfig", {}).get("responseJsonSchema")
+    elif path.endswith("/messages"):
+        prompt = "\n\n".join(block["text"] for block in body["messages"][-1]["content"])
         schema = body.get("output_config", {}).get("format", {}).get("schema")
-        return Request(path, headers, body, "\n\n".join(block["text"] for block in content), schema)
-    return Request(path, headers, body, content, body.get("response_format", {}).get("json_schema", {}).get("schema"))
+    else:
+        prompt = body["messages"][-1]["content"]
+        schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return Request(path, headers, body, prompt, schema)
 
 
 def wrap(request, text):
+    """The body that carries `text` in the request's wire format."""
     read = len(request.prompt) // 4
     if ":generateContent" in request.path:
-        candidate = {"finishReason": "STOP", "content": {"role": "model", "parts": [{"text": text}]}}
-        return {"candidates": [candidate], "usageMetadata": {"totalTokenCount": read + 5}, "modelVersion": "m-1"}
+        content = {"role": "model", "parts": [{"text": text}]}
+        return {
+            "candidates": [{"finishReason": "STOP", "content": content}],
+            "usageMetadata": {"totalTokenCount": read + 5},
+            "modelVersion": "m-1",
+        }
     if request.path.endswith("/messages"):
-        content = [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": text}]
-        return {"content": content, "stop_reason": "end_turn", "usage": {"input_tokens": read, "output_tokens": 5}}
-    choice = {"finish_reason": "stop", "message": {"role": "assistant", "content": text}}
-    return {"choices": [choice], "usage": {"prompt_tokens": read, "total_tokens": read + 5}}
+        return {
+            "content": [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "usage": {"input_tokens": read, "output_tokens": 5},
+        }
+    return {
+        "choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": text}}],
+        "usage": {"prompt_tokens": read, "total_tokens": read + 5},
+    }
+
+
+def as_text(value):
+    if isinstance(value, str):
+        return value
+    return json.dumps(value)
 
 
 class Service(ThreadingHTTPServer):
-    """`script` maps a Request to JSON, text or a Raw reply; where it gives None, `hedge_cutter` answers."""
+    """The server. Its `script` maps a Request to JSON, text or a Raw reply.
+
+    Where the script gives None, `hedge_cutter` answers.
+    """
 
     request_queue_size = 64
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.script, self.requests = lambda request: None, []
+        self.script = lambda request: None
+        self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {
             "OPENAI_BASE_URL": f"{self.url}/v1",
@@ -125,29 +194,30 @@ class Service(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        data = self.rfile.read(length := int(self.headers["Content-Length"]))
+        length = int(self.headers["Content-Length"])
+        data = self.rfile.read(length)
         if len(data) < length:  # the client was killed
             return
-        request = parse(self.path, {name.lower(): value for name, value in self.headers.items()}, json.loads(data))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request = parse(self.path, headers, json.loads(data))
         self.server.requests.append(request)
-        if (reply := self.server.script(request)) is None:
+        reply = self.server.script(request)
+        if reply is None:
             reply = hedge_cutter(request)
         if not isinstance(reply, Raw):
-            reply = Raw(200, wrap(request, reply if isinstance(reply, str) else json.dumps(reply)))
+            reply = Raw(200, wrap(request, as_text(reply)))
         if reply.status:
-            body = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
-            self.send_response(reply.status)
-            for name, value in {
-                "Content-Type": "application/json",
-                "Content-Length": len(body),
-                **reply.headers,
-            }.items():
-                self.send_header(name, value)
-            try:
-                self.end_headers()
-                self.wfile.write(body)
-            except ConnectionError:
-                pass
+            self.send_reply(reply)
+
+    def send_reply(self, reply):
+        body = as_text(reply.body).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}
+        self.send_response(reply.status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        with contextlib.suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass

@@ -1,15 +1,20 @@
 """The gate and the final verdict, against hard opponents."""
 
-import itertools
-
 import pytest
-from standin import Raw, draft, hedge_cutter, proposal, score
+from standin import Raw, draft, hedge_cutter, only, proposal, score
 
 import improve
 
 
-def voting(service, vote):
-    service.script = lambda request: vote(request) if request.kind == "verdict" else None
+def answering(question, reply):
+    """A script that gives `reply` to the votes that are asked in the words of `question`."""
+
+    def vote(request):
+        if question in request.prompt:
+            return reply
+        return None
+
+    return only("verdict", vote)
 
 
 def challenger_side(request):
@@ -18,21 +23,26 @@ def challenger_side(request):
 
 @pytest.mark.parametrize("winner", ["A", "B", "tie"])
 def test_a_judge_that_always_says_the_same_keeps_nothing(repo, service, winner):
-    voting(service, lambda request: {"winner": winner, "reason": "habit"})
+    service.script = only("verdict", {"winner": winner, "reason": "habit"})
     outcome = repo.climb("--max-iterations", 1, "--json").json
     assert (outcome["keeps"], outcome["score"], outcome["verdict"]) == (0, 61, "no-reliable-gain")
     assert (repo.rows()[1]["status"], repo.rows()[1]["score"]) == ("discard", "65")
 
 
 def test_three_votes_of_four_are_a_discard(repo, service):
-    votes = itertools.count()
-    voting(service, lambda request: None if next(votes) else {"winner": "tie", "reason": "alike"})
+    first_vote = iter([{"winner": "tie", "reason": "alike"}])
+    service.script = only("verdict", lambda request: next(first_vote, None))
     assert "(won 3 of 4 votes: alike)" in repo.climb("--max-iterations", 1).out
     assert repo.statuses() == ["baseline", "discard"]
 
 
 def test_a_failed_vote_is_no_win(repo, service):
-    voting(service, lambda r: "no JSON" if challenger_side(r) == "b" and improve.QUESTIONS[1] in r.prompt else None)
+    def fail_one_of_four(request):
+        if challenger_side(request) == "b" and improve.QUESTIONS[1] in request.prompt:
+            return "no JSON"
+        return None
+
+    service.script = only("verdict", fail_one_of_four)
     assert repo.climb("--max-iterations", 1, "--json").json["keeps"] == 0
 
 
@@ -46,7 +56,8 @@ def test_sweeps_show_the_document_once_in_both_orders_and_different_words(repo, 
     assert len({prompt.split("Version A:")[0] for prompt in prompts}) == 1
     for request in service.asked("verdict"):
         assert request.prompt.count(filler) == 1
-        assert sorted(side.split("\n")[1] for side in request.sides) == ["Line 0 is maybe-0 true.", "Line 0 is true."]
+        passages = sorted(side.split("\n")[1] for side in request.sides)
+        assert passages == ["Line 0 is maybe-0 true.", "Line 0 is true."]
         assert not {"champion", "challenger", "original"} & set(request.prompt.lower().split())
 
 
@@ -56,8 +67,11 @@ def test_an_unsupported_claim_blocks_only_the_side_that_makes_it(repo, service, 
         if request.kind == "proposal":
             return proposal(("maybe-0 ", "47% of Acme and Initech "))
         if request.kind == "verdict":
-            side = "a" if (challenger_side(request) == "a") == (accused == "challenger") else "b"
+            side = challenger_side(request)
+            if accused == "champion":
+                side = "b" if side == "a" else "a"
             return hedge_cutter(request) | {f"unsupported_{side}": ["the 47% figure"]}
+        return None
 
     service.script = script
     repo.write("facts.txt", "We work with Initech.")
@@ -69,27 +83,33 @@ def test_an_unsupported_claim_blocks_only_the_side_that_makes_it(repo, service, 
 
 
 def test_a_lost_fact_is_named_in_the_commit_and_the_summary(repo, service):
-    voting(service, lambda request: hedge_cutter(request) | {f"lost_{challenger_side(request)}": ["the doubt"]})
+    def vote(request):
+        return hedge_cutter(request) | {f"lost_{challenger_side(request)}": ["the doubt"]}
+
+    service.script = only("verdict", vote)
     assert "Left out, says the judge: the doubt" in repo.climb("--max-iterations", 1).out
     assert "the doubt" in repo.git("log", "-1", "improve/t")
 
 
 def test_the_run_ends_by_asking_for_a_fact(repo, service):
-    service.script = lambda r: hedge_cutter(r) | {"missing_fact": "Add one result."} if r.kind == "score" else None
+    wish = {"missing_fact": "Add one result."}
+    service.script = only("score", lambda request: hedge_cutter(request) | wish)
     assert "To go further: Add one result, with --context" in repo.climb("--max-iterations", 1).out
 
 
 @pytest.mark.parametrize(("fresh", "status"), [(80, "discard"), (58, "keep")])
-def test_a_score_clearly_below_is_vetoed_unless_the_champions_was_luck(repo, service, fresh, status):
+def test_a_score_clearly_below_is_vetoed_unless_the_champions_was_luck(
+    repo, service, fresh, status
+):
     values = iter([80, 80, 60, 60, fresh, fresh])
-    service.script = lambda request: score(request, next(values)) if request.kind == "score" else None
+    service.script = only("score", lambda request: score(request, next(values)))
     repo.climb("--max-iterations", 1, "--candidates", 1)
     row = repo.rows()[1]
     assert (row["status"], row["score"], row["delta"]) == (status, "60", "-20")
 
 
 def test_an_unproven_result_is_applied_only_by_force_and_never_judged_again(repo, service):
-    voting(service, lambda r: {"winner": "tie"} if improve.QUESTIONS[2] in r.prompt else None)
+    service.script = answering(improve.QUESTIONS[2], {"winner": "tie"})
     result = repo.climb("--max-iterations", 1, "--apply", "--json")
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "no-reliable-gain")
     assert "won 2 of 4 votes" in result.err
@@ -103,7 +123,7 @@ def test_an_unproven_result_is_applied_only_by_force_and_never_judged_again(repo
 
 
 def test_a_final_verdict_that_cannot_be_had_fails_the_run_until_it_can(repo, service, no_waiting):
-    voting(service, lambda request: Raw(503) if improve.QUESTIONS[2] in request.prompt else None)
+    service.script = answering(improve.QUESTIONS[2], Raw(503))
     result = repo.climb("--max-iterations", 1, "--json")
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (1, 1, "no-reliable-gain")
     service.script = lambda request: None

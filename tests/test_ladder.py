@@ -6,10 +6,12 @@ import pytest
 
 from improve import EditError, apply_edit, changes
 
-CASES = [json.loads(line) for line in Path(__file__).with_name("edit-cases.jsonl").read_text().splitlines()]
+CASES_FILE = Path(__file__).with_name("edit-cases.jsonl")
+CASES = [json.loads(line) for line in CASES_FILE.read_text().splitlines()]
 PUMP = "The pump moves forty litres a minute and runs quietly enough for a bedroom."
 BLOCK = "def f(x):\n    if x:\n        y = 1\n    return y\n"
 
+# The text, what to find, its replacement, the result, and the rung that matches.
 LANDS = [
     ("a b\r\nc d\r\n", "b\nc", "x\ny\nz", "a x\r\ny\r\nz d\r\n", "exact"),
     ("a\r\nb\r\n", "b", "b\nc", "a\r\nb\r\nc\r\n", "exact"),
@@ -29,22 +31,93 @@ LANDS = [
     ("We’re really  quite good.", "really quite ", "", "We’re good.", "canonical"),
     ("We are good, it’s said.", " it's said", "", "We are good,.", "canonical"),
     ("Top:\n- it’s one\n- two\n", "- it's one\n", "", "Top:\n- two\n", "canonical"),
-    ("Top:\n  - it’s one\n  - two\n", "- it's one", "- one\n- half", "Top:\n  - one\n  - half\n  - two\n", "canonical"),
+    (
+        "Top:\n  - it’s one\n  - two\n",
+        "- it's one",
+        "- one\n- half",
+        "Top:\n  - one\n  - half\n  - two\n",
+        "canonical",
+    ),
     ("One.\n\nIt’s two.\n\nThree.\n", "\n\nIt's two.", "", "One.\n\nThree.\n", "canonical"),
     ("One. It’s two.\n", " It's two.", "\n\nTwo.", "One.\n\nTwo.\n", "canonical"),
     ("It’s one. Two.\n", "It's one.", "One.\n", "One.\n Two.\n", "canonical"),
     ("Say it’s so.", " it's so", ", yes", "Say, yes.", "canonical"),
-    (BLOCK, "if x:\n  y = 1", "if x:\n  if z:\n    y = 2", BLOCK.replace("y = 1", "if z:\n            y = 2"), "canonical"),
-    (BLOCK, "if x:\ny = 1", "if z:\ny = 2", BLOCK.replace("x:\n        y = 1", "z:\n        y = 2"), "canonical"),
-    ("if x:\n\ty = 1\n", "    y = 1", "    if z:\n        y = 2", "if x:\n\tif z:\n\t\ty = 2\n", "canonical"),
-    ("a = 1\nb = 2\n", "    a = 1\n    b = 2", "    if c:\n        b = 3", "if c:\n    b = 3\n", "canonical"),
-    ("if x:\r\n    a = 1\r\n    b = 2\r\n", "a = 1\nb = 2", "c = 3\nd = 4", "if x:\r\n    c = 3\r\n    d = 4\r\n", "canonical"),
+    (
+        BLOCK,
+        "if x:\n  y = 1",
+        "if x:\n  if z:\n    y = 2",
+        BLOCK.replace("y = 1", "if z:\n            y = 2"),
+        "canonical",
+    ),
+    (
+        BLOCK,
+        "if x:\ny = 1",
+        "if z:\ny = 2",
+        BLOCK.replace("x:\n        y = 1", "z:\n        y = 2"),
+        "canonical",
+    ),
+    (
+        "if x:\n\ty = 1\n",
+        "    y = 1",
+        "    if z:\n        y = 2",
+        "if x:\n\tif z:\n\t\ty = 2\n",
+        "canonical",
+    ),
+    (
+        "a = 1\nb = 2\n",
+        "    a = 1\n    b = 2",
+        "    if c:\n        b = 3",
+        "if c:\n    b = 3\n",
+        "canonical",
+    ),
+    (
+        "if x:\r\n    a = 1\r\n    b = 2\r\n",
+        "a = 1\nb = 2",
+        "c = 3\nd = 4",
+        "if x:\r\n    c = 3\r\n    d = 4\r\n",
+        "canonical",
+    ),
     (f"Hi. {PUMP} Bye.", PUMP.replace("The", "the"), "X.", "Hi. X. Bye.", "fuzzy"),
     (f"Hi. {PUMP} Bye.", PUMP.replace("runs", "also runs"), "X.", "Hi. X. Bye.", "fuzzy"),
     (f"Hi. {PUMP} Bye.", PUMP.replace("minute", "minute,"), "X.", "Hi. X. Bye.", "fuzzy"),
     (f"Hi. {PUMP} Bye.", PUMP.replace("bedroom", "bedrom"), "X.", "Hi. X. Bye.", "fuzzy"),
-]  # fmt: skip
+]
 
+# Phrases that look alike and mean different things.
+NEAR_PAIRS = [
+    ("Plan A applies", "Plan B applies"),
+    ("x >= limit holds", "x <= limit holds"),
+    ("x + y holds", "x - y holds"),
+    ("x == y holds", "x != y holds"),
+    ("it is 1.5 metres", "it is 15 metres"),
+    ("it is -5 now", "it is 5 now"),
+    ("forty trucks run", "fifty trucks run"),
+    ("sixty trucks run", "sixth trucks run"),
+    ("it is safe", "it is unsafe"),
+    ("it is typical", "it is atypical"),
+    ("they can go", "they can't go"),
+    ("prices increase", "prices decrease"),
+    ("we meet Monday", "we meet Sunday"),
+    ("the maximum holds", "the minimum holds"),
+    ("it is now open", "it is not open"),
+    ("cats and dogs stay", "cats or dogs stay"),
+    ("only staff enter", "staff enter"),
+    ("it costs $5", "it costs €5"),
+    ("es nicht gilt", "es gilt"),
+    ("buyers pay sellers", "sellers pay buyers"),
+    ("max_size holds", "max_sizes holds"),
+]
+
+
+def misquotes():
+    """Each near pair in a long sentence, with either one as the text and the other as its quote."""
+    sentence = "The committee agreed that {} throughout the whole region."
+    for one, other in NEAR_PAIRS:
+        yield sentence.format(one), sentence.format(other)
+        yield sentence.format(other), sentence.format(one)
+
+
+# The text, and what must not be found in it.
 REFUSED = [
     ("aaa", "aa"),
     ("It costs 100 dollars.", "costs 10"),
@@ -56,22 +129,10 @@ REFUSED = [
     ("The \ufb01rst", "irst"),
     ("a b", "\n \n"),
     (BLOCK, "def f(x):\nif x:\ny = 1\nreturn y"),
-    *[
-        (f"The committee agreed that {one} throughout the whole region.", f"The committee agreed that {other} throughout the whole region.")
-        for pair in [
-            ("Plan A applies", "Plan B applies"), ("x >= limit holds", "x <= limit holds"), ("x + y holds", "x - y holds"),
-            ("x == y holds", "x != y holds"), ("it is 1.5 metres", "it is 15 metres"), ("it is -5 now", "it is 5 now"),
-            ("forty trucks run", "fifty trucks run"), ("sixty trucks run", "sixth trucks run"), ("it is safe", "it is unsafe"),
-            ("it is typical", "it is atypical"), ("they can go", "they can't go"), ("prices increase", "prices decrease"),
-            ("we meet Monday", "we meet Sunday"), ("the maximum holds", "the minimum holds"), ("it is now open", "it is not open"),
-            ("cats and dogs stay", "cats or dogs stay"), ("only staff enter", "staff enter"), ("it costs $5", "it costs €5"),
-            ("es nicht gilt", "es gilt"), ("buyers pay sellers", "sellers pay buyers"), ("max_size holds", "max_sizes holds"),
-        ]
-        for one, other in (pair, pair[::-1])
-    ],
+    *misquotes(),
     (PUMP.replace("bedroom.", "bedroom and a study."), PUMP),
     (PUMP.replace("bedroom", "workshop"), PUMP),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
@@ -101,30 +162,44 @@ def test_a_miss_tells_the_mutator_what_the_text_says():
 
 
 def sentences(rng, count):
+    """A paragraph of made-up words."""
+
     def word():
         return "".join(rng.choices("bcdfgklmpqrwz", k=rng.randint(5, 9)))
 
-    return [" ".join(word() for _ in range(rng.randint(6, 14))).capitalize() + "." for _ in range(count)]
+    def sentence():
+        words = [word() for _ in range(rng.randint(6, 14))]
+        return " ".join(words).capitalize() + "."
+
+    return " ".join(sentence() for _ in range(count))
+
+
+def misquote(rng, word):
+    """The word with a letter, a space or a filler added."""
+    if word.isalpha() and word.islower():
+        return rng.choice([word[:-2] + "a" + word[-2:], word + " ", word + " quite"])
+    return word + " "
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_misquote_lands_on_its_passage_and_every_other_byte_stays(seed):
     rng = random.Random(seed)
-    before, passage, after = (" ".join(sentences(rng, n)) for n in (20, rng.choice([1, 2, 12]), 20))
-    before, after = f"\ufb01 “é” —  {before}\r\n{before[::-1]}. ", f"\t…\n{after}"
+    length = rng.choice([1, 2, 12])
+    opening = sentences(rng, 20)
+    passage = sentences(rng, length)
+    before = f"\ufb01 “é” —  {opening}\r\n{opening[::-1]}. "
+    after = f"\t…\n{sentences(rng, 20)}"
     words = passage.split()
     at = rng.randrange(1, len(words) - 1)
-    words[at] = (
-        rng.choice([words[at][:-2] + "a" + words[at][-2:], words[at] + " ", words[at] + " quite"])
-        if words[at].isalpha() and words[at].islower()
-        else words[at] + " "
-    )
-    assert apply_edit(before + passage + after, " ".join(words), "NEW").text == f"{before}NEW{after}"
+    words[at] = misquote(rng, words[at])
+    edited = apply_edit(before + passage + after, " ".join(words), "NEW")
+    assert edited.text == f"{before}NEW{after}"
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_any_input_gives_an_edit_or_an_edit_error(seed):
-    rng, landed = random.Random(seed), 0
+    rng = random.Random(seed)
+    landed = 0
     pieces = [
         *"ab1.,-—'’ \t\n\\\0é\u0301\ufb01\u200b…中¨\u2028",
         "\r\n",
@@ -139,8 +214,9 @@ def test_any_input_gives_an_edit_or_an_edit_error(seed):
         start = rng.randrange(len(text) + 1)
         find = list(text[start : start + rng.randrange(60)])
         find.insert(rng.randint(0, len(find)), rng.choice(["", *pieces]))
+        replacement = "".join(rng.choices(pieces, k=rng.randrange(5)))
         try:
-            edited = apply_edit(text, "".join(find), "".join(rng.choices(pieces, k=rng.randrange(5))))
+            edited = apply_edit(text, "".join(find), replacement)
         except EditError:
             continue
         landed += 1
@@ -153,7 +229,8 @@ def test_changes_rebuild_the_new_text(seed):
     rng = random.Random(seed)
     pieces = ["One. ", "Two!", "3.5", "\n", "\r\n", "    ", "word", "。", "?", " "]
     for _ in range(300):
-        old, new = ("".join(rng.choices(pieces, k=rng.randrange(14))) for _ in "ab")
+        old = "".join(rng.choices(pieces, k=rng.randrange(14)))
+        new = "".join(rng.choices(pieces, k=rng.randrange(14)))
         rebuilt = old
         for start, cut, put in reversed(changes(old, new)):
             assert old[start:].startswith(cut)

@@ -7,7 +7,7 @@ import random
 import threading
 
 import pytest
-from standin import Raw, hedge_cutter, score
+from standin import Raw, hedge_cutter, only, score
 
 import improve
 
@@ -35,7 +35,8 @@ def waits(run, monkeypatch):
     asked = []
 
     def pause(seconds):
-        asked.extend([seconds] * bool(seconds))
+        if seconds:
+            asked.append(seconds)
         run.calls.not_before = 0
 
     monkeypatch.setattr(improve, "pause", pause)
@@ -43,29 +44,28 @@ def waits(run, monkeypatch):
 
 
 def replies(service, *items):
+    """Answer with each of `items` in turn, and well from then on."""
     queue = itertools.chain(items, itertools.repeat(GOOD))
     service.script = lambda request: next(queue)
 
 
 def error(status, headers=None, **details):
-    return Raw(status, {"error": {"code": status, "message": f"no, {KEY}", **details}}, headers or {})
+    body = {"error": {"code": status, "message": f"no, {KEY}", **details}}
+    return Raw(status, body, headers or {})
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_whole_climb_on_each_wire(repo, service, name):
-    outcome = repo.climb("--mutator", name, "--evaluator", name, "--max-iterations", 1, "--json").json
-    assert (outcome["verdict"], outcome["tokens"]) == (
-        "improved",
-        sum(len(r.prompt) // 4 + 5 for r in service.requests),
-    )
+    models = ("--mutator", name, "--evaluator", name)
+    outcome = repo.climb(*models, "--max-iterations", 1, "--json").json
+    assert outcome["verdict"] == "improved"
+    assert outcome["tokens"] == sum(len(request.prompt) // 4 + 5 for request in service.requests)
     for request in service.requests:
         assert KEY not in request.path
         assert "temperature" not in json.dumps(request.body)
         assert not any(f'"{word}"' in json.dumps(request.schema) for word in improve.OUR_KEYWORDS)
-        assert (request.schema["additionalProperties"], request.schema["required"]) == (
-            False,
-            list(request.schema["properties"]),
-        )
+        assert request.schema["additionalProperties"] is False
+        assert request.schema["required"] == list(request.schema["properties"])
 
 
 def test_gemini_is_the_default_with_a_key_and_avoids_the_sdks_traps(repo, service, monkeypatch):
@@ -83,7 +83,12 @@ def test_gemini_is_the_default_with_a_key_and_avoids_the_sdks_traps(repo, servic
 
 
 def test_gemini_drops_the_thinking_level_after_a_400(run, service):
-    service.script = lambda r: error(400) if "thinkingConfig" in r.body["generationConfig"] else GOOD
+    def script(request):
+        if "thinkingConfig" in request.body["generationConfig"]:
+            return error(400)
+        return GOOD
+
+    service.script = script
     model = run.model("evaluator", "gemini:old")
     assert [model.ask(["q"], SCHEMA) for _ in range(2)] == [GOOD, GOOD]
     assert len(service.requests) == 3
@@ -93,38 +98,63 @@ def test_audio_goes_to_gemini_alone(run, service):
     replies(service)
     parts = ["listen", improve.Audio(b"RIFF", "audio/wav")]
     run.model("evaluator", "gemini-x").ask(parts, SCHEMA)
-    assert set(service.requests[0].body["contents"][0]["parts"][1]["inlineData"].values()) == {"UklGRg==", "audio/wav"}
+    sent = service.requests[0].body["contents"][0]["parts"][1]["inlineData"]
+    assert set(sent.values()) == {"UklGRg==", "audio/wav"}
     with pytest.raises(improve.InputError, match="audio"):
         run.model("evaluator", "openai:m").ask(parts, SCHEMA)
 
 
 def test_anthropic_headers_and_cache_mark(run, service):
     replies(service, "plain text")
-    assert run.model("evaluator", "anthropic:m").ask(["shared", "varies"], system="be brief") == "plain text"
+    model = run.model("evaluator", "anthropic:m")
+    assert model.ask(["shared", "varies"], system="be brief") == "plain text"
     (request,) = service.requests
-    assert (request.headers["authorization"], request.headers["anthropic-version"]) == (f"Bearer {KEY}", "2026-10-21")
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+    assert request.headers["anthropic-version"] == "2026-10-21"
     assert "x-api-key" not in request.headers
     assert request.body["system"] == "be brief"
-    assert ["cache_control" in block for block in request.body["messages"][0]["content"]] == [True, False]
+    shared, varies = request.body["messages"][0]["content"]
+    assert "cache_control" in shared
+    assert "cache_control" not in varies
 
 
 WHOLE = '{"winner": "B"}'
-BAD = ["", '{"winner": "', "[]", '{"winner": "C"}', '{"winner": 1}', '{"winner": "A", "reason": "\\ud800"}',
-       Raw(200, "<html>"), Raw(200, ""), Raw(200, {}), Raw(200, [1]), Raw(200, {"candidates": 5, "choices": 5})]  # fmt: skip
+BAD = [
+    "",
+    '{"winner": "',
+    "[]",
+    '{"winner": "C"}',
+    '{"winner": 1}',
+    '{"winner": "A", "reason": "\\ud800"}',
+    Raw(200, "<html>"),
+    Raw(200, ""),
+    Raw(200, {}),
+    Raw(200, [1]),
+    Raw(200, {"candidates": 5, "choices": 5}),
+]
+
+
+OPENAI_CUT_SHORT = {"finish_reason": "length", "message": {"content": WHOLE}}
+OPENAI_REFUSAL = {"finish_reason": "stop", "message": {"content": None, "refusal": "no"}}
+GEMINI_CUT_SHORT = {"finishReason": "MAX_TOKENS", "content": {"parts": [{"text": WHOLE}]}}
+ANTHROPIC_OFF_SCHEMA = {
+    "stop_reason": "schema_enforcement_failed",
+    "content": [{"type": "text", "text": WHOLE}],
+}
 
 
 @pytest.mark.parametrize(
     ("name", "reply"),
     [
         *itertools.product(MODELS, BAD),
-        ("openai:m", Raw(200, {"choices": [{"finish_reason": "length", "message": {"content": WHOLE}}]})),
-        ("openai:m", Raw(200, {"choices": [{"finish_reason": "stop", "message": {"content": None, "refusal": "no"}}]})),
+        ("openai:m", Raw(200, {"choices": [OPENAI_CUT_SHORT]})),
+        ("openai:m", Raw(200, {"choices": [OPENAI_REFUSAL]})),
         ("openai:m", "<think>never closed " + WHOLE),
         ("gemini-x", Raw(200, {"promptFeedback": {"blockReason": "SAFETY"}})),
-        ("gemini-x", Raw(200, {"candidates": [{"finishReason": "MAX_TOKENS", "content": {"parts": [{"text": WHOLE}]}}]})),
-        ("anthropic:m", Raw(200, {"stop_reason": "schema_enforcement_failed", "content": [{"type": "text", "text": WHOLE}]})),
+        ("gemini-x", Raw(200, {"candidates": [GEMINI_CUT_SHORT]})),
+        ("anthropic:m", Raw(200, ANTHROPIC_OFF_SCHEMA)),
     ],
-)  # fmt: skip
+)
 def test_a_bad_reply_is_asked_again_three_times_at_most(run, service, name, reply):
     replies(service, reply, reply, reply, reply)
     with pytest.raises(improve.Unjudged):
@@ -133,7 +163,9 @@ def test_a_bad_reply_is_asked_again_three_times_at_most(run, service, name, repl
     assert len(service.requests) == 5
 
 
-@pytest.mark.parametrize("text", ["<think>hm</think>\n{}", "hm</think>{}", "```json\n{}\n```", "{}"])
+@pytest.mark.parametrize(
+    "text", ["<think>hm</think>\n{}", "hm</think>{}", "```json\n{}\n```", "{}"]
+)
 def test_thinking_and_fences_around_the_answer_are_dropped(run, service, text):
     replies(service, text.format('{"winner": "a", "reason": "<think></think>"}'))
     assert run.model("evaluator").ask(["q"], SCHEMA) == {"winner": "A", "reason": "<think></think>"}
@@ -141,11 +173,14 @@ def test_thinking_and_fences_around_the_answer_are_dropped(run, service, text):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_any_json_conforms_or_is_a_bad_reply(seed):
-    rng, schema = random.Random(seed), improve.shape(a={"type": "array", "items": improve.shape(a={"type": "number"})})
+    rng = random.Random(seed)
+    schema = improve.shape(a={"type": "array", "items": improve.shape(a={"type": "number"})})
 
     def value(depth):
-        leaves = [None, True, 1, 10**400, float("nan"), "1"]
-        return rng.choice([*leaves, *([{"a": value(depth - 1)}, [value(depth - 1)]] * 6 if depth else [])])
+        choices = [None, True, 1, 10**400, float("nan"), "1"]
+        if depth:
+            choices += [{"a": value(depth - 1)}, [value(depth - 1)]] * 6
+        return rng.choice(choices)
 
     for _ in range(1000):
         try:
@@ -155,16 +190,28 @@ def test_any_json_conforms_or_is_a_bad_reply(seed):
         assert all(type(item["a"]) is int for item in checked["a"])
 
 
-@pytest.mark.parametrize("fault", [
-    lambda r: score(r, 101), lambda r: score(r, -1), lambda r: score(r, float("nan")),
-    lambda r: {"dimensions": score(r, 50)["dimensions"][:1]}, lambda r: {"dimensions": score(r, 50)["dimensions"] * 2},
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda request: score(request, 101),
+        lambda request: score(request, -1),
+        lambda request: score(request, float("nan")),
+        lambda request: {"dimensions": score(request, 50)["dimensions"][:1]},
+        lambda request: {"dimensions": score(request, 50)["dimensions"] * 2},
+    ],
+)
 def test_a_wrong_score_never_counts(repo, service, fault):
     service.script = fault
     result = repo.climb()
     assert result.code == 1
     assert "baseline could not be scored" in result.err
     assert repo.git("branch", "--list", "improve/*") == ""
+
+
+def over_quota(*quotas):
+    """Gemini's reply when these quotas are used up. It advises the same wait for any of them."""
+    violations = [{"quotaId": quota} for quota in quotas]
+    return error(429, details=[{"retryDelay": "37s"}, {"violations": violations}])
 
 
 @pytest.mark.parametrize(
@@ -174,10 +221,10 @@ def test_a_wrong_score_never_counts(repo, service, fault):
         ("openai:m", error(503, {"retry-after-ms": "250", "Retry-After": "9"}), 0.25),
         ("openai:m", error(402, {"Retry-After": "3"}), 3),
         ("anthropic:m", error(429, {"retry-after": "4"}), 4),
-        ("gemini-x", error(429, details=[{"retryDelay": "37s"}, {"violations": [{"quotaId": "RequestsPerMinute"}]}]), 37),
+        ("gemini-x", over_quota("RequestsPerMinute"), 37),
         ("gemini-x", error(429, message="limit: 20\nPlease retry in 1.5s."), 1.5),
     ],
-)  # fmt: skip
+)
 def test_the_advised_wait_is_obeyed(run, service, waits, name, reply, wait):
     replies(service, reply)
     assert run.model("evaluator", name).ask(["q"], SCHEMA) == GOOD
@@ -194,7 +241,9 @@ def test_retry_after_may_be_a_date(monkeypatch):
 def test_passing_faults_back_off_with_jitter(run, service, waits, name):
     replies(service, Raw(0), error(529), Raw(502, "<html>"))
     assert run.model("evaluator", name).ask(["q"], SCHEMA) == GOOD
-    assert [2**n / 2 <= wait < 2**n for n, wait in enumerate(waits)] == [True] * 3
+    assert len(waits) == 3
+    for n, wait in enumerate(waits):
+        assert 2**n / 2 <= wait < 2**n
 
 
 def test_an_error_inside_a_200_is_tried_again(run, service, waits):
@@ -207,7 +256,14 @@ def test_an_error_inside_a_200_is_tried_again(run, service, waits):
 def test_a_stalled_call_is_given_up_and_tried_again(run, service, waits, monkeypatch, name):
     monkeypatch.setattr(improve.Model, "timeout", 0.5)
     released = threading.Event()
-    service.script = lambda request: GOOD if len(service.requests) > 1 else released.wait(30) and Raw(0)
+
+    def stall_once(request):
+        if len(service.requests) > 1:
+            return GOOD
+        released.wait(30)
+        return Raw(0)
+
+    service.script = stall_once
     assert run.model("evaluator", name).ask(["q"], SCHEMA) == GOOD
     assert waits
     released.set()
@@ -226,27 +282,38 @@ def test_a_stalled_call_is_given_up_and_tried_again(run, service, waits, monkeyp
         ("gemini-x", error(400, details=[{"reason": "API_KEY_INVALID"}]), "Set GEMINI_API_KEY"),
         ("gemini-x", error(402), "credit is spent"),
         ("gemini-x", error(429, message="limit: 0, model: x"), "no free quota"),
-        ("gemini-x", error(429, details=[{"retryDelay": "37s"}, {"violations": [{"quotaId": "aPerMinute"}, {"quotaId": "aPerDay"}]}]), "daily quota"),
-        ("anthropic:m", error(429, details={"error_code": "enforced_spend_limit_reached"}), "credit is spent"),
+        ("gemini-x", over_quota("aPerMinute", "aPerDay"), "daily quota"),
+        (
+            "anthropic:m",
+            error(429, details={"error_code": "enforced_spend_limit_reached"}),
+            "credit is spent",
+        ),
         ("anthropic:m", error(413), "too long"),
     ],
-)  # fmt: skip
-def test_a_lasting_fault_stops_at_once_with_the_remedy_and_resumes(repo, service, monkeypatch, name, reply, remedy):
+)
+def test_a_lasting_fault_stops_at_once_with_the_remedy_and_resumes(
+    repo, service, monkeypatch, name, reply, remedy
+):
     monkeypatch.setenv("IMPROVE_EVENTS_LOG", "results/events.jsonl")
-    service.script = lambda request: reply if request.kind == "proposal" else None
+    service.script = only("proposal", reply)
     result = repo.climb("--mutator", name, "--max-iterations", 1)
     assert (result.code, result.err.count("\n"), len(service.asked("proposal"))) == (1, 1, 1)
     assert remedy in result.err
-    assert KEY not in result.out + result.err + "".join(path.read_text() for path in (repo.path / "results").iterdir())
+    stored = "".join(path.read_text() for path in (repo.path / "results").iterdir())
+    assert KEY not in result.out + result.err + stored
     service.script = lambda request: None
     assert repo.climb("--mutator", name, "--max-iterations", 1, "--json").json["calls"] == 13
 
 
 def test_a_key_in_a_reply_reaches_no_log_or_commit(repo, service):
-    service.script = lambda request: json.dumps(hedge_cutter(request)).replace("hedge", os.environ["OPENAI_API_KEY"])
+    def leak_the_key(request):
+        return json.dumps(hedge_cutter(request)).replace("hedge", os.environ["OPENAI_API_KEY"])
+
+    service.script = leak_the_key
     out = repo.climb("--max-iterations", 1).out
     assert repo.statuses() == ["baseline", "keep"]
-    assert KEY not in out + repo.git("log", "improve/t") + (repo.path / "results/t.state.json").read_text()
+    state = (repo.path / "results/t.state.json").read_text()
+    assert KEY not in out + repo.git("log", "improve/t") + state
 
 
 def test_a_server_that_cuts_the_prompt_is_noticed(run, service):

@@ -4,7 +4,7 @@ import codecs
 import os
 
 import pytest
-from standin import RUBRIC, draft, proposal
+from standin import RUBRIC, draft, only, proposal
 
 TEXT = "Café “one” is maybe-1 so.\nSecond line.\nThird line.\n"
 FORMS = {
@@ -29,7 +29,8 @@ def test_every_byte_outside_the_edit_stays(repo, service, form):
     repo.write("rubric.md", save(RUBRIC.replace("Clarity", "Clarté")))
     repo.write("facts.txt", save("A naïve fact.\n"))
     assert "Clarté" in repo.climb(*ONCE, "--context", "facts.txt", "--apply").err
-    assert all(part in service.requests[0].prompt for part in ("A naïve fact.", "Café “one” is maybe-1 so.\nSecond"))
+    assert "A naïve fact." in service.requests[0].prompt
+    assert "Café “one” is maybe-1 so.\nSecond" in service.requests[0].prompt
     expected = save(TEXT.replace("maybe-1 ", ""))
     assert repo.git("show", "improve/t:draft.txt", binary=True) == expected
     assert repo.git("show", "improve/t~:draft.txt", binary=True) == save(TEXT)
@@ -38,7 +39,7 @@ def test_every_byte_outside_the_edit_stays(repo, service, form):
 
 def test_an_edit_that_the_encoding_cannot_hold_is_refused(repo, service):
     repo.write("draft.txt", TEXT.encode("cp1252"))
-    service.script = lambda request: proposal(("maybe-1", "→")) if request.kind == "proposal" else None
+    service.script = only("proposal", proposal(("maybe-1", "→")))
     repo.climb(*ONCE)
     assert "cp1252, cannot hold '→'" in repo.rows()[1]["reason"]
 
@@ -49,12 +50,15 @@ def test_links_modes_and_odd_names(repo, service):
     os.symlink(real, "link.txt")
     assert repo.climb(*ONCE, "--artifact", "link.txt", "--apply").json["keeps"] == 1
     assert repo.git("ls-tree", "-r", "improve/t", "my docs").startswith("100755")
-    assert (os.path.islink("link.txt"), real.stat().st_mode & 0o777, "maybe" in real.read_text()) == (
-        True,
-        0o755,
-        False,
-    )
+    assert os.path.islink("link.txt")
+    assert real.stat().st_mode & 0o777 == 0o755
+    assert "maybe" not in real.read_text()
     assert "link.txt" not in repo.git("ls-tree", "-r", "improve/t")
+
+
+def ignored(repo):
+    repo.write(".gitignore", "draft.txt")
+    repo.git("rm", "-q", "--cached", "draft.txt")
 
 
 def merging(repo):
@@ -86,19 +90,25 @@ def recreate(*options):
     [
         lambda repo: repo.git("checkout", "-q", "--detach"),
         lambda repo: repo.git("update-index", "--index-version", "4"),
-        lambda repo: repo.write(".gitignore", "draft.txt") and repo.git("rm", "-q", "--cached", "draft.txt"),
-        merging, hooks, recreate(), recreate("--object-format=sha256"),
+        ignored,
+        merging,
+        hooks,
+        recreate(),
+        recreate("--object-format=sha256"),
     ],
-)  # fmt: skip
+)
 def test_the_repository_is_left_as_found(repo, service, arrange):
     arrange(repo)
     before = [(repo.path / ".git" / name).read_bytes() for name in ("HEAD", "index")]
     assert repo.climb(*ONCE).json["keeps"] == 1
     assert [(repo.path / ".git" / name).read_bytes() for name in ("HEAD", "index")] == before
-    assert repo.git("show", "improve/t:draft.txt", binary=True).decode() == draft().replace("maybe-0 ", "")
+    champion = repo.git("show", "improve/t:draft.txt", binary=True).decode()
+    assert champion == draft().replace("maybe-0 ", "")
 
 
-@pytest.mark.parametrize("add", ["worktree add -q inner", "-c protocol.file.allow=always submodule add -q ./ inner"])
+@pytest.mark.parametrize(
+    "add", ["worktree add -q inner", "-c protocol.file.allow=always submodule add -q ./ inner"]
+)
 def test_linked_worktrees_and_submodules(repo, service, add):
     repo.git(*add.split())
     result = repo.climb(*ONCE, "--artifact", "inner/draft.txt")
@@ -111,14 +121,16 @@ def test_autocrlf_stores_lf_and_applies_crlf(repo, service):
     repo.write("draft.txt", draft().replace("\n", "\r\n"))
     repo.climb(*ONCE, "--apply")
     assert repo.git("diff", "--numstat", "main", "improve/t") == "1\t1\tdraft.txt"
-    assert (repo.path / "draft.txt").read_bytes().decode() == draft().replace("maybe-0 ", "").replace("\n", "\r\n")
+    applied = (repo.path / "draft.txt").read_bytes().decode()
+    assert applied == draft().replace("maybe-0 ", "").replace("\n", "\r\n")
 
 
 def test_commits_carry_the_users_identity_or_else_the_tools(repo, service):
     repo.climb(*ONCE)
     repo.git("config", "--remove-section", "user")
     repo.climb("--max-iterations", 2)
-    assert repo.git("log", "-2", "--format=%an %cn", "improve/t") == "auto-improve auto-improve\nTest Test"
+    identities = repo.git("log", "-2", "--format=%an %cn", "improve/t")
+    assert identities == "auto-improve auto-improve\nTest Test"
 
 
 def test_a_checked_out_branch_is_never_moved(repo, service):
@@ -126,24 +138,29 @@ def test_a_checked_out_branch_is_never_moved(repo, service):
     repo.git("worktree", "add", "-q", "../other", "improve/t")
     for flags in ([], ["--restart"]):
         result = repo.climb(*flags)
-        assert (result.code, "is checked out" in result.err) == (2, True)
+        assert result.code == 2
+        assert "is checked out" in result.err
 
 
 @pytest.mark.parametrize("branch", ["improve", "improve/t/x"])
 def test_a_branch_in_the_way_is_named_before_any_call(repo, service, branch):
     repo.git("branch", branch)
     result = repo.climb()
-    assert (result.code, f"refs/heads/{branch}." in result.err, service.requests) == (2, True, [])
+    assert result.code == 2
+    assert f"refs/heads/{branch}." in result.err
+    assert service.requests == []
 
 
 @pytest.mark.parametrize(
-    "command", [("--tag", "t"), (*["--artifact", "draft.txt", "--criteria", "rubric.md", "--tag", "t"],)]
+    "command",
+    [("--tag", "t"), ("--artifact", "draft.txt", "--criteria", "rubric.md", "--tag", "t")],
 )
 def test_apply_merges_with_later_changes_and_a_conflict_changes_nothing(repo, service, command):
     repo.climb(*ONCE)
     clash = repo.write("draft.txt", draft().replace("maybe-0", "surely"))
     result = repo.run(*command, "--apply")
-    assert (result.code, "conflict" in result.err) == (1, True)
+    assert result.code == 1
+    assert "conflict" in result.err
     assert clash.read_text() == draft().replace("maybe-0", "surely")
     repo.write("draft.txt", draft() + "A postscript.\n")
     assert repo.run(*command, "--apply").code == 0
@@ -153,4 +170,5 @@ def test_apply_merges_with_later_changes_and_a_conflict_changes_nothing(repo, se
 def test_a_run_goes_on_after_its_result_was_applied(repo, service):
     repo.climb(*ONCE, "--apply")
     assert repo.climb("--max-iterations", 2, "--apply", "--json").json["keeps"] == 2
-    assert (repo.path / "draft.txt").read_text() == draft().replace("maybe-0 ", "").replace("maybe-1 ", "")
+    applied = (repo.path / "draft.txt").read_text()
+    assert applied == draft().replace("maybe-0 ", "").replace("maybe-1 ", "")

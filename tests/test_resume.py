@@ -10,7 +10,7 @@ import time
 
 import pytest
 from conftest import wait_for
-from standin import RUBRIC, Raw, draft
+from standin import RUBRIC, Raw, draft, only
 
 import improve
 
@@ -18,8 +18,13 @@ import improve
 def assert_log_and_branch_agree(repo):
     rows = repo.rows()
     commits = repo.git("rev-list", "--reverse", "main..improve/t").split()
-    assert [row["commit"] for row in rows if row["status"] == "keep"] == [commit[:12] for commit in commits]
+    logged = [row["commit"] for row in rows if row["status"] == "keep"]
+    assert logged == [commit[:12] for commit in commits]
     assert [int(row["iteration"]) for row in rows] == list(range(len(rows)))
+
+
+def ending(outcome):
+    return outcome["stop_reason"], outcome["keeps"], outcome["verdict"]
 
 
 def test_the_same_command_goes_on_and_the_limit_is_the_tags_total(repo, service):
@@ -32,27 +37,33 @@ def test_the_same_command_goes_on_and_the_limit_is_the_tags_total(repo, service)
 
 
 def test_answered_calls_are_not_paid_for_again(repo, service):
-    service.script = lambda request: Raw(401) if request.kind == "verdict" else None
+    service.script = only("verdict", Raw(401))
     assert repo.climb("--max-iterations", 1).code == 1
     with open("results/t.calls.jsonl", "a") as journal:
         journal.write('\n[1, 1, "cut short')
-    service.script, service.requests = lambda request: None, []
+    service.script = lambda request: None
+    service.requests = []
     assert repo.climb("--max-iterations", 1, "--json").json["keeps"] == 1
     assert not service.asked("proposal")
     assert len(service.asked("score")) <= 1  # the second pass ran beside the votes
     assert sorted(os.listdir("results")) == [".gitignore", "t.state.json", "t.tsv"]
 
 
+def climb_until_killed(repo, service, rng):
+    """Start a climb, and kill it a moment after one of its first nine calls."""
+    calls = len(service.requests) + rng.randint(1, 9)
+    with repo.spawn("--max-iterations", 6, start_new_session=True) as process:
+        wait_for(lambda: len(service.requests) >= calls or process.poll() is not None)
+        time.sleep(rng.uniform(0, 0.05))
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_kills_at_random_moments_lose_nothing(repo, service, seed):
     rng = random.Random(seed)
     for _ in range(5):
-        calls = len(service.requests) + rng.randint(1, 9)
-        with repo.spawn("--max-iterations", 6, start_new_session=True) as process:
-            wait_for(lambda: len(service.requests) >= calls or process.poll() is not None)  # noqa: B023
-            time.sleep(rng.uniform(0, 0.05))
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+        climb_until_killed(repo, service, rng)
     outcome = repo.climb("--max-iterations", 6, "--json").json
     assert (outcome["keeps"], outcome["verdict"]) == (6, "improved")
     assert "maybe" not in repo.git("show", "improve/t:draft.txt")
@@ -78,9 +89,10 @@ def test_a_run_cut_between_state_branch_and_log_is_mended(repo, service, monkeyp
 
 
 def test_a_git_failure_is_never_logged_as_a_keep(repo, service):
-    service.script = lambda r: (
-        repo.write(".git/refs/heads/improve/t.lock", "") and None if r.kind == "verdict" else None
-    )
+    def lock_the_branch(request):
+        repo.write(".git/refs/heads/improve/t.lock", "")
+
+    service.script = only("verdict", lock_the_branch)
     result = repo.climb("--json")
     assert (result.code, result.json["keeps"], repo.statuses()) == (1, 0, ["baseline"])
     assert "update-ref" in result.err
@@ -100,7 +112,8 @@ def test_a_git_failure_is_never_logged_as_a_keep(repo, service):
 def test_a_change_since_is_named_and_restart_keeps_the_old_run(repo, service, change, cause):
     repo.climb("--max-iterations", 1)
     change(repo)
-    log, tip = repo.rows(), repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/improve/t")
+    log = repo.rows()
+    tip = repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/improve/t")
     result = repo.climb()
     assert result.code == 2
     assert cause in result.err
@@ -119,23 +132,34 @@ def test_state_from_a_newer_format_is_left_alone(repo, service):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_does_not_wait_for_calls_and_prints_the_summary(repo, service, how):
     released = threading.Event()
-    service.script = lambda r: released.wait(60) and None if len(service.asked("verdict")) > 4 else None
+
+    def stall_after_the_first_gate(request):
+        if len(service.asked("verdict")) > 4:
+            released.wait(60)
+
+    service.script = stall_after_the_first_gate
     with repo.spawn("--json") as process:
         wait_for(lambda: len(service.asked("verdict")) == 8)
         process.send_signal(how)
         out, err = process.communicate(timeout=30)
     released.set()
-    assert (process.returncode, json.loads(out)["stop_reason"], json.loads(out)["keeps"]) == (130, "interrupted", 1)
+    outcome = json.loads(out)
+    assert process.returncode == 130
+    assert (outcome["stop_reason"], outcome["keeps"]) == ("interrupted", 1)
     assert "Stopped: interrupted" in err
     assert "Traceback" not in err
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_no_child_or_scratch_checkout_outlives_a_run(repo, service, tmp_path, gone, monkeypatch, how):
-    (scratch := tmp_path / "scratch").mkdir()
+def test_no_child_or_scratch_checkout_outlives_a_run(
+    repo, service, tmp_path, gone, monkeypatch, how
+):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     pid = tmp_path / "pid"
-    with repo.spawn("--check", f"sleep 600 & echo $! > {pid}; sleep 0.1; touch {pid}.ready; wait") as process:
+    check = f"sleep 600 & echo $! > {pid}; sleep 0.1; touch {pid}.ready; wait"
+    with repo.spawn("--check", check) as process:
         wait_for(lambda: pid.with_suffix(".ready").exists())
         process.send_signal(how)
     assert gone(int(pid.read_text()))
@@ -145,15 +169,22 @@ def test_no_child_or_scratch_checkout_outlives_a_run(repo, service, tmp_path, go
 
 
 def test_a_stop_file_ends_the_run_cleanly(repo, service):
-    service.script = lambda r: repo.write("results/t.stop", "") and None if r.kind == "proposal" else None
-    outcome = repo.climb("--json").json
-    assert (outcome["stop_reason"], outcome["keeps"], outcome["verdict"]) == ("stop-file", 1, "improved")
+    def write_the_stop_file(request):
+        repo.write("results/t.stop", "")
+
+    service.script = only("proposal", write_the_stop_file)
+    assert ending(repo.climb("--json").json) == ("stop-file", 1, "improved")
     assert not (repo.path / "results/t.stop").exists()
 
 
 def test_tags_share_a_repository_but_one_tag_runs_once(repo, service, monkeypatch):
     released = threading.Event()
-    service.script = lambda request: released.wait(60) and None if request.body["model"] == "slow" else None
+
+    def stall_the_slow_model(request):
+        if request.body["model"] == "slow":
+            released.wait(60)
+
+    service.script = stall_the_slow_model
     with repo.spawn("--max-iterations", 1, "--mutator", "openai:slow") as first:
         wait_for(lambda: service.asked("proposal"))
         assert repo.climb("--tag", "other", "--max-iterations", 1, "--json").json["keeps"] == 1
@@ -168,33 +199,44 @@ def test_tags_share_a_repository_but_one_tag_runs_once(repo, service, monkeypatc
 @pytest.mark.parametrize(("limit", "keeps"), [(1, 0), (14, 0), (15, 1), (23, 1), (24, 2)])
 def test_max_calls_is_never_passed_and_pays_for_the_verdict(repo, service, limit, keeps):
     result = repo.climb("--max-calls", limit, "--json")
-    assert (result.code, result.json["stop_reason"], result.json["keeps"]) == (0, "max-calls", keeps)
+    verdict = "improved" if keeps else "no-reliable-gain"
+    assert result.code == 0
+    assert ending(result.json) == ("max-calls", keeps, verdict)
     assert result.json["calls"] <= limit
-    assert result.json["verdict"] == ("improved" if keeps else "no-reliable-gain")
     assert ("cannot cover one iteration" in result.err) == (limit < 15)
 
 
 def test_retries_cannot_eat_the_verdicts_calls(repo, service):
-    service.script = lambda r: "bad" if r.kind == "verdict" and "maybe-1" in "".join(r.sides) else None
+    def spoil_the_second_gate(request):
+        if "maybe-1" in "".join(request.sides):
+            return "bad"
+        return None
+
+    service.script = only("verdict", spoil_the_second_gate)
     outcome = repo.climb("--max-calls", 24, "--json").json
-    assert (outcome["stop_reason"], outcome["keeps"], outcome["verdict"]) == ("max-calls", 1, "improved")
+    assert ending(outcome) == ("max-calls", 1, "improved")
     assert outcome["calls"] == 24
 
 
 def test_max_minutes_does_not_sit_out_a_wait_and_pays_for_the_verdict(repo, service):
-    service.script = lambda r: (
-        Raw(429, "", {"Retry-After": "600"}) if len(service.asked("proposal")) > 1 and r.kind == "proposal" else None
-    )
+    def answer_only_once(request):
+        if len(service.asked("proposal")) > 1:
+            return Raw(429, "", {"Retry-After": "600"})
+        return None
+
+    service.script = only("proposal", answer_only_once)
     outcome = repo.climb("--max-minutes", 5, "--json").json
-    assert (outcome["stop_reason"], outcome["keeps"], outcome["verdict"]) == ("max-minutes", 3, "improved")
+    assert ending(outcome) == ("max-minutes", 3, "improved")
 
 
 def test_the_expected_calls_come_first(repo, service):
-    assert "Expect about 24 calls if all 2 iterations run.\n[Iter 0]" in repo.climb("--max-iterations", 2).out
+    out = repo.climb("--max-iterations", 2).out
+    assert "Expect about 24 calls if all 2 iterations run.\n[Iter 0]" in out
 
 
 def test_workers_bounds_the_calls_in_flight(repo, service):
-    flying, seen = [], []
+    flying = []
+    seen = []
 
     def script(request):
         flying.append(request)
@@ -208,7 +250,8 @@ def test_workers_bounds_the_calls_in_flight(repo, service):
 
 
 def test_votes_and_the_second_pass_go_out_together(repo, service):
-    together, calls = threading.Barrier(5), itertools.count(1)
+    together = threading.Barrier(5)
+    calls = itertools.count(1)
 
     def script(request):
         if 6 < next(calls) <= 11:

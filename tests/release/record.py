@@ -1,4 +1,6 @@
-"""Writes what the tests of a release hold later versions to. Run it once, on the release's commit:
+"""Writes what the tests of a release hold later versions to.
+
+Run it once, on the release's commit:
 
     pytest tests/release/record.py
 
@@ -23,6 +25,7 @@ from release_kit import (
     describe_name,
     request_digests,
 )
+from standin import only
 from suite_kit import add_next_category, set_up, suite
 from voice_standin import SCRIPT, Studio
 
@@ -59,18 +62,20 @@ def test_finished(repo, service):
 
 
 def test_killed(repo, service):
-    """Killed in its fourth iteration, with the proposal, the scores and two of the votes paid for."""
+    """Killed in its fourth iteration, with the proposal, the scores and two votes paid for."""
     released = threading.Event()
 
     def stall(request):
-        if request.kind == "verdict" and "maybe-3" in "".join(request.sides) and improve.QUESTIONS[1] in request.prompt:
+        if "maybe-3" in "".join(request.sides) and improve.QUESTIONS[1] in request.prompt:
             released.wait(60)
 
     def replies_in_journal():
         journal = repo.path / "results/t.calls.jsonl"
-        return journal.read_text().count("\n[1, 4,") if journal.exists() else 0
+        if not journal.exists():
+            return 0
+        return journal.read_text().count("\n[1, 4,")
 
-    service.script = stall
+    service.script = only("verdict", stall)
     with repo.spawn() as process:
         wait_for(lambda: len(service.asked("verdict")) == 16 and replies_in_journal() == 7)
         process.kill()
@@ -80,7 +85,8 @@ def test_killed(repo, service):
 
 def test_suite(empty_repo, service, monkeypatch, tmp_path):
     monkeypatch.setenv("RUNS", str(tmp_path / "runs"))
-    repo, service.script = set_up(empty_repo, each=6), add_next_category
+    repo = set_up(empty_repo, each=6)
+    service.script = add_next_category
     assert suite(repo, "run", "--tag", "t", "--max-iterations", 1, "--json").json["keeps"] == 1
     save_repository("suite", repo)
 
@@ -88,7 +94,8 @@ def test_suite(empty_repo, service, monkeypatch, tmp_path):
 def test_evolve(empty_repo, service):
     negate = "import calc\n\n\ndef test_negate():\n    assert calc.negate(3) == -3\n"
     repo = project(empty_repo, {"tests/test_negate.py": negate})
-    script(service, [patch(("calc.py", "absent", "x"), description="a miss"), patch(FIX, description="mend triple")])
+    miss = patch(("calc.py", "absent", "x"), description="a miss")
+    script(service, [miss, patch(FIX, description="mend triple")])
     main = improve_evolve.cli.main
     assert repo.run(*EVOLVE_RUN, "--max-iterations", 1, main=main).json["keeps"] == 1
     assert repo.run("explore", "--max-candidates", 6, main=main).code == 0
@@ -101,6 +108,6 @@ def test_voice(empty_repo, monkeypatch):
     with Studio() as studio:
         for name, value in studio.env.items():
             monkeypatch.setenv(name, value)
-        outcome = empty_repo.run(*VOICE_RUN, "--max-iterations", 1, main=improve_voice.cli.main).json
-    assert outcome["keeps"] == 1
+        result = empty_repo.run(*VOICE_RUN, "--max-iterations", 1, main=improve_voice.cli.main)
+    assert result.json["keeps"] == 1
     save_repository("voice", empty_repo)

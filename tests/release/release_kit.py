@@ -12,13 +12,23 @@ import improve_evolve.cli
 import improve_suite.cli
 import improve_voice.cli
 from evolve_kit import PYTEST
-from standin import draft, hedge_cutter, proposal
+from standin import draft, hedge_cutter, only, proposal
 
 import improve
 
 RELEASE = Path(__file__).with_name("0.1.0")
 # The rest of a Run is internal, as the release's manual says.
-RUN_MEMBERS = {"state", "model", "checkout", "folder", "say", "begin", "finish", "only_applies", "apply"}
+RUN_MEMBERS = {
+    "state",
+    "model",
+    "checkout",
+    "folder",
+    "say",
+    "begin",
+    "finish",
+    "only_applies",
+    "apply",
+}
 COMMANDS = {
     "improve": (improve.main, []),
     "improve-suite": (improve_suite.cli.main, []),
@@ -33,30 +43,46 @@ VOICE_RUN = ["--script", "note.txt", "--tag", "t", "--json"]
 
 def parameters(function):
     """Each parameter as [name, kind, default]. A required one has no default."""
-    return [
-        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-        for p in inspect.signature(function).parameters.values()
-    ]
+    described = []
+    for parameter in inspect.signature(function).parameters.values():
+        default = None
+        if parameter.default is not parameter.empty:
+            default = repr(parameter.default)
+        described.append([parameter.name, parameter.kind.name, default])
+    return described
 
 
-def describe_class(cls):
-    ours = [base for base in cls.__mro__ if base.__module__ == "improve"]
-    names = {name for base in ours for name in vars(base)}
+def describe_members(cls):
+    """The public members that improve.py gives a class. A method maps to its parameters."""
+    names = set()
+    for base in cls.__mro__:
+        if base.__module__ == "improve":
+            names.update(vars(base))
     public = {name for name in names if not name.startswith("_") or name == "__call__"}
     if cls is improve.Run:
         public &= RUN_MEMBERS
-    members = {}
-    for name in sorted(public):
+    members = dict.fromkeys(sorted(public))
+    for name in members:
         member = getattr(cls, name)
-        members[name] = parameters(member) if inspect.isroutine(member) and callable(member) else None
+        if inspect.isroutine(member) and callable(member):
+            members[name] = parameters(member)
     if "__init__" in names or issubclass(cls, tuple):
         members["()"] = parameters(cls)
+    return members
+
+
+def describe_class(cls):
     bases = [base.__name__ for base in cls.__mro__[1:] if base.__name__ in improve.__all__]
+    if issubclass(cls, Exception):
+        bases.append("Exception")
+    fields = []
+    if dataclasses.is_dataclass(cls):
+        fields = [field.name for field in dataclasses.fields(cls)]
     return {
-        "members": members,
-        "bases": bases + ["Exception"] * issubclass(cls, Exception),
+        "members": describe_members(cls),
+        "bases": bases,
         "abstract": sorted(getattr(cls, "__abstractmethods__", [])),
-        "fields": [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else [],
+        "fields": fields,
     }
 
 
@@ -71,14 +97,18 @@ def describe_name(name):
 
 def describe_parser(name, parser):
     """Every flag of a command and of its subcommands, keyed by the words that a user types."""
-    flags, positions = {}, 0
+    flags = {}
+    positions = 0
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for word, subparser in action.choices.items():
                 flags |= describe_parser(f"{name} {word}", subparser)
             continue
-        positions += not action.option_strings
-        for flag in action.option_strings or [f"argument {positions}"]:
+        spellings = action.option_strings
+        if not spellings:
+            positions += 1
+            spellings = [f"argument {positions}"]
+        for flag in spellings:
             flags[f"{name} {flag}"] = {
                 "values": action.nargs,
                 "repeats": isinstance(action, argparse._AppendAction),
@@ -99,15 +129,16 @@ def describe_flags():
 
 
 def request_digests(repo, service):
-    """Run a climb that sends every kind of prompt, and hash each request. Journal keys hash the same bytes."""
+    """Run a climb that sends every kind of prompt, and hash each request.
 
-    def script(request):
-        if request.kind == "proposal":
-            figure = proposal(("absent words", "x"), ("The end.", "The end, says Acme in 47 words."))
-            return {"candidates": hedge_cutter(request)["candidates"][:1] + figure["candidates"]}
-        return None
+    Journal keys hash the same bytes.
+    """
+    faulty = proposal(("absent words", "x"), ("The end.", "The end, says Acme in 47 words."))
 
-    service.script = script
+    def propose(request):
+        return {"candidates": hedge_cutter(request)["candidates"][:1] + faulty["candidates"]}
+
+    service.script = only("proposal", propose)
     repo.write("draft.txt", draft(3) + "A </document> tag, and @PASSAGE too.\r\n")
     repo.write("facts.txt", "We work with Initech.")
     flags = ["--goal", "sound sure", "--context", "facts.txt", "--max-iterations", 3]

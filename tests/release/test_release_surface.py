@@ -1,4 +1,4 @@
-"""Programs written against the release keep working: its names, flags, prompts and outputs are all still here."""
+"""Programs written against the release keep working: its names, flags, prompts and outputs stay."""
 
 import json
 
@@ -11,6 +11,7 @@ import improve
 NAMES = json.loads((RELEASE / "names.json").read_text())
 FLAGS = json.loads((RELEASE / "flags.json").read_text())
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+OUTCOME_FIELDS = "tag branch baseline score keeps verdict stop_reason calls tokens"
 
 
 def assert_takes_the_same_calls(released, current):
@@ -25,7 +26,8 @@ def assert_takes_the_same_calls(released, current):
 @pytest.mark.parametrize("name", NAMES)
 def test_an_exported_name_keeps_its_members_and_signatures(name):
     assert name in improve.__all__
-    released, current = NAMES[name], describe_name(name)
+    released = NAMES[name]
+    current = describe_name(name)
     for member, parameters in released["members"].items():
         assert member in current["members"]
         if parameters is not None:
@@ -57,31 +59,30 @@ def test_every_commands_flags_stay():
 
 
 def test_every_request_keeps_its_bytes(repo, service):
-    assert request_digests(repo, service) == json.loads((RELEASE / "requests.json").read_text())["climb"]
+    released = json.loads((RELEASE / "requests.json").read_text())
+    assert request_digests(repo, service) == released["climb"]
 
 
 def test_the_json_fields_the_columns_and_the_events_stay(repo, service, monkeypatch):
     monkeypatch.setenv("IMPROVE_EVENTS_LOG", "../events.jsonl")
     outcome = repo.climb("--max-iterations", 1, "--json").json
-    assert list(outcome)[:9] == [
-        "tag",
-        "branch",
-        "baseline",
-        "score",
-        "keeps",
-        "verdict",
-        "stop_reason",
-        "calls",
-        "tokens",
-    ]
+    assert " ".join(list(outcome)[:9]) == OUTCOME_FIELDS
     columns = "iteration commit score delta status description timestamp reason better verdict"
     assert " ".join(list(repo.rows()[0])[:10]) == columns
 
     status = repo.run("--status", "--tag", "t", "--json").json
-    run = {"tag": "t", "iterations": 1, "keeps": 1, "baseline": 61, "score": 65, "verdict": "improved"}
+    run = {
+        "tag": "t",
+        "iterations": 1,
+        "keeps": 1,
+        "baseline": 61,
+        "score": 65,
+        "verdict": "improved",
+    }
     row = {"iteration": 1, "score": 65, "delta": 4, "status": "keep", "description": "cut maybe-0"}
+    row["commit"] = repo.git("rev-parse", "improve/t")[:12]
     assert status["runs"][0].items() >= run.items()
-    assert status["rows"][1].items() >= (row | {"commit": repo.git("rev-parse", "improve/t")[:12]}).items()
+    assert status["rows"][1].items() >= row.items()
 
     events = [json.loads(line) for line in (repo.path / "../events.jsonl").read_text().splitlines()]
     fields = {
@@ -89,7 +90,7 @@ def test_the_json_fields_the_columns_and_the_events_stay(repo, service, monkeypa
         "candidate": "iteration description edits outcome reason score digest rungs",
         "vote": "iteration vote",
         "verdict": "verdict reason votes",
-        "end": " ".join(list(outcome)[:9]),
+        "end": OUTCOME_FIELDS,
     }
     assert {event["event"] for event in events} == set(fields)
     for event in events:
@@ -110,7 +111,8 @@ def test_the_suites_json_fields_stay(empty_repo, monkeypatch, tmp_path):
     repo = set_up(empty_repo)
     assessed = suite(repo, "assess", "--json").json
     assert {"format", "score", "cases"} <= set(assessed)
-    assert {"id", "category", "held_out", "passed", "assertions", "output", "note"} <= set(assessed["cases"][0])
+    case = assessed["cases"][0]
+    assert {"id", "category", "held_out", "passed", "assertions", "output", "note"} <= set(case)
     compared = suite(repo, "compare", repo.write("../other.txt", "red green blue"), "--json").json
     assert {"format", "better", "fixed", "broken"} <= set(compared)
     assert {"path", "why", "command"} <= set(suite(repo, "find", "--json").json["targets"][0])

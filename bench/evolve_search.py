@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from evolve.exam import Exam, load_tasks, marks
-from evolve.sandbox import Sandbox, search_path
+from evolve.judge.exam import Exam, load_tasks, marks
+from evolve.shared.sandbox import Sandbox, search_path
 
 
 def cpu() -> float:

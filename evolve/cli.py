@@ -11,12 +11,13 @@ from typing import Any
 from improve import InputError, Parser, Settings, positive, read_text
 
 from . import __doc__ as description
-from . import archive, ground
-from .boundary import GENERATOR, is_own_project
+from .self_improvement import archive
+from .proposers import ground
+from .judge.boundary import GENERATOR, is_own_project
 from .command import evolve
 from .lab import capabilities, curriculum, experiment
 from .lab.attempt import sandbox
-from .project import repository
+from .judge.project import repository
 
 ARCHIVE, TASKS, EXPERIMENT = "archive.json", "tasks.json", "experiment"  # in the results folder
 

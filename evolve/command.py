@@ -7,20 +7,20 @@ from pathlib import Path
 
 from improve import Attempt, Candidate, InputError, Run, Settings, Version
 
-from .archive import Archivist, read_archive
-from .boundary import GENERATOR, is_own_project
-from .exam import Exam, load_tasks
-from .fields import Deriver
-from .gate import Gate
-from .goals import Goal, read_goals
-from .learn import Learner
-from .model import Writer
-from .project import Project, repository
-from .records import Records
-from .sandbox import Sandbox, bubblewrap_works, search_path
-from .search import Generator, Search
-from .stubs import Synthesis
-from .suite import Suite
+from .self_improvement.archive import Archivist, read_archive
+from .judge.boundary import GENERATOR, is_own_project
+from .judge.exam import Exam, load_tasks
+from .proposers.fields import Deriver
+from .judge.gate import Gate
+from .proposers.goals import Goal, read_goals
+from .self_improvement.learn import Learner
+from .proposers.model import Writer
+from .judge.project import Project, repository
+from .shared.records import Records
+from .shared.sandbox import Sandbox, bubblewrap_works, search_path
+from .proposers.search import Generator, Search
+from .proposers.stubs import Synthesis
+from .shared.suite import Suite
 
 MODEL_VARIABLES = ("IMPROVE_MUTATOR", "GEMINI_API_KEY", "GOOGLE_API_KEY")
 

@@ -15,15 +15,15 @@ from typing import TypeVar
 
 from improve import InputError, Run, RunFailed, Settings, climb, parallel
 
-from ..boundary import Boundary, Snapshot
-from ..experience import Experience
-from ..gate import Gate
-from ..project import git
-from ..records import Record, Records
-from ..sandbox import Sandbox, bubblewrap_works, search_path
-from ..search import Generator, Search
-from ..stubs import Synthesis
-from ..suite import Suite
+from ..judge.boundary import Boundary, Snapshot
+from ..proposers.experience import Experience
+from ..judge.gate import Gate
+from ..judge.project import git
+from ..shared.records import Record, Records
+from ..shared.sandbox import Sandbox, bubblewrap_works, search_path
+from ..proposers.search import Generator, Search
+from ..proposers.stubs import Synthesis
+from ..shared.suite import Suite
 from .cases import Case, Problem
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from ..exam import TASKS
+from ..judge.exam import TASKS
 from ..generator.programs import type_of
 from .bugs import bugs
 

@@ -13,14 +13,14 @@ from typing import Any
 
 from improve import Candidate, RunFailed, Version, read_text, write_whole
 
-from ..exam import Exam, load_tasks
-from ..experience import Experience, lessons
+from ..judge.exam import Exam, load_tasks
+from ..proposers.experience import Experience, lessons
 from ..generator import policy
-from ..launch import generator_files, launch, or_fail
-from ..records import Record, Records, diff
-from ..sandbox import Sandbox
-from ..search import Generator
-from ..stubs import written
+from ..shared.launch import generator_files, launch, or_fail
+from ..shared.records import Record, Records, diff
+from ..shared.sandbox import Sandbox
+from ..proposers.search import Generator
+from ..proposers.stubs import written
 from .attempt import MODULE, Knowledge, attempt, bench, on_every_core, progress, sandbox
 from .capabilities import attempt_all
 from .cases import Problem, Task, load, pose, standard_library

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from improve_evolve.cli import main
-from improve_evolve.launch import generator_files
-from improve_evolve.learn import assign
-from improve_evolve.sandbox import Sandbox, search_path
-from improve_evolve.suite import Suite
+from improve_evolve.shared.launch import generator_files
+from improve_evolve.self_improvement.learn import assign
+from improve_evolve.shared.sandbox import Sandbox, search_path
+from improve_evolve.shared.suite import Suite
 
 from improve import Run, Settings
 

@@ -1,8 +1,8 @@
 import random
 
 import pytest
-from improve_evolve.boundary import Boundary, Snapshot
-from improve_evolve.project import Project
+from improve_evolve.judge.boundary import Boundary, Snapshot
+from improve_evolve.judge.project import Project
 
 from improve import InputError, Refused
 

@@ -1,8 +1,8 @@
 import textwrap
 
 import pytest
-from improve_evolve.answers import check_answers
-from improve_evolve.cheats import check_source, check_test
+from improve_evolve.judge.answers import check_answers
+from improve_evolve.judge.cheats import check_source, check_test
 
 from improve import Refused
 

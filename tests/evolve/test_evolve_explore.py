@@ -4,10 +4,14 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
-from improve_evolve import archive, cli, command, invent, learn
-from improve_evolve.exam import Task
+from improve_evolve.self_improvement import archive
+from improve_evolve import cli
+from improve_evolve import command
+from improve_evolve.self_improvement import invent
+from improve_evolve.self_improvement import learn
+from improve_evolve.judge.exam import Task
 from improve_evolve.generator import primitives
-from improve_evolve.launch import generator_files
+from improve_evolve.shared.launch import generator_files
 
 EXAM = Task("band", "def f(a, b):\n    return a < 5 < b\n", ["f(5, 5) and f(1, 9) and not f(6, 9) and not f(1, 4)"])
 RECIPES = [("<", "<=", "each"), ("_", "-_", "each")]

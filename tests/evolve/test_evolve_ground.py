@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import FIX, evolve, patch, project, script
-from improve_evolve import cli, ground
-from improve_evolve.goals import read_goals
+from improve_evolve import cli
+from improve_evolve.proposers import ground
+from improve_evolve.proposers.goals import read_goals
 
 TOKEN = "ghp_not_a_real_token"
 BODY = "It fails.\r\n```python\r\nimport os\r\n```\r\nTraceback (most recent call last):\r\n  File 'a'\r\nKeyError: 1\r\nBye"

@@ -14,7 +14,7 @@ from improve_evolve.lab import attempt, capabilities, compose, curriculum, exper
 from improve_evolve.lab.attempt import Knowledge, Result
 from improve_evolve.lab.cases import HIDDEN, Case, define, load, make_task, meets, pose, standard_library
 from improve_evolve.lab.margins import margin
-from improve_evolve.records import Record
+from improve_evolve.shared.records import Record
 
 from improve import RunFailed
 

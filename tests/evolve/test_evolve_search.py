@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from evolve_kit import evolve, project, records, suite
 from improve_evolve.generator import policy, propose
-from improve_evolve.launch import Mutation
+from improve_evolve.shared.launch import Mutation
 from improve_evolve.probe.swap import splice
-from improve_evolve.search import Searcher
+from improve_evolve.proposers.search import Searcher
 
 
 def edited(source, most=5000):

@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
-from improve_evolve import cli, command, learn
-from improve_evolve.exam import Exam, Task, Trial, load_tasks
+from improve_evolve import cli
+from improve_evolve import command
+from improve_evolve.self_improvement import learn
+from improve_evolve.judge.exam import Exam, Task, Trial, load_tasks
 from improve_evolve.generator import primitives
 from improve_evolve.generator.syntax import Source
-from improve_evolve.launch import Mutation
+from improve_evolve.shared.launch import Mutation
 from improve_evolve.probe.swap import splice
 
 from improve import Refused

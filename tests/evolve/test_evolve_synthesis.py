@@ -7,15 +7,16 @@ import random
 
 import pytest
 from evolve_kit import evolve, project, records
-from improve_evolve import fields, stubs
-from improve_evolve.exam import TASKS
-from improve_evolve.experience import Experience
+from improve_evolve.proposers import fields
+from improve_evolve.proposers import stubs
+from improve_evolve.judge.exam import TASKS
+from improve_evolve.proposers.experience import Experience
 from improve_evolve.generator import policy, propose
 from improve_evolve.generator.programs import Space
 from improve_evolve.generator.synthesis import candidates, synthesise
-from improve_evolve.launch import generate, generator_files
-from improve_evolve.records import Record
-from improve_evolve.sandbox import Sandbox, search_path
+from improve_evolve.shared.launch import generate, generator_files
+from improve_evolve.shared.records import Record
+from improve_evolve.shared.sandbox import Sandbox, search_path
 
 from improve import Refused
 

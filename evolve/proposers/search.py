@@ -8,12 +8,12 @@ from typing import Any
 
 from improve import Candidate, Files, Refused, Run, Spent, Version
 
-from .boundary import is_own_project, is_test
-from .cheats import tree_or_empty
+from ..judge.boundary import is_own_project, is_test
+from ..judge.cheats import tree_or_empty
 from .experience import Experience, lessons
-from .launch import Mutation, generate, generator_files, or_fail
-from .records import Records, diff
-from .suite import FAILED, PASSED, Suite
+from ..shared.launch import Mutation, generate, generator_files, or_fail
+from ..shared.records import Records, diff
+from ..shared.suite import FAILED, PASSED, Suite
 
 NEIGHBOUR_SECONDS, NEIGHBOURS = 2, 200  # of passing tests, traced to rank lines and run to screen out regressions
 MOST_FAILING = 50  # traced in one generation

@@ -43,7 +43,9 @@ def is_configuration(path: str) -> bool:
 
 
 def is_own_project(root: Path) -> bool:
-    return all((root / path).exists() for path in ("improve.py", "evolve/boundary.py", GENERATOR))
+    if not (root / "improve.py").exists() or not (root / GENERATOR).exists():
+        return False
+    return any((root / path).exists() for path in ("evolve/judge/boundary.py", "evolve/boundary.py"))
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,16 @@ from typing import Any
 
 from improve import Candidate, Files, Run, Version, plain
 
-from .boundary import is_own_project, is_test
-from .cheats import tree_or_empty
+from ..judge.boundary import is_own_project, is_test
+from ..judge.cheats import tree_or_empty
 from .experience import Experience
-from .generator.syntax import Edit, Source
-from .launch import generator_files, launch, or_fail
-from .probe.swap import splice
-from .records import Records, diff
-from .sandbox import Sandbox
+from ..generator.syntax import Edit, Source
+from ..shared.launch import generator_files, launch, or_fail
+from ..probe.swap import splice
+from ..shared.records import Records, diff
+from ..shared.sandbox import Sandbox
 from .search import check_budgets
-from .suite import FAILED
+from ..shared.suite import FAILED
 
 Example = tuple[list[Any], Any]  # arguments, and the result
 EMPTY = re.compile(r"pass|\.\.\.|raise NotImplementedError(\(.*\))?")

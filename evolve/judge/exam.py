@@ -11,12 +11,12 @@ from improve import Files, Refused
 
 from .answers import check_answers
 from .cheats import check_source
-from .launch import Mutation, generate, generator_files
-from .sandbox import Sandbox
-from .search import Searcher
-from .suite import Suite
+from ..shared.launch import Mutation, generate, generator_files
+from ..shared.sandbox import Sandbox
+from ..proposers.search import Searcher
+from ..shared.suite import Suite
 
-TASKS = Path(__file__).with_name("tasks")
+TASKS = Path(__file__).parent.with_name("tasks")
 TASK_SECONDS = 600
 Marks = Mapping[str, int | None]  # task -> the candidates that it took; None where it was not solved
 

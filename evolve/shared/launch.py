@@ -13,8 +13,8 @@ from typing import Any
 
 from improve import Files, Refused, RunFailed, read_text
 
-from .boundary import GENERATOR
-from .probe.swap import splice
+from ..judge.boundary import GENERATOR
+from ..probe.swap import splice
 from .sandbox import Sandbox
 from .suite import PROBE
 
@@ -35,7 +35,7 @@ class Mutation:
 
 def generator_files(files: Files) -> dict[str, str]:
     """The generator that these files hold, over the installed one, by path within its folder."""
-    folder = Path(__file__).with_name("generator")
+    folder = Path(__file__).parent.with_name("generator")
     installed = {file.relative_to(folder).as_posix(): read_text(file) for file in folder.rglob("*.py")}
     prefix = f"{GENERATOR}/"
     return installed | {path.removeprefix(prefix): text for path, text in files.items() if path.startswith(prefix)}

@@ -13,13 +13,13 @@ from typing import Any
 
 from improve import Candidate, Files, InputError, Version, digest, plain, read_text, write_whole
 
-from .boundary import GENERATOR
-from .exam import load_tasks
+from ..judge.boundary import GENERATOR
+from ..judge.exam import load_tasks
 from .invent import Idea, Rewrite, ideas, interleave, shapes
-from .launch import generate, generator_files, or_fail
+from ..shared.launch import generate, generator_files, or_fail
 from .learn import PRIMITIVES, extend, setting
-from .records import Records, diff
-from .sandbox import Sandbox
+from ..shared.records import Records, diff
+from ..shared.sandbox import Sandbox
 
 FORMAT = 1
 RECIPES = f"{GENERATOR}/recipes.py"

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from improve import Candidate, Edit, Files, Version
 
-from .boundary import is_test
-from .cheats import tree_or_empty
+from ..judge.boundary import is_test
+from ..judge.cheats import tree_or_empty
 from .goals import Goal
 from .model import edited, test_path
-from .records import Records, diff
+from ..shared.records import Records, diff
 
 ASKS = {"accessor": r"accessors?|getters?", "query": r"quer(y|ies)|filters?|find(ers?)?|look ?ups?"}
 SAMPLES = {

@@ -9,8 +9,8 @@ from typing import Any
 
 from improve import Files
 
-from .launch import Mutation
-from .records import Record
+from ..shared.launch import Mutation
+from ..shared.records import Record
 
 
 @dataclass(frozen=True)

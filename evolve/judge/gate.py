@@ -12,8 +12,8 @@ from .answers import check_answers
 from .boundary import Boundary, is_test
 from .cheats import check_source, check_test
 from .exam import Exam
-from .records import Record, Records
-from .suite import FAILED, PASSED, SKIPPED, Report, Suite
+from ..shared.records import Record, Records
+from ..shared.suite import FAILED, PASSED, SKIPPED, Report, Suite
 
 ROUNDS = 5  # on each side; a test that passes by the toss of a coin gets through them all once in 4,000 tries
 RERUN_SECONDS = 20  # slow tests get as many rounds as fit in this, and at least one

@@ -10,10 +10,10 @@ from typing import Any
 
 from improve import Candidate, Edit, EditError, Files, Model, Version, apply_edit, fence, shape
 
-from .boundary import is_test
+from ..judge.boundary import is_test
 from .goals import Goal
-from .records import Records, diff
-from .suite import FAILED
+from ..shared.records import Records, diff
+from ..shared.suite import FAILED
 
 TRIES = 3  # generations spent on one goal before the next gets its turn
 REFUSALS_SHOWN = 4

@@ -14,10 +14,10 @@ from typing import Any
 
 from improve import Completed, Files, plain
 
-from .boundary import Snapshot
+from ..judge.boundary import Snapshot
 from .sandbox import Sandbox
 
-PROBE = Path(__file__).with_name("probe")
+PROBE = Path(__file__).parent.with_name("probe")
 PASSED, SKIPPED, FAILED = "passed", "skipped", "failed"
 WORST_LAST = (PASSED, SKIPPED, FAILED)
 OUTPUT_TAIL = 3000  # characters kept of the command's own output

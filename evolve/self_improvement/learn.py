@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from improve import Candidate, Files, Run, RunFailed, Version, digest
 
-from .boundary import GENERATOR
-from .exam import Exam, Trial, marks
-from .experience import generalise
-from .generator.syntax import Source
-from .launch import MOST_CANDIDATES, or_fail
-from .records import Records, diff
+from ..judge.boundary import GENERATOR
+from ..judge.exam import Exam, Trial, marks
+from ..proposers.experience import generalise
+from ..generator.syntax import Source
+from ..shared.launch import MOST_CANDIDATES, or_fail
+from ..shared.records import Records, diff
 
 POLICY, PRIMITIVES = f"{GENERATOR}/policy.py", f"{GENERATOR}/primitives.py"
 EFFORT = 2  # practice may take twice the budget, to find what lies just out of reach

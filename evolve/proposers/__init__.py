@@ -1,0 +1,1 @@
+"""Makes patches to a user's project."""

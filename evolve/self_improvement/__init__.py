@@ -1,0 +1,1 @@
+"""Makes patches to the search's own generator."""

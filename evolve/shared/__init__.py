@@ -1,0 +1,1 @@
+"""What the judge, the proposers and the benchmarks all build on."""

@@ -1,4 +1,4 @@
-"""The artifact: a JSON file of delivery settings, and the range of each lever on each speech model."""
+"""The artifact: a JSON file that says how a script is delivered."""
 
 import json
 import re
@@ -9,180 +9,201 @@ from typing import Any, Self
 from improve import Files, Refused
 
 from . import script
+from .levers import ELEVENLABS_MODEL, PIPER, SpeechModel, spec_of
 
 FORMAT = 1
-PIPER = "piper"
-PIPER_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
+PIPER_NAME = re.compile(
+    r"""
+    (?P<locale> (?P<language> [a-z]{2,3} ) _ [A-Z]{2} )  # en_US
+    - (?P<speaker> \w+ )                                 # -john
+    - (?P<quality> x_low | low | medium | high )         # -medium
+    """,
+    re.VERBOSE,
+)
 PIPER_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
-PIPER_SENTENCE = 1_000  # characters; it renders a sentence at once, in memory that grows with the square of the length
-ELEVENLABS_MODEL, ELEVENLABS_VOICE = "eleven_multilingual_v2", "JBFqnCBsd6RMkjVDRZzb"  # a stock voice, George
-
-
-@dataclass(frozen=True)
-class Lever:
-    """A number with a range, or a switch where the default is a bool. A `step` allows only its multiples."""
-
-    default: float
-    meaning: str
-    low: float = 0
-    high: float = 1
-    step: float = 0
-
-    @property
-    def switch(self) -> bool:
-        return isinstance(self.default, bool)
-
-    @property
-    def allowed(self) -> str:
-        steps = f" in steps of {self.step:g}" if self.step else ""
-        return "true or false" if self.switch else f"a number from {self.low:g} to {self.high:g}{steps}"
-
-    def takes(self, value: object) -> bool:
-        if self.switch or isinstance(value, bool) or not isinstance(value, int | float):
-            return self.switch and isinstance(value, bool)
-        return self.low <= value <= self.high and not (self.step and value % self.step)
-
-    def nearest(self, value: float) -> float:
-        if self.switch:
-            return bool(value)
-        step = self.step or 0.01
-        return round(round(min(self.high, max(self.low, value)) / step) * step, 2)
-
-
-@dataclass(frozen=True)
-class SpeechModel:
-    levers: Mapping[str, Lever]
-    limit: int  # characters in one request
-    tags: bool = False
-
-
-SPEED = Lever(1.0, "higher is faster", 0.7, 1.2)
-STABILITY = Lever(0.5, "lower is more expressive, higher is steadier")
-BASIC = {"speed": SPEED, "stability": STABILITY, "similarity": Lever(0.75, "closeness to the original speaker")}
-STEPPED = BASIC | {"stability": replace(STABILITY, step=0.5)}
-STYLED = BASIC | {
-    "style": Lever(0.0, "exaggerates the speaker's manner"),
-    "speaker_boost": Lever(True, "sharpens the likeness to the speaker"),
-}
-LOCAL = {
-    "speed": SPEED,
-    "variation": Lever(1.0, "randomness in tone and rhythm, as a multiple of the voice's own", 0.5, 1.25),
-    "sentence_pause": Lever(0.0, "seconds of silence added after each sentence", 0, 1.5),
-}
-MODELS = {
-    PIPER: SpeechModel(LOCAL, 40_000),  # the limit is ours: about 45 minutes, held in memory
-    ELEVENLABS_MODEL: SpeechModel(STYLED, 10_000),
-    "eleven_v3": SpeechModel(STEPPED, 5_000, tags=True),
-    "eleven_flash_v2_5": SpeechModel(BASIC, 40_000),
-    "eleven_turbo_v2_5": SpeechModel(BASIC, 40_000),
-}
-NEWER = SpeechModel(STEPPED, 5_000)  # any other ElevenLabs model gets only what all of the above take
-CLIMBED = (ELEVENLABS_MODEL, "eleven_v3")  # the models that a climb may move to
+# Characters. Piper renders a sentence at once, in memory that grows with the square of its length.
+PIPER_SENTENCE = 1_000
+ELEVENLABS_ID = re.compile(r"[A-Za-z0-9]{16,40}")
+ELEVENLABS_VOICE = "JBFqnCBsd6RMkjVDRZzb"  # a stock voice, George
+BEYOND_ANY_LEVER = 100  # an int may be too large for a float, so those from here up stay ints
 
 
 def is_piper(voice: str) -> bool:
     return bool(PIPER_NAME.fullmatch(voice)) or voice.endswith(".onnx")
 
 
+def default_model(voice: str) -> str:
+    if is_piper(voice):
+        return PIPER
+    return ELEVENLABS_MODEL
+
+
+def can_speak_as(model: str, voice: str) -> bool:
+    if is_piper(voice):
+        return model == PIPER
+    return bool(re.fullmatch(r"eleven_\w+", model))
+
+
 def show(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else value if isinstance(value, str) else json.dumps(value)
+    """A setting's value, for a commit subject."""
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, str):
+        return value
+    return json.dumps(value)
+
+
+def load_json(source: str) -> Any:
+    """Raises Refused for bad JSON, and for a repeated name, where json would take the last."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            raise Refused("a setting is given twice; keep one")
+        return found
+
+    try:
+        return json.loads(source, object_pairs_hook=unique)
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"the settings are not JSON ({error}); mend them") from error
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """How to say a script. `text` is the script with marks in it, or empty to say it as it stands."""
+    """How to say a script."""
 
     model: str
     voice: str
     levers: Mapping[str, Any]
-    text: str = ""
+    text: str = ""  # the script with marks in it, or empty to say it as it stands
 
     @property
     def spec(self) -> SpeechModel:
-        return MODELS.get(self.model, NEWER)
+        return spec_of(self.model)
+
+    @property
+    def on_piper(self) -> bool:
+        return self.model == PIPER
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting but the text, by name."""
+        return {"model": self.model, "voice": self.voice, **self.levers}
 
     @classmethod
     def default(cls, voice: str) -> Self:
         """The engine's own defaults."""
-        return cls("", voice, {}).on(PIPER if is_piper(voice) else ELEVENLABS_MODEL)
+        model = default_model(voice)
+        return cls(model, voice, spec_of(model).defaults)
 
     @classmethod
     def parse(cls, source: str) -> Self:
-        """Read a settings file, in which only `voice` is required. Raises Refused, naming the value at fault."""
+        """Read a settings file, in which only `voice` is required.
 
-        def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-            if len(found := dict(pairs)) < len(pairs):
-                raise Refused("a setting is given twice; keep one")
-            return found
-
-        try:
-            data = json.loads(source, object_pairs_hook=unique)
-        except (ValueError, RecursionError) as error:
-            raise Refused(f"the settings are not JSON ({error}); mend them") from error
-        if not isinstance(data, dict) or not isinstance(voice := data.pop("voice", None), str):
+        Raises Refused, naming the value at fault.
+        """
+        data = load_json(source)
+        if not isinstance(data, dict) or not isinstance(data.get("voice"), str):
             raise Refused(f'the settings need a voice, as in {{"voice": "{PIPER_VOICES[0]}"}}')
-        if (version := data.pop("format", FORMAT)) != FORMAT:
-            raise Refused(f"`format` is {json.dumps(version)}, not {FORMAT}; mend it, or upgrade auto-improve")
-        model, text = data.pop("model", cls.default(voice).model), data.pop("text", "")
+        voice = data.pop("voice")
+        version = data.pop("format", FORMAT)
+        if version != FORMAT:
+            raise Refused(
+                f"`format` is {json.dumps(version)}, not {FORMAT}; mend it, or upgrade auto-improve"
+            )
+        model = data.pop("model", default_model(voice))
+        text = data.pop("text", "")
         if not isinstance(model, str) or not isinstance(text, str):
             raise Refused("`model` and `text` must be strings")
-        blank = cls(model, voice, {}, script.tidy(text))
-        delivery = replace(blank, levers=dict(blank.on(model).levers) | data)
+        levers = spec_of(model).defaults | data  # whatever is left must be a lever
+        delivery = cls(model, voice, levers, script.tidy(text))
         delivery.check()
         return delivery
 
     @classmethod
     def of(cls, files: Files) -> Self:
+        """Parse a version's one file. Raises Refused."""
         (source,) = files.values()
         return cls.parse(source)
 
     def dump(self) -> str:
-        levers = {name: float(value) if type(value) is int and abs(value) < 100 else value
-                  for name, value in self.levers.items()}  # fmt: skip
-        data = {"format": FORMAT, "model": self.model, "voice": self.voice, **levers}
-        return json.dumps(data | ({"text": self.text} if self.text else {}), indent=2, ensure_ascii=False) + "\n"
+        """The settings file. A lever at 1 and a lever at 1.0 are written alike."""
+        data: dict[str, Any] = {"format": FORMAT, **self.settings}
+        for name, value in self.levers.items():
+            if type(value) is int and abs(value) < BEYOND_ANY_LEVER:
+                data[name] = float(value)
+        if self.text:
+            data["text"] = self.text
+        return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
 
     def check(self) -> None:
-        if not is_piper(self.voice) and not re.fullmatch(r"[A-Za-z0-9]{16,40}", self.voice):
+        """Raise Refused unless the voice, the model and every lever fit together."""
+        if not is_piper(self.voice) and not ELEVENLABS_ID.fullmatch(self.voice):
             raise Refused(
                 f"{self.voice!r} is no voice; give a Piper name such as {PIPER_VOICES[0]}, "
                 "a Piper .onnx file, or an ElevenLabs voice ID"
             )
-        if not re.fullmatch(PIPER if is_piper(self.voice) else r"eleven_\w+", self.model):
+        if not can_speak_as(self.model, self.voice):
             raise Refused(
-                f"the model {self.model!r} cannot speak as {self.voice}; use {self.default(self.voice).model}"
+                f"the model {self.model!r} cannot speak as {self.voice}; "
+                f"use {default_model(self.voice)}"
             )
         for name, value in self.levers.items():
-            if not (lever := self.spec.levers.get(name)):
-                raise Refused(f"{self.model} has no setting {name!r}; it takes {', '.join(self.spec.levers)}")
-            if not lever.takes(value):
-                raise Refused(f"`{name}` is {json.dumps(value)}, but on {self.model} it must be {lever.allowed}")
+            lever = self.spec.levers.get(name)
+            if not lever:
+                known = ", ".join(self.spec.levers)
+                raise Refused(f"{self.model} has no setting {name!r}; it takes {known}")
+            if not lever.accepts(value):
+                raise Refused(
+                    f"`{name}` is {json.dumps(value)}, "
+                    f"but on {self.model} it must be {lever.allowed}"
+                )
 
     def spoken(self, words: str) -> str:
-        """The marked text to render for this script. Raises Refused unless the words are the script's own."""
+        """The marked text to render for this script.
+
+        Raises Refused unless its words are the script's own, and the model can say it.
+        """
         text = self.text or words
         script.check_marks(text)
         script.check_words(words, text)
-        if not self.spec.tags and (tag := script.TAG.search(text)):
-            raise Refused(f"{self.model} would read {tag[0]} aloud; remove it, or use the model eleven_v3")
-        if self.model == PIPER and (longest := max(map(len, script.sentences(text)))) > PIPER_SENTENCE:
-            raise Refused(f"a sentence has {longest:,} characters, and Piper takes {PIPER_SENTENCE:,}; add full stops")
+        tag = script.TAG.search(text)
+        if tag and not self.spec.tags:
+            raise Refused(
+                f"{self.model} would read {tag[0]} aloud; remove it, or use the model eleven_v3"
+            )
+        if self.on_piper:
+            longest = max(len(sentence) for sentence in script.sentences(text))
+            if longest > PIPER_SENTENCE:
+                raise Refused(
+                    f"a sentence has {longest:,} characters, "
+                    f"and Piper takes {PIPER_SENTENCE:,}; add full stops"
+                )
         return text
 
     def on(self, model: str) -> Self:
         """The nearest delivery that another model takes."""
-        spec = MODELS.get(model, NEWER)
-        levers = {name: lever.nearest(self.levers.get(name, lever.default)) for name, lever in spec.levers.items()}
-        text = self.text if spec.tags else script.tidy(script.TAG.sub("", self.text))
+        spec = spec_of(model)
+        levers = {
+            name: lever.nearest(self.levers.get(name, lever.default))
+            for name, lever in spec.levers.items()
+        }
+        text = self.text
+        if not spec.tags:
+            text = script.tidy(script.TAG.sub("", text))
         return replace(self, model=model, levers=levers, text=text)
 
     def changes_from(self, old: Self) -> str:
-        """What differs, as a commit subject."""
-        was, now = ({"model": side.model, "voice": side.voice, **side.levers} for side in (old, self))
-        found = [
-            f"{name} {show(was[name])} -> {show(now[name])}" for name in now if was.get(name, now[name]) != now[name]
-        ]
+        """What differs, as a commit subject. A lever that only one side has is not named."""
+        was = old.settings
+        changes = []
+        for name, value in self.settings.items():
+            if name in was and was[name] != value:
+                changes.append(f"{name} {show(was[name])} -> {show(value)}")
         if self.text != old.text:
-            marks = dict.fromkeys(re.findall(r"\[.*?\]", self.text))
-            found.append(f"mark the text with {' '.join(marks)}" if marks else "remove the marks")
-        return ", ".join(found)
+            marks = dict.fromkeys(re.findall(r"\[.*?\]", self.text))  # each once, in order
+            if marks:
+                changes.append(f"mark the text with {' '.join(marks)}")
+            else:
+                changes.append("remove the marks")
+        return ", ".join(changes)

@@ -5,14 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 import parselmouth
+from numpy.typing import NDArray
 
 from improve import Unjudged
 
 from . import audio, script
 
+Frames = NDArray[np.float64]  # one value for each frame
+Indices = NDArray[np.intp]
+
 STEP = 0.01  # seconds between frames
+LOUD = 95  # the percentile of the level at which frames count as loud
 SILENCE = 30  # dB under the loud frames; at Praat's usual 25, soft consonants lengthen the pauses
-PITCH_FLOOR, PITCH_CEILING = 60, 500  # Hz; covers low and high speaking voices
+# In Hz. These cover low and high speaking voices.
+PITCH_FLOOR = 60
+PITCH_CEILING = 500
+PITCH_PERCENTILES = (10, 90)  # the ends of the pitch range
 FULL_SCALE = 0.999
 SHORTEST = 0.2  # seconds; Praat needs a few periods of the lowest pitch
 PRAAT = threading.Lock()  # it keeps global state
@@ -42,7 +50,7 @@ def sentence_breaks(words: str) -> int:
 
 
 def measure(data: bytes, words: str) -> dict[str, float]:
-    """Each of MEASURES for a reading of these words. Raises Unjudged where the clip holds no voice."""
+    """Each of MEASURES for a reading of these words. Raises Unjudged where it holds no voice."""
     samples, rate = audio.decode(data)
     if len(samples) < SHORTEST * rate:
         raise Unjudged("the clip is too short to measure")
@@ -52,15 +60,44 @@ def measure(data: bytes, words: str) -> dict[str, float]:
         pitches = sound.to_pitch(STEP, PITCH_FLOOR, PITCH_CEILING).selected_array["frequency"]
     if not pitches.any():
         raise Unjudged("the clip holds no voiced sound")
-    speech = np.flatnonzero(levels > np.percentile(levels, 95) - SILENCE)
-    # The clip is not aligned with the words, so its longest silences stand for the breaks between sentences.
-    pauses = np.sort(np.diff(speech) - 1)[::-1][: sentence_breaks(words)] * STEP
-    low, high = np.percentile(12 * np.log2(pitches[pitches > 0]), [10, 90])
-    seconds = np.array_split(10 ** (levels[speech] / 10), max(1, round(len(speech) * STEP)))
+    speech = np.flatnonzero(levels > np.percentile(levels, LOUD) - SILENCE)
     return {
-        "pace": float(60 * script.count_words(words) / ((speech[-1] - speech[0] + 1) * STEP)),
-        "pauses": float(np.median(pauses)) if len(pauses) else 0.0,
-        "pitch range": float(high - low),
-        "loudness": float(np.std([10 * np.log10(second.mean()) for second in seconds])),
+        "pace": pace(speech, script.count_words(words)),
+        "pauses": typical_pause(speech, sentence_breaks(words)),
+        "pitch range": pitch_range(pitches),
+        "loudness": drift(levels[speech]),
         "clipping": float(100 * np.mean(np.abs(samples) >= FULL_SCALE)),
     }
+
+
+def pace(speech: Indices, words: int) -> float:
+    """Words a minute, from the first frame of speech to the last."""
+    seconds = (speech[-1] - speech[0] + 1) * STEP
+    return float(60 * words / seconds)
+
+
+def typical_pause(speech: Indices, breaks: int) -> float:
+    """The median pause between sentences, in seconds.
+
+    The clip is not aligned with the words, so its longest silences stand for the breaks.
+    """
+    silent_frames = np.diff(speech) - 1
+    longest_first = np.sort(silent_frames)[::-1]
+    pauses = longest_first[:breaks] * STEP
+    if len(pauses) == 0:
+        return 0.0
+    return float(np.median(pauses))
+
+
+def pitch_range(pitches: Frames) -> float:
+    """In semitones. Praat gives a frame with no voice a pitch of 0."""
+    semitones = 12 * np.log2(pitches[pitches > 0])
+    low, high = np.percentile(semitones, PITCH_PERCENTILES)
+    return float(high - low)
+
+
+def drift(levels: Frames) -> float:
+    """The standard deviation, in dB, of the level of each second."""
+    power = 10 ** (levels / 10)
+    seconds = np.array_split(power, max(1, round(len(levels) * STEP)))
+    return float(np.std([10 * np.log10(second.mean()) for second in seconds]))

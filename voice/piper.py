@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,15 +24,22 @@ REPOSITORY = "rhasspy/piper-voices"
 
 
 def fetch(voice: str, say: Callable[[str], None]) -> list[Path]:
-    """A voice's weights and configuration: the user's own files, or else from Hugging Face's cache."""
-    if not (name := PIPER_NAME.fullmatch(voice)):
-        return [Path(voice + suffix).expanduser() for suffix in ("", ".json")]
+    """A voice's weights and its configuration: the user's own files, or a published voice's."""
+    if name := PIPER_NAME.fullmatch(voice):
+        return download(name, say)
+    return [Path(voice).expanduser(), Path(f"{voice}.json").expanduser()]
+
+
+def download(name: re.Match[str], say: Callable[[str], None]) -> list[Path]:
+    """A published voice's files, from Hugging Face's cache if it can. Raises InputError."""
     import httpx2
     import huggingface_hub as hub
 
-    locale, language, speaker, quality = name.groups()
-    files = [f"{language}/{locale}/{speaker}/{quality}/{voice}.onnx{suffix}" for suffix in ("", ".json")]
-    cached = [Path(path) for file in files if isinstance(path := hub.try_to_load_from_cache(REPOSITORY, file), str)]
+    voice = name[0]
+    folder = "/".join(name.group("language", "locale", "speaker", "quality"))
+    files = [f"{folder}/{voice}.onnx", f"{folder}/{voice}.onnx.json"]
+    looked_up = [hub.try_to_load_from_cache(REPOSITORY, file) for file in files]
+    cached = [Path(path) for path in looked_up if isinstance(path, str)]
     if len(cached) == len(files):
         return cached
     say(f"Downloading the voice {voice} from {REPOSITORY}, once.")
@@ -45,26 +53,36 @@ def fetch(voice: str, say: Callable[[str], None]) -> list[Path]:
 
 
 def phrases(text: str, sentence_pause: float) -> Iterator[tuple[float, str]]:
-    """What to say, each with the silence before it. Piper's own sentences will not do: it ends one after "Dr."."""
+    """What to say, each phrase after the seconds of silence that come before it.
+
+    Piper's own sentences will not do, since it ends one after "Dr.".
+    """
     gap = 0.0
+    # The split gives stretches of words, with the length of a marked pause between each two.
     for index, part in enumerate(script.PAUSE.split(text)):
-        if index % 2:
+        is_pause = index % 2 == 1
+        if is_pause:
             gap = float(part)  # a marked pause takes the place of `sentence_pause`
             continue
-        for sentence in filter(script.count_words, script.sentences(part)):
-            yield gap, sentence
-            gap = sentence_pause
+        for sentence in script.sentences(part):
+            if script.count_words(sentence):
+                yield gap, sentence
+                gap = sentence_pause
 
 
 class Piper(Speaker):
     def __init__(self) -> None:
-        if not all(map(importlib.util.find_spec, ["piper", "huggingface_hub"])):
+        """Raises InputError where Piper is not installed."""
+        if not all(importlib.util.find_spec(name) for name in ("piper", "huggingface_hub")):
             raise InputError(
-                "The local voice is not installed. Run pip install '.[voice]' in a clone (Piper is GPL), "
+                "The local voice is not installed. "
+                "Run pip install '.[voice]' in a clone (Piper is GPL), "
                 "or set ELEVENLABS_API_KEY and use one of its voices."
             )
         self.voices: dict[str, PiperVoice] = {}
-        self.idle, self.running, self.closed = threading.Condition(), 0, False
+        self.idle = threading.Condition()
+        self.running = 0  # takes that are being rendered
+        self.closed = False
 
     def prepare(self, voices: Sequence[str], say: Callable[[str], None]) -> None:
         import onnxruntime
@@ -73,10 +91,12 @@ class Piper(Speaker):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # takes run side by side instead, as --workers allows
         for voice in voices:
-            weights, described = fetch(voice, say)
+            weights, config_file = fetch(voice, say)
             try:
-                config = PiperConfig.from_dict(json.loads(described.read_bytes()))
-                session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+                config = PiperConfig.from_dict(json.loads(config_file.read_bytes()))
+                session = onnxruntime.InferenceSession(
+                    str(weights), options, providers=["CPUExecutionProvider"]
+                )
             except Exception as error:  # ONNX Runtime's errors share no base of their own
                 raise InputError(
                     f"Cannot load the voice {weights} ({type(error).__name__}). "
@@ -86,6 +106,7 @@ class Piper(Speaker):
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        """Count a render as running, so that `close` waits for it."""
         with self.idle:
             self.running += 1
         try:
@@ -96,7 +117,8 @@ class Piper(Speaker):
                 self.idle.notify_all()
 
     def close(self) -> None:
-        # ONNX Runtime aborts the process if Python exits while a thread is inside it, as after Ctrl-C.
+        # ONNX Runtime aborts the process if Python exits while a thread is inside it, as it would
+        # after Ctrl-C.
         with self.idle:
             self.closed = True
             self.idle.wait_for(lambda: not self.running)
@@ -104,7 +126,8 @@ class Piper(Speaker):
     def render(self, delivery: Delivery, text: str) -> bytes:
         from piper import SynthesisConfig
 
-        voice, levers = self.voices[delivery.voice], delivery.levers
+        voice = self.voices[delivery.voice]
+        levers = delivery.levers
         own = voice.config
         config = SynthesisConfig(
             length_scale=own.length_scale / levers["speed"],

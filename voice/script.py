@@ -1,96 +1,189 @@
-"""The words to speak, and the marks that may stand between them: [pause 0.4], and tags such as [curious]."""
+"""The words to speak, and the marks that may stand between them.
+
+A mark is a pause, such as [pause 0.4], or a tag, such as [curious].
+"""
 
 import itertools
 import re
-import subprocess
 import tempfile
 import unicodedata
+from collections import Counter
 from pathlib import Path
+from typing import Literal
 
-from improve import InputError, Refused, read_text
+from improve import InputError, Refused, RunFailed, read_text, run_git
+
+Break = Literal["sentence", "clause"]
 
 # A closed list, because a voice may read out a tag that it does not know, which would add a word.
-TAGS = ("calm", "cheerful", "curious", "excited", "happy", "sad", "serious", "thoughtful", "warmly", "whispers")
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 2.0
-PAUSE = re.compile(r"(?<!\S)\[pause ([0-9]+(?:\.[0-9]+)?)\](?!\S)")
+TAGS = (
+    "calm",
+    "cheerful",
+    "curious",
+    "excited",
+    "happy",
+    "sad",
+    "serious",
+    "thoughtful",
+    "warmly",
+    "whispers",
+)
+SHORTEST_PAUSE = 0.1
+LONGEST_PAUSE = 2.0
+PAUSE = re.compile(
+    r"""
+    (?<!\S)                                       # a mark stands between spaces
+    \[ pause [ ] ( [0-9]+ (?: \.[0-9]+ )? ) \]    # [pause 0.4]
+    (?!\S)
+    """,
+    re.VERBOSE,
+)
 TAG = re.compile(rf"(?<!\S)\[(?:{'|'.join(TAGS)})\](?!\S)")
 # Piper takes [[...]] for phonemes, and ElevenLabs takes [...] and <...> for directions.
-MARKUP = re.compile(r"\[[^\]\n]{0,40}\]?|\]|</?[A-Za-z][^<>]{0,80}>")
-ABBREVIATION = re.compile(r"\W*(?:(?:\w\.)+|(?:Mr|Mrs|Ms|Dr|Prof|St|Mt|No|vs|approx|Fig)\.)")
-INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff\ud800-\udfff]")
+MARKUP = re.compile(
+    r"""
+      \[ [^\]\n]{0,40} \]?            # [Name], or a bracket that is never closed
+    | \]                              # a bracket that was never opened
+    | < /? [A-Za-z] [^<>]{0,80} >     # <break time="1s" />
+    """,
+    re.VERBOSE,
+)
+ABBREVIATION = re.compile(
+    r"""
+    \W*                                                      # an opening quote or bracket
+    (?: (?: \w\. )+                                          # J. or e.g.
+      | (?: Mr|Mrs|Ms|Dr|Prof|St|Mt|No|vs|approx|Fig ) \.    # Dr.
+    )
+    """,
+    re.VERBOSE,
+)
+INVISIBLE = re.compile(
+    r"""
+      \x1b \[ [0-9;]* m           # a terminal's colour code: ESC [32m
+    | [\x00-\x08\x0e-\x1b\x7f]    # a control character that is no white space
+    | [\u00ad\u200b\ufeff]        # a soft hyphen, a zero-width space or a byte order mark
+    | [\ud800-\udfff]             # half of a surrogate pair
+    """,
+    re.VERBOSE,
+)
+TOKEN = re.compile(
+    r"""
+      \n\n               # the gap between two paragraphs
+    | \[pause [ ] \S+    # [pause 0.4]
+    | \S+                # a word, or a tag
+    """,
+    re.VERBOSE,
+)
+WORD_AND_GAP = re.compile(r"(?P<word>\S+)(?P<gap>\s+)(?=(?P<next_letter>\S))")
 CLOSERS = "\"'”’)»"
+CLAUSE_ENDS = (",", ";", ":", "—", "–")
+SENTENCE_ENDS = (".", "!", "?", "…", "。")
 
 
 def tidy(text: str) -> str:
     """One space between words, and one blank line between paragraphs."""
     text = unicodedata.normalize("NFC", INVISIBLE.sub("", text))
-    return "\n\n".join(" ".join(part.split()) for part in re.split(r"\n\s*\n", text) if part.strip())
+    paragraphs = [part for part in re.split(r"\n\s*\n", text) if part.strip()]
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
 
 def unmarked(text: str) -> str:
     return tidy(TAG.sub("", PAUSE.sub("", text)))
 
 
+def is_spoken(word: str) -> bool:
+    return any(character.isalnum() for character in word)
+
+
 def count_words(text: str) -> int:
-    return sum(any(map(str.isalnum, word)) for word in unmarked(text).split())
+    """The words that a voice would say. Marks and lone punctuation do not count."""
+    return sum(is_spoken(word) for word in unmarked(text).split())
 
 
 def check_marks(text: str) -> None:
     """Raise Refused for a pause out of range, or for anything in brackets that is no mark."""
     for pause in PAUSE.finditer(text):
         if not SHORTEST_PAUSE <= float(pause[1]) <= LONGEST_PAUSE:
-            raise Refused(f"{pause[0]} is out of range; use {SHORTEST_PAUSE:g} to {LONGEST_PAUSE:g} seconds")
+            raise Refused(
+                f"{pause[0]} is out of range; use {SHORTEST_PAUSE:g} to {LONGEST_PAUSE:g} seconds"
+            )
     if stray := MARKUP.search(unmarked(text)):
         raise Refused(
-            f"{stray[0]} is neither a word nor a mark; remove it, or put [pause 0.4] or a known tag between spaces"
+            f"{stray[0]} is neither a word nor a mark; "
+            "remove it, or put [pause 0.4] or a known tag between spaces"
         )
 
 
 def check_words(script: str, text: str) -> None:
-    """Raise Refused unless the two have the same words and punctuation, once tags and pauses are removed."""
-    wanted, found = (f"{unmarked(side)} [end]".split() for side in (script, text))
+    """Raise Refused unless the two have the same words and punctuation, marks aside."""
+    # "[end]" makes a text that stops early, or runs on, differ at a word that can be named.
+    wanted = [*unmarked(script).split(), "[end]"]
+    found = [*unmarked(text).split(), "[end]"]
     for expected, word in zip(wanted, found, strict=False):
         if word != expected:
-            raise Refused(f"`text` has {word!r} where the script has {expected!r}; keep the script's words, or drop it")
+            raise Refused(
+                f"`text` has {word!r} where the script has {expected!r}; "
+                "keep the script's words, or drop it"
+            )
 
 
-def breaks(text: str) -> dict[int, str]:
-    """Where a speaker may pause in an unmarked text: the offset of each gap after a "sentence" or a "clause"."""
-    found = {}
-    for match in re.finditer(r"(\S+)(\s+)(?=(\S))", text):
-        word, gap, following = match[1].rstrip(CLOSERS), match[2], match[3]
-        stops = word.endswith((".", "!", "?", "…", "。")) and not ABBREVIATION.fullmatch(word)
-        if word.endswith((",", ";", ":", "—", "–")):
-            found[match.end(1)] = "clause"
-        elif "\n" in gap or (stops and not following.islower()):
-            found[match.end(1)] = "sentence"
-    return found
+def ends_sentence(word: str, next_letter: str) -> bool:
+    if not word.endswith(SENTENCE_ENDS) or ABBREVIATION.fullmatch(word):
+        return False
+    return not next_letter.islower()
+
+
+def breaks(text: str, kind: Break) -> list[int]:
+    """Where a speaker may pause in an unmarked text: the offset of each gap of this kind."""
+    offsets: dict[Break, list[int]] = {"clause": [], "sentence": []}
+    for match in WORD_AND_GAP.finditer(text):
+        word = match["word"].rstrip(CLOSERS)
+        if word.endswith(CLAUSE_ENDS):
+            offsets["clause"].append(match.start("gap"))
+        elif "\n" in match["gap"] or ends_sentence(word, match["next_letter"]):
+            offsets["sentence"].append(match.start("gap"))
+    return offsets[kind]
 
 
 def sentences(text: str) -> list[str]:
+    """The text's sentences, without marks."""
     bare = unmarked(text)
-    ends = [0, *(at for at, kind in breaks(bare).items() if kind == "sentence"), len(bare)]
+    ends = [0, *breaks(bare, "sentence"), len(bare)]
     return [bare[start:end].strip() for start, end in itertools.pairwise(ends)]
 
 
-def with_pauses(text: str, kind: str, seconds: float) -> str:
+def with_pauses(text: str, kind: Break, seconds: float) -> str:
     """Set the pause after every sentence, or every clause; 0 removes them. Other marks stay."""
-    bare, pieces = unmarked(text), []
-    places = {len(bare[:at].split()) for at, found in breaks(bare).items() if found == kind}
+    bare = unmarked(text)
+    # Marks shift the offsets, so a break is known by the number of words before it.
+    places = {len(bare[:offset].split()) for offset in breaks(bare, kind)}
+    pieces = []
     words = 0
-    for token in re.findall(r"\n\n|\[pause \S+|\S+", text):
-        is_word = token != "\n\n" and not PAUSE.match(token) and not TAG.match(token)
-        words += is_word
-        if not (words in places and PAUSE.match(token)):
+    for token in TOKEN.findall(text):
+        if PAUSE.match(token):
+            if words not in places:
+                pieces.append(token)
+        elif token == "\n\n" or TAG.match(token):
             pieces.append(token)
-        if is_word and words in places and seconds:
-            pieces.append(f"[pause {seconds:g}]")
+        else:
+            pieces.append(token)
+            words += 1
+            if words in places and seconds:
+                pieces.append(f"[pause {seconds:g}]")
     return tidy(" ".join(pieces))
+
+
+def sentence_pauses(text: str) -> set[float]:
+    """The lengths, in seconds, of the pauses that are marked between sentences."""
+    everywhere = Counter(PAUSE.findall(text))
+    elsewhere = Counter(PAUSE.findall(with_pauses(text, "sentence", 0)))
+    return {float(seconds) for seconds in everywhere - elsewhere}
 
 
 def accept(text: str, source: str) -> str:
     """A script in tidy form. Raises InputError where it cannot be spoken."""
-    if not count_words(text := tidy(text)):
+    text = tidy(text)
+    if not count_words(text):
         raise InputError(f"{source} has no words to speak. Write the note first.")
     try:
         check_marks(text)
@@ -100,22 +193,39 @@ def accept(text: str, source: str) -> str:
 
 
 def read_script(source: str) -> tuple[str, Path]:
-    """Read FILE, or git's BRANCH:FILE. Returns the script, and the file's place in the checkout."""
+    """Read FILE, or git's BRANCH:FILE. Raises InputError.
+
+    Returns the script, and the file's place in the checkout.
+    """
+    path = Path(source)
     revision, _, name = source.partition(":")
-    if Path(source).exists() or not (revision and name) or Path(source).drive:
-        return accept(read_text(source), source), Path(source)
+    if path.exists() or path.drive or not revision or not name:
+        return accept(read_text(source), source), path
+    place = Path(name)
+    if not name.startswith(("./", "../")):  # git reads any other name from the repository's root
+        root = ask_git(source, "rev-parse", "--show-cdup").decode().strip()
+        place = Path(root, name)
+    blob = ask_git(source, "cat-file", "blob", "--", source)
+    return accept(decode_blob(blob, source), source), place
 
-    def git(*args: str) -> bytes:
-        done = subprocess.run(["git", *args], capture_output=True, check=False)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().split("\n")[0].rstrip(".")
-            raise InputError(f"Cannot read {source} ({said}). Give a file, or BRANCH:FILE as `git show` takes it.")
-        return done.stdout
 
-    root = Path() if name.startswith(("./", "../")) else Path(git("rev-parse", "--show-cdup").decode().strip())
+def ask_git(source: str, command: str, *args: str) -> bytes:
+    """Git's output. A failure means that `source` names nothing, so it raises InputError."""
+    try:
+        return run_git(Path.cwd(), command, *args)
+    except RunFailed as error:
+        said = str(error).removeprefix(f"git {command} failed: ").rstrip(".")
+        raise InputError(
+            f"Cannot read {source} ({said}). Give a file, or BRANCH:FILE as `git show` takes it."
+        ) from error
+
+
+def decode_blob(blob: bytes, source: str) -> str:
+    """Read a blob as a file would be read, in any of the encodings that `read_text` knows."""
     with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder, "script")).write_bytes(git("cat-file", "blob", "--", source))
+        copy = Path(folder, "script")
+        copy.write_bytes(blob)
         try:
-            return accept(read_text(copy), source), root / name
+            return read_text(copy)
         except InputError as error:
             raise InputError(str(error).replace(str(copy), source)) from error

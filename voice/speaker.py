@@ -7,13 +7,15 @@ from .delivery import Delivery
 
 
 class Speaker(ABC):
-    suffix = ".wav"
-    paid = False
+    """An engine must provide `render`. The other methods are optional."""
 
-    def prepare(self, voices: Sequence[str], say: Callable[[str], None]) -> None:  # noqa: B027 - optional
+    suffix = ".wav"  # of the clips that it renders
+    paid = False  # whether it bills by the character
+
+    def prepare(self, voices: Sequence[str], say: Callable[[str], None]) -> None:  # noqa: B027
         """Get these voices ready. Raises InputError for one that cannot be had."""
 
-    def close(self) -> None:  # noqa: B027 - optional
+    def close(self) -> None:  # noqa: B027
         """Wait for work that must not be cut off by the end of the process."""
 
     def characters(self, delivery: Delivery, text: str) -> int:
@@ -22,4 +24,7 @@ class Speaker(ABC):
 
     @abstractmethod
     def render(self, delivery: Delivery, text: str) -> bytes:
-        """Say a marked text once. Raises Busy or BadReply where another try may do, else Unjudged or RunFailed."""
+        """Say a marked text once.
+
+        Raises Busy or BadReply where another try may do, and otherwise Unjudged or RunFailed.
+        """

@@ -30,7 +30,7 @@ def repo(empty_repo):
 
 @pytest.fixture
 def gemini(service, monkeypatch):
-    """A scripted listener that likes a longer clip, and a mutator that offers whatever `offers` holds."""
+    """A scripted listener that votes by `pick`, and a mutator that offers what `offers` holds."""
 
     def script(request):
         if request.kind == "proposal":
@@ -40,13 +40,26 @@ def gemini(service, monkeypatch):
         return {"winner": service.pick(*heard(request)), "reason": "calmer"}
 
     monkeypatch.setenv("GEMINI_API_KEY", "test-gemini-key")
-    monkeypatch.delenv("IMPROVE_MUTATOR")  # IMPROVE_EVALUATOR stays, naming a model that cannot listen
-    service.script, service.offers, service.pick = script, [offer(speed="0.8")], lambda a, b: "A" if a > b else "B"
+    # IMPROVE_EVALUATOR stays, naming a model that cannot listen.
+    monkeypatch.delenv("IMPROVE_MUTATOR")
+    service.script = script
+    service.offers = [offer(speed="0.8")]
+    service.pick = the_longer
     return service
 
 
-def offer(text="", **changes):
-    return {"changes": [{"setting": name, "value": value} for name, value in changes.items()], "text": text}
+def the_longer(a, b):
+    return "A" if a > b else "B"
+
+
+def buzzing(seconds):
+    """A reply of so many seconds. The script is at its best pace in 4.7, and too fast in 3."""
+    return Raw(200, clip(buzz(seconds)))
+
+
+def offer(text="", **settings):
+    changes = [{"setting": name, "value": value} for name, value in settings.items()]
+    return {"changes": changes, "text": text}
 
 
 def climb(repo, *args):
@@ -67,10 +80,12 @@ def test_a_measured_climb_leaves_commits_clips_and_settings_and_the_checkout_as_
     assert result.json["score"] > result.json["baseline"] + 20
     assert kept(repo)["text"].count("[pause") == 2
     assert json.loads(Path("results/t.files/settings.json").read_text()) == kept(repo)
-    before, after = (soundfile.info(f"results/t.files/{name}.mp3").duration for name in ("before", "after"))
+    before = soundfile.info("results/t.files/before.mp3").duration
+    after = soundfile.info("results/t.files/after.mp3").duration
     assert after > before + 1
     assert repo.git("status", "--porcelain") == ""
-    assert "not a listener's taste" in result.err and "results/t.files/after.mp3" in result.err
+    assert "not a listener's taste" in result.err
+    assert "results/t.files/after.mp3" in result.err
     assert result.err.index("bills by the character") < result.err.index("[BASELINE]")
     assert f"Sent:    {studio.characters:,} characters" in result.err
     assert result.json["calls"] == len(studio.requests)
@@ -88,22 +103,23 @@ def test_a_measured_climb_leaves_commits_clips_and_settings_and_the_checkout_as_
 
 
 def test_a_voice_that_ignores_its_settings_gains_nothing(repo, studio):
-    studio.script = lambda request: Raw(200, clip(buzz(studio.random.uniform(3.0, 3.1))))
+    studio.script = lambda request: buzzing(studio.random.uniform(3.0, 3.1))
     result = climb(repo, "--json", "--max-iterations", 3)
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 0, "no-reliable-gain")
     assert not Path("results/t.files/after.mp3").exists()
 
 
 def test_the_rules_try_another_voice_and_then_run_out_without_going_back(repo, studio):
-    studio.script = lambda request: Raw(200, clip(buzz(4.7 if OTHER_VOICE in request.path else 3)))
+    studio.script = lambda request: buzzing(4.7 if OTHER_VOICE in request.path else 3)
     voices = ["--voice", ELEVENLABS_VOICE, "--voice", OTHER_VOICE]
     result = climb(repo, *voices, "--candidates", 6, "--json")
-    assert (result.code, result.json["stop_reason"], kept(repo)["voice"]) == (0, "exhausted", OTHER_VOICE)
+    assert (result.code, result.json["stop_reason"]) == (0, "exhausted")
+    assert kept(repo)["voice"] == OTHER_VOICE
     assert "crash" not in repo.statuses()
 
 
 def test_one_lucky_take_is_not_kept(repo, studio):
-    studio.script = lambda request: Raw(200, clip(buzz(4.7 if len(studio.requests) == 4 else 3)))
+    studio.script = lambda request: buzzing(4.7 if len(studio.requests) == 4 else 3)
     climb(repo, "--max-iterations", 1)
     assert repo.statuses() == ["baseline", "discard"]
     assert len(studio.requests) == 9
@@ -112,7 +128,8 @@ def test_one_lucky_take_is_not_kept(repo, studio):
 def test_the_request_has_the_documented_form(repo, studio):
     assert say(repo, "--text", "Hello, [pause 0.5] world.", out="out.wav").code == 0
     (request,) = studio.requests
-    assert (request.path, request.key) == (f"/v1/text-to-speech/{ELEVENLABS_VOICE}?output_format=mp3_44100_128", KEY)
+    assert request.path == f"/v1/text-to-speech/{ELEVENLABS_VOICE}?output_format=mp3_44100_128"
+    assert request.key == KEY
     assert request.body == {
         "text": 'Hello, <break time="0.5s" /> world.',
         "model_id": "eleven_multilingual_v2",
@@ -128,19 +145,24 @@ def test_the_request_has_the_documented_form(repo, studio):
 
 
 def test_say_uses_the_marks_only_for_their_own_text(repo, studio):
-    repo.write(
-        "s.json", json.dumps({"voice": OTHER_VOICE, "model": "eleven_v3", "speed": 0.9, "text": f"[calm] {SCRIPT}"})
-    )
+    marked = f"[calm] {SCRIPT}"
+    settings = {"voice": OTHER_VOICE, "model": "eleven_v3", "speed": 0.9, "text": marked}
+    repo.write("s.json", json.dumps(settings))
     say(repo, "--settings", "s.json", "--script", "note.txt")
     assert "marks are left out" in say(repo, "--settings", "s.json", "--text", "Hello.").err
-    assert [request.body["text"] for request in studio.requests] == [f"[calm] {SCRIPT}", "Hello."]
-    assert studio.requests[1].body["voice_settings"] == {"speed": 0.9, "stability": 0.5, "similarity_boost": 0.75}
+    assert [request.body["text"] for request in studio.requests] == [marked, "Hello."]
+    levers = studio.requests[1].body["voice_settings"]
+    assert levers == {"speed": 0.9, "stability": 0.5, "similarity_boost": 0.75}
 
 
 @pytest.mark.parametrize(
     ("reply", "message", "requests"),
     [
-        (error(401, "invalid_api_key", f"bad key {KEY}"), "Set ELEVENLABS_API_KEY to a valid key", 1),
+        (
+            error(401, "invalid_api_key", f"bad key {KEY}"),
+            "Set ELEVENLABS_API_KEY to a valid key",
+            1,
+        ),
         (error(401, "quota_exceeded"), "credit is spent", 1),
         (error(404, "voice_not_found"), "There is no voice", 1),
         (Raw(422, b'{"detail": [{"msg": "bad field"}]}'), "bad field", 1),
@@ -153,27 +175,44 @@ def test_say_uses_the_marks_only_for_their_own_text(repo, studio):
         (Raw(200, clip(buzz(0.5))), "audio is cut short", 3),
     ],
 )
-def test_a_failed_render_gets_one_clear_line_and_overwrites_nothing(repo, studio, reply, message, requests):
+def test_a_failed_render_gets_one_clear_line_and_overwrites_nothing(
+    repo, studio, reply, message, requests
+):
     studio.script = lambda request: reply
     earlier = repo.write("out.mp3", b"earlier")
     result = say(repo, "--text", SCRIPT)
     assert (result.code, len(studio.requests), earlier.read_bytes()) == (1, requests, b"earlier")
-    assert message in result.err.splitlines()[-1] and KEY not in result.err
+    assert message in result.err.splitlines()[-1]
+    assert KEY not in result.err
 
 
 def test_a_concurrency_limit_is_waited_out_and_not_charged(repo, studio):
     busy = error(429, "too_many_concurrent_requests", **{"Retry-After": "0"})
-    studio.script = lambda request: busy if len(studio.requests) < 3 else None
+
+    def busy_twice(request):
+        if len(studio.requests) < 3:
+            return busy
+        return None
+
+    studio.script = busy_twice
     assert say(repo, "--text", SCRIPT, "--max-characters", len(SCRIPT)).code == 0
 
 
 def test_spent_credit_keeps_the_takes_and_the_same_command_goes_on(repo, studio):
-    studio.script = lambda request: error(401, "quota_exceeded") if len(studio.requests) > 5 else None
+    def credit_for_five(request):
+        if len(studio.requests) > 5:
+            return error(401, "quota_exceeded")
+        return None
+
+    studio.script = credit_for_five
     result = climb(repo, "--workers", 1)
-    assert result.code == 1 and "credit is spent" in result.err
+    assert result.code == 1
+    assert "credit is spent" in result.err
     takes = {path: path.read_bytes() for path in Path("results/t.files/takes").iterdir()}
-    assert len(takes) == 5 and Path("results/t.files/before.mp3").exists()
-    studio.script, studio.requests = lambda request: None, []
+    assert len(takes) == 5
+    assert Path("results/t.files/before.mp3").exists()
+    studio.script = lambda request: None
+    studio.requests = []
     assert climb(repo, "--json").json["verdict"] == "improved"
     assert all(path.read_bytes() == data for path, data in takes.items())
     assert len(list(Path("results/t.files/takes").iterdir())) == 5 + len(studio.requests)
@@ -192,7 +231,9 @@ def test_the_cap_is_never_passed_and_leaves_room_for_the_verdict(repo, studio, c
     result = climb(repo, "--max-characters", cap, "--threshold", 101, "--json")
     assert (result.code, result.json["stop_reason"]) == (0, "max-characters")
     assert 0 < studio.characters <= cap
-    assert (result.json["verdict"] == "improved") == bool(result.json["keeps"]) == (cap == 1700)
+    room_for_a_keep = cap == 1700
+    assert bool(result.json["keeps"]) == room_for_a_keep
+    assert (result.json["verdict"] == "improved") == room_for_a_keep
 
 
 @pytest.mark.parametrize(
@@ -222,7 +263,8 @@ def test_bad_input_is_refused_before_anything_is_spent(repo, studio, text, args,
 
 def test_say_respects_the_models_limit_and_the_cap(repo, studio):
     repo.write("s.json", json.dumps({"voice": OTHER_VOICE, "model": "eleven_v3"}))
-    assert "eleven_v3 takes 5,000" in say(repo, "--settings", "s.json", "--text", "word " * 1001).err
+    too_long = say(repo, "--settings", "s.json", "--text", "word " * 1001)
+    assert "eleven_v3 takes 5,000" in too_long.err
     assert say(repo, "--text", SCRIPT, "--max-characters", 10).code == 2
     assert say(repo, "--text", SCRIPT, out="out.txt").code == 2
     assert studio.requests == []
@@ -255,7 +297,8 @@ def test_the_listener_hears_both_clips_in_both_orders_on_two_pairs_of_takes(repo
     votes = gemini.asked("verdict")
     assert sorted(a > b for a, b in map(heard, votes)) == [False] * 4 + [True] * 4
     assert len(studio.requests) == 8
-    assert len({vote.prompt for vote in votes}) == 1 and "[calm]" not in votes[0].prompt
+    assert len({vote.prompt for vote in votes}) == 1
+    assert "[calm]" not in votes[0].prompt
     assert "Pace" in gemini.asked("proposal")[0].prompt.split("<critique>")[1]
 
 
@@ -267,7 +310,12 @@ def test_a_listener_that_always_gives_one_answer_keeps_nothing(repo, gemini, win
 
 
 def test_a_win_that_other_takes_do_not_repeat_is_a_discard(repo, gemini):
-    gemini.pick = lambda a, b: "tie" if len(gemini.asked("verdict")) > 2 else "A" if a > b else "B"
+    def tie_after_the_first_pair(a, b):
+        if len(gemini.asked("verdict")) > 2:
+            return "tie"
+        return the_longer(a, b)
+
+    gemini.pick = tie_after_the_first_pair
     climb(repo, "--max-iterations", 1)
     assert repo.rows()[1]["reason"].startswith("won 2 of 4 votes")
     assert repo.statuses() == ["baseline", "discard"]
@@ -281,17 +329,35 @@ def test_a_failed_vote_is_no_keep_and_no_discard(repo, gemini):
 
 def test_unfit_proposals_are_never_rendered_and_the_mutator_hears_why(repo, gemini, studio):
     gemini.offers = [
-        offer(speed="3"), offer(speed="nan"), offer(speed="slow"), offer(voice=OTHER_VOICE), offer(model="eleven_x"),
-        offer(SCRIPT.replace("green", "red")), offer(f"[calm] {SCRIPT}"), offer(), offer(pitch="2"),
-    ]  # fmt: skip
+        offer(speed="3"),
+        offer(speed="nan"),
+        offer(speed="slow"),
+        offer(voice=OTHER_VOICE),
+        offer(model="eleven_x"),
+        offer(SCRIPT.replace("green", "red")),
+        offer(f"[calm] {SCRIPT}"),
+        offer(),
+        offer(pitch="2"),
+    ]
     climb(repo, "--max-iterations", 2, "--candidates", 9)
     assert len(studio.requests) == 1
     told = gemini.asked("proposal")[1].prompt
-    assert all(why in told for why in ("from 0.7 to 1.2", "is not one of", "has 'red.'", "would read [calm] aloud"))
+    for why in ("from 0.7 to 1.2", "is not one of", "has 'red.'", "would read [calm] aloud"):
+        assert why in told
 
 
-def test_rules_can_propose_for_the_listener_and_a_large_clip_is_compressed(repo, gemini, studio, monkeypatch):
+def test_nan_for_a_lever_that_the_model_lacks_is_refused(repo, gemini):
+    repo.write("note.voice.json", json.dumps({"voice": OTHER_VOICE, "model": "eleven_v3"}))
+    gemini.offers = [offer(style="nan")]
+    assert climb(repo, "--max-iterations", 1).code == 0
+    assert "has no setting 'style'" in repo.rows()[1]["reason"]
+
+
+def test_rules_can_propose_for_the_listener_and_a_large_clip_is_compressed(
+    repo, gemini, studio, monkeypatch
+):
     monkeypatch.setattr(listener, "LARGEST_CLIP", 30_000)
-    studio.script = lambda request: Raw(200, clip(buzz(3 / request.body["voice_settings"]["speed"])))
-    assert climb(repo, "--mutator", "rules", "--max-iterations", 1, "--json").json["verdict"] == "improved"
+    studio.script = lambda request: buzzing(3 / request.body["voice_settings"]["speed"])
+    outcome = climb(repo, "--mutator", "rules", "--max-iterations", 1, "--json").json
+    assert outcome["verdict"] == "improved"
     assert gemini.asked("proposal") == []

@@ -3,17 +3,18 @@ import random
 
 import pytest
 from improve_voice import script
-from improve_voice.acoustic import beats_variation, targets
+from improve_voice.acoustic import targets, weigh_takes
 from improve_voice.delivery import ELEVENLABS_VOICE, PIPER_VOICES, Delivery
 from improve_voice.elevenlabs import wire_text
 from improve_voice.measure import MEASURES, measure
 from improve_voice.piper import phrases
-from improve_voice.propose import RuleProposer
+from improve_voice.rules import RuleProposer
 from voice_standin import SCRIPT, buzz, clip, silence
 
 from improve import Attempt, InputError, Refused, Rubric, Score, Unjudged, Version, digest
 
-LOCAL, HOSTED = Delivery.default(PIPER_VOICES[0]), Delivery.default(ELEVENLABS_VOICE)
+LOCAL = Delivery.default(PIPER_VOICES[0])
+HOSTED = Delivery.default(ELEVENLABS_VOICE)
 
 
 def settings(**values):
@@ -48,16 +49,22 @@ def test_the_guard_refuses_any_change_to_the_words(text):
         spoken(text)
 
 
+def with_random_marks(rng):
+    tokens = SCRIPT.split()
+    for _ in range(rng.randrange(4)):
+        at = rng.randrange(len(tokens) + 1)
+        tokens.insert(at, rng.choice(["[calm]", "[pause 0.5]", "[pause 2]"]))
+    return " ".join(tokens)
+
+
 def test_random_marks_pass_the_guard_and_random_edits_never_do():
     rng = random.Random(0)
     for _ in range(300):
-        tokens = SCRIPT.split()
-        for _ in range(rng.randrange(4)):
-            tokens.insert(rng.randrange(len(tokens) + 1), rng.choice(["[calm]", "[pause 0.5]", "[pause 2]"]))
-        assert script.unmarked(spoken(" ".join(tokens))) == SCRIPT
-        paused = script.with_pauses(" ".join(tokens), rng.choice(["sentence", "clause"]), rng.choice([0, 0.3]))
+        text = with_random_marks(rng)
+        assert script.unmarked(spoken(text)) == SCRIPT
+        paused = script.with_pauses(text, rng.choice(["sentence", "clause"]), rng.choice([0, 0.3]))
         assert script.unmarked(spoken(paused)) == SCRIPT
-        at = rng.randrange(len(text := " ".join(tokens)))
+        at = rng.randrange(len(text))
         with pytest.raises(Refused):
             spoken(text[:at] + rng.choice("x[]<!") + text[at:])
 
@@ -93,12 +100,16 @@ def test_settings_are_typed_and_range_checked(source, fault):
 
 
 def test_any_settings_either_round_trip_or_are_refused():
-    rng, accepted = random.Random(0), 0
-    names = ["voice", "model", "text", "format", "speed", "stability", "style", "speaker_boost", "variation"]
-    values = [0, 1, 0.5, 0.9, -1, 10**400, True, None, [], {}, "", "eleven_v3", "eleven_v4", "piper", *PIPER_VOICES]
+    rng = random.Random(0)
+    levers = ["speed", "stability", "style", "speaker_boost", "variation"]
+    names = ["voice", "model", "text", "format", *levers]
+    texts = ["", "eleven_v3", "eleven_v4", "piper", *PIPER_VOICES]
+    values = [0, 1, 0.5, 0.9, -1, 10**400, True, None, [], {}, *texts]
+    accepted = 0
     for _ in range(2000):
+        chosen = {name: rng.choice(values) for name in rng.sample(names, 2)}
         try:
-            delivery = Delivery.parse(settings(**{name: rng.choice(values) for name in rng.sample(names, 2)}))
+            delivery = Delivery.parse(settings(**chosen))
         except Refused:
             continue
         accepted += 1
@@ -116,16 +127,20 @@ def test_a_change_of_model_keeps_only_what_that_model_takes():
 def test_pauses_are_written_as_each_engine_takes_them():
     text = "Hi Dr. Lee, [pause 0.3] hello. It is J. R. Smith. [pause 1.5] Bye\n\nSam"
     assert wire_text(HOSTED, text).startswith('Hi Dr. Lee, <break time="0.3s" /> hello.')
-    assert "[short pause] hello. It is J. R. Smith. [long pause] Bye" in wire_text(HOSTED.on("eleven_v3"), text)
+    tagged = wire_text(HOSTED.on("eleven_v3"), text)
+    assert "[short pause] hello. It is J. R. Smith. [long pause] Bye" in tagged
     assert list(phrases(text, 0.6)) == [
-        (0, "Hi Dr. Lee,"), (0.3, "hello."), (0.6, "It is J. R. Smith."), (1.5, "Bye"), (0.6, "Sam"),
-    ]  # fmt: skip
+        (0, "Hi Dr. Lee,"),
+        (0.3, "hello."),
+        (0.6, "It is J. R. Smith."),
+        (1.5, "Bye"),
+        (0.6, "Sam"),
+    ]
 
 
 def test_invisible_characters_and_line_wrapping_are_no_part_of_a_script():
-    assert (
-        script.accept("\x1b[32mHi\x1b[0m  Sam,\nre\u00adad\u00a0on.\n \n\nBye.\x1a", "x") == "Hi Sam, read on.\n\nBye."
-    )
+    pasted = "\x1b[32mHi\x1b[0m  Sam,\nre\u00adad\u00a0on.\n \n\nBye.\x1a"
+    assert script.accept(pasted, "x") == "Hi Sam, read on.\n\nBye."
 
 
 def test_measurements_match_a_clip_of_known_make():
@@ -140,22 +155,27 @@ def test_measurements_match_a_clip_of_known_make():
 
 def test_flat_uneven_and_clipped_audio_measures_so():
     assert measure(clip(buzz(2, semitones=0)), SCRIPT)["pitch range"] < 0.1
-    assert measure(clip(buzz(2, level=0.8), buzz(2, level=0.2)), SCRIPT)["loudness"] == pytest.approx(6, abs=0.5)
+    uneven = clip(buzz(2, level=0.8), buzz(2, level=0.2))
+    assert measure(uneven, SCRIPT)["loudness"] == pytest.approx(6, abs=0.5)
     assert measure(clip(buzz(2, level=2)), SCRIPT)["clipping"] > 20
     with pytest.raises(Unjudged):
         measure(clip(silence(2)), SCRIPT)
 
 
 def test_a_gain_must_exceed_the_variation_between_takes():
-    assert beats_variation([70, 71, 72], [74, 75, 76])[0]
-    assert not beats_variation([66, 70, 74], [75, 76, 77])[0]
-    assert not beats_variation([70, 70, 70], [70.5, 70.5, 70.5])[0]
+    assert weigh_takes([70, 71, 72], [74, 75, 76]).keep
+    assert not weigh_takes([66, 70, 74], [75, 76, 77]).keep
+    assert not weigh_takes([70, 70, 70], [70.5, 70.5, 70.5]).keep
 
 
 def test_noise_alone_is_seldom_kept():
     rng = random.Random(0)
-    draws = [[[rng.gauss(70, 5) for _ in range(3)] for _ in range(2)] for _ in range(4000)]
-    assert sum(beats_variation(*pair)[0] for pair in draws) / len(draws) < 0.04
+
+    def takes():
+        return [rng.gauss(70, 5) for _ in range(3)]
+
+    kept = [weigh_takes(takes(), takes()).keep for _ in range(4000)]
+    assert sum(kept) / len(kept) < 0.04
 
 
 def test_the_bundled_rubric_states_the_default_targets():
@@ -165,14 +185,18 @@ def test_the_bundled_rubric_states_the_default_targets():
 
 
 @pytest.mark.parametrize(
-    "line", ["- Target pace: 90 to 110", "* **Target Pace:** 90–110 wpm", "1. target pace: 90,0-110"]
+    "line",
+    ["- Target pace: 90 to 110", "* **Target Pace:** 90–110 wpm", "1. target pace: 90,0-110"],
 )
 def test_a_rubric_sets_its_own_targets(line):
-    (pace,) = targets(Rubric.parse(f"### Pace (60 points)\n{line}\n### Warmth (40 points)")).values()
+    rubric = Rubric.parse(f"### Pace (60 points)\n{line}\n### Warmth (40 points)")
+    (pace,) = targets(rubric).values()
     assert (pace.low, pace.high) == (90, 110)
 
 
-@pytest.mark.parametrize("line", ["Target pace: 110 to 90", "Target pace: about 100", "Target speed: 1 to 2"])
+@pytest.mark.parametrize(
+    "line", ["Target pace: 110 to 90", "Target pace: about 100", "Target speed: 1 to 2"]
+)
 def test_a_target_that_cannot_be_read_is_never_ignored(line):
     with pytest.raises(InputError, match="Target NAME"):
         targets(Rubric.parse(f"### Pace (60 points)\n- {line}\n### Warmth (40 points)"))
@@ -183,13 +207,23 @@ def test_a_target_that_cannot_be_read_is_never_ignored(line):
 def test_the_rules_propose_only_sound_new_settings_until_they_run_out(start, measured):
     evidence = {"lost": {"pace": 9, "pauses": 8, "pitch range": 3, "loudness": 2, "clipping": 1}}
     if measured:
-        evidence["measured"] = {"pace": 200, "pauses": 0.1, "pitch range": 3, "loudness": 4, "clipping": 1}
+        evidence["measured"] = {
+            "pace": 200,
+            "pauses": 0.1,
+            "pitch range": 3,
+            "loudness": 4,
+            "clipping": 1,
+        }
         evidence["targets"] = {name: [target.low, target.high] for name, target in MEASURES.items()}
-    champion, history = Version({"v.json": start.dump()}, Score(50, "", evidence)), []
-    while found := RuleProposer(SCRIPT, [start.voice], champion.files)(champion, history, 3):
+    champion = Version({"v.json": start.dump()}, Score(50, "", evidence))
+    propose = RuleProposer(SCRIPT, [start.voice], champion.files)
+    history = []
+    while found := propose(champion, history, 3):
         for candidate in found:
             delivery = Delivery.of(candidate.files)
             assert script.unmarked(delivery.spoken(SCRIPT)) == SCRIPT
-            assert not measured or delivery.levers["speed"] <= 1
-            history.append(Attempt(1, candidate.description, (), "outscored", "", 0, digest(candidate.files)))
+            if measured:
+                assert delivery.levers["speed"] <= 1
+            key = digest(candidate.files)
+            history.append(Attempt(1, candidate.description, (), "outscored", "", 0, key))
     assert len({attempt.digest for attempt in history}) == len(history) > 6

@@ -1,4 +1,7 @@
-"""A loopback server in ElevenLabs' wire format. Its "speech" is a buzz for each word, timed as the request asks."""
+"""A loopback server in ElevenLabs' wire format.
+
+Its "speech" is a buzz for each word, timed as the request asks.
+"""
 
 import base64
 import io
@@ -17,6 +20,16 @@ from standin import Raw
 RATE = 8000
 SCRIPT = "The build is green. We ship today, at noon. Thank you all."
 KEY = "sk_test_0123456789"
+WORD_SECONDS = 0.24  # at a speed of 1
+FULL_STOP_SECONDS = 0.1
+TOKEN = re.compile(
+    r"""
+      <break [ ] time="(?P<pause>[\d.]+)s" [ ] />    # <break time="0.5s" />
+    | \[ .*? \]                                      # [calm], which makes no sound
+    | (?P<word>\S+)
+    """,
+    re.VERBOSE,
+)
 
 
 def buzz(seconds, semitones=10, level=0.4):
@@ -31,25 +44,36 @@ def silence(seconds):
 
 
 def clip(*pieces, kind="WAV"):
-    soundfile.write(file := io.BytesIO(), np.clip(np.concatenate(pieces), -1, 1), RATE, format=kind)
+    file = io.BytesIO()
+    soundfile.write(file, np.clip(np.concatenate(pieces), -1, 1), RATE, format=kind)
     return file.getvalue()
 
 
 def speak(text, speed):
-    pieces = []
-    for pause, word in re.findall(r'<break time="([\d.]+)s" />|\[.*?\]|(\S+)', text):
-        pieces += [silence(float(pause or 0)), buzz(0.24 / speed * bool(word)), silence(0.1 * word.endswith("."))]
+    pieces = [silence(0)]
+    for pause, word in TOKEN.findall(text):
+        if pause:
+            pieces.append(silence(float(pause)))
+        if word:
+            pieces.append(buzz(WORD_SECONDS / speed))
+        if word.endswith("."):
+            pieces.append(silence(FULL_STOP_SECONDS))
     return clip(*pieces, kind="MP3")
 
 
 def heard(request):
     """The length in seconds of each clip in a request to Gemini."""
-    parts = [part["inlineData"] for part in request.body["contents"][0]["parts"] if "inlineData" in part]
-    return [soundfile.info(io.BytesIO(base64.urlsafe_b64decode(part["data"]))).duration for part in parts]
+    lengths = []
+    for part in request.body["contents"][0]["parts"]:
+        if "inlineData" in part:
+            data = base64.urlsafe_b64decode(part["inlineData"]["data"])
+            lengths.append(soundfile.info(io.BytesIO(data)).duration)
+    return lengths
 
 
 def error(status, code, message="no", **headers):
-    return Raw(status, json.dumps({"detail": {"status": code, "message": message}}).encode(), headers)
+    body = {"detail": {"status": code, "message": message}}
+    return Raw(status, json.dumps(body).encode(), headers)
 
 
 @dataclass
@@ -64,8 +88,12 @@ class Studio(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.script, self.requests, self.random = lambda request: None, [], random.Random(1)
-        self.lock, self.flying, self.most_flying = threading.Lock(), 0, 0
+        self.script = lambda request: None
+        self.requests = []
+        self.random = random.Random(1)
+        self.lock = threading.Lock()
+        self.flying = 0  # requests that are being answered
+        self.most_flying = 0
         self.env = {
             "ELEVENLABS_API_KEY": KEY,
             "ELEVENLABS_BASE_URL": f"http://127.0.0.1:{self.server_port}",
@@ -84,9 +112,11 @@ class Studio(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        studio, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        studio = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = Request(self.path, self.headers["xi-api-key"], body)
         with studio.lock:
-            studio.requests.append(request := Request(self.path, self.headers["xi-api-key"], body))
+            studio.requests.append(request)
             studio.flying += 1
             studio.most_flying = max(studio.most_flying, studio.flying)
             speed = body["voice_settings"]["speed"] * studio.random.uniform(0.99, 1.01)

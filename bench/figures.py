@@ -1,13 +1,19 @@
 """How the benchmarks print a proportion."""
 
+import math
 from statistics import NormalDist
+
+Z = NormalDist().inv_cdf(0.975)
 
 
 def share(count: int, total: int) -> str:
     """A percentage with its 95% Wilson interval."""
     if not total:
         return "none"
-    z, p = NormalDist().inv_cdf(0.975), count / total
-    centre, spread = p + z * z / (2 * total), z * (p * (1 - p) / total + z * z / (4 * total * total)) ** 0.5
-    low, high = (max(0, 100 * (centre + sign * spread) / (1 + z * z / total)) for sign in (-1, 1))
-    return f"{100 * p:.1f}% ({count}/{total}; {low:.0f} to {high:.0f})"
+    p = count / total
+    shrink = 1 + Z**2 / total
+    centre = (p + Z**2 / (2 * total)) / shrink
+    spread = Z * math.sqrt(p * (1 - p) / total + Z**2 / (4 * total**2)) / shrink
+    low = max(0, centre - spread)
+    high = centre + spread
+    return f"{100 * p:.1f}% ({count}/{total}; {100 * low:.0f} to {100 * high:.0f})"

@@ -1,22 +1,19 @@
-"""Run the real loop against simulated judges, beside two simpler gates. Seeded; no model and no git are involved."""
+"""Run the real loop against simulated judges, beside two simpler gates. Every run is seeded."""
 
 import argparse
+import itertools
+import json
 import random
 import re
-import subprocess
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import Path
-from typing import Any
-from unittest import mock
+from dataclasses import dataclass
 
 from figures import share
+from memory_run import forget, memory_run
 
 import improve
-from improve import Candidate, Edit, Verdict, Version
+from improve import Attempt, Candidate, Edit, Verdict, Version
 
 DEVIATION = 4  # of one scoring pass
 RUBRIC = improve.Rubric("Be good.", {"Overall": 100})
@@ -49,21 +46,32 @@ class Simulated(improve.Model):
 
     def __init__(self, world: World, seed: int, calls: improve.Calls) -> None:
         super().__init__("simulated", calls)
-        self.world, self.rng, self.serial = world, random.Random(seed), count()
+        self.world = world
+        self.rng = random.Random(seed)
+        self.slots = itertools.count()
 
     def send(self, parts: improve.Parts, schema: improve.Schema | None, system: str) -> str:
-        last = str(parts[-1])
-        if "Version B:" not in last:
-            value = min(100, max(0, self.rng.gauss(45 + worth(last), DEVIATION)))
-            return f'{{"dimensions": [{{"name": "Overall", "score": {value}}}]}}'
-        a, b = map(worth, last.split("Version B:"))
-        chance = self.world.first if a == b else self.world.right if a > b else 1 - self.world.right
-        return f'{{"winner": "{"A" if self.rng.random() < chance else "B"}"}}'
+        shown = str(parts[-1])
+        if "Version B:" in shown:
+            a, b = shown.split("Version B:")
+            return json.dumps({"winner": self.vote(worth(a), worth(b))})
+        value = min(100, max(0, self.rng.gauss(45 + worth(shown), DEVIATION)))
+        return json.dumps({"dimensions": [{"name": "Overall", "score": value}]})
 
-    def propose(self, champion: Version, history: Sequence[improve.Attempt], n: int) -> list[Candidate]:
-        gains = self.rng.sample(self.world.gains, n)
-        edits = [Edit(f"slot-{next(self.serial)} is as it was", f"it is worth {gain}") for gain in gains]
-        return [Candidate(str(gain), (edit,)) for gain, edit in zip(gains, edits, strict=True)]
+    def vote(self, a: int, b: int) -> str:
+        chance_of_a = self.world.first
+        if a > b:
+            chance_of_a = self.world.right
+        elif a < b:
+            chance_of_a = 1 - self.world.right
+        return "A" if self.rng.random() < chance_of_a else "B"
+
+    def propose(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
+        candidates = []
+        for gain in self.rng.sample(self.world.gains, n):
+            edit = Edit(f"slot-{next(self.slots)} is as it was", f"it is worth {gain}")
+            candidates.append(Candidate(str(gain), (edit,)))
+        return candidates
 
 
 class TwoNil(improve.RubricJudge):
@@ -83,19 +91,37 @@ class HigherScore(TwoNil):
         return Verdict(score.value > champion.score.value, "by score", score=score)
 
 
+GATES = {"auto-improve": improve.RubricJudge, "plain 2-0": TwoNil, "higher score": HigherScore}
+
+
+def count_iterations(state: improve.State, tally: Counter[str]) -> None:
+    """A candidate's description is its true worth."""
+    for row in state.rows[1:]:
+        offered = [attempt for attempt in state.attempts if attempt.iteration == row.iteration]
+        tally["iterations"] += 1
+        if any(int(attempt.description) > 0 for attempt in offered):
+            tally["offered a gain"] += 1
+        if row.status == "keep" and int(row.description) > 0:
+            tally["kept a gain"] += 1
+        elif row.status == "keep":
+            tally["kept no gain"] += 1
+
+
 def simulate(run: improve.Run, world: World, gate: type[improve.RubricJudge], runs: int) -> str:
     tally: Counter[str] = Counter()
     for seed in range(runs):
-        run.ledger.saved, model = None, Simulated(world, seed, run.calls)
-        outcome = improve.climb(run, gate(model, RUBRIC, improve.Guards(run.files)), model.propose)
-        tally["improved"] += outcome.verdict == "improved"
-        for row in run.ledger.state.rows[1:]:
-            gains = [int(a.description) for a in run.ledger.state.attempts if a.iteration == row.iteration]
-            kept = row.status == "keep"
-            tally.update(iterations=1, held=max(gains) > 0, gained=kept and int(row.description) > 0)
-            tally.update(idle=kept and int(row.description) <= 0)
-    cells = [(tally["idle"], tally["iterations"]), (tally["gained"], tally["held"]), (tally["improved"], runs)]
-    return " | ".join(share(*cell) for cell in cells)
+        forget(run)
+        model = Simulated(world, seed, run.calls)
+        improve.climb(run, gate(model, RUBRIC, improve.Guards(run.files)), model.propose)
+        assert run.state
+        tally["improved"] += run.state.improved
+        count_iterations(run.state, tally)
+    cells = [
+        share(tally["kept no gain"], tally["iterations"]),
+        share(tally["kept a gain"], tally["offered a gain"]),
+        share(tally["improved"], runs),
+    ]
+    return " | ".join(cells)
 
 
 def main() -> None:
@@ -103,27 +129,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
 
-    def save(ledger: improve.Ledger, state: improve.State, *_: Any, **__: Any) -> None:
-        ledger.saved = state
-
-    gates = {"auto-improve": improve.RubricJudge, "plain 2-0": TwoNil, "higher score": HigherScore}
-    print("| World | Gate | Iterations that keep no gain | Gains kept | Runs called improved |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["git", "init", "-q", folder], check=True)
-        (artifact := Path(folder, "text.txt")).write_text(TEXT)
-        # Every run lasts ten iterations, which gives noise more chances than the default patience would.
-        settings = replace(improve.Settings("simulated"), patience=10, results=Path(folder, "results"))
-        with (
-            improve.Run(settings, [artifact]) as run,
-            mock.patch.multiple(improve.Repository, commit=lambda *_: "commit", resolve=lambda *_: ""),
-            mock.patch.object(improve.Ledger, "save", save),
-            mock.patch.object(improve.Console, "write", lambda *_: None),
-            mock.patch.object(run.calls, "journal", lambda *_: None),
-            mock.patch.object(improve, "parallel", lambda jobs, *_: [job() for job in jobs]),  # so that seeds repeat
-        ):
-            for world in WORLDS:
-                for name, gate in gates.items():
-                    print(f"| {world.name} | {name} | {simulate(run, world, gate, runs)} |", flush=True)
+    print("| World | Gate | Iterations that keep no gain | Gains kept | Runs called improved |")
+    print("|---|---|---|---|---|")
+    # Every run lasts ten iterations, which gives noise more chances than the default patience.
+    with memory_run(TEXT, patience=10) as run:
+        for world in WORLDS:
+            for name, gate in GATES.items():
+                print(f"| {world.name} | {name} | {simulate(run, world, gate, runs)} |", flush=True)
 
 
 if __name__ == "__main__":

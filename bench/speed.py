@@ -1,4 +1,7 @@
-"""Time the real command against a scripted model on loopback, and the edit ladder by itself. Needs Linux or macOS."""
+"""Time the real command against a scripted model on loopback, and the edit ladder by itself.
+
+It needs Linux or macOS.
+"""
 
 import json
 import os
@@ -27,44 +30,58 @@ class Usage(NamedTuple):
     stdout: str
 
 
+class Climbed(NamedTuple):
+    usage: Usage
+    calls: int
+    characters: int  # in the prompts
+
+
 def prose(size: int) -> str:
+    """At least so many characters of sentences, in made-up words."""
     rng = random.Random(size)
-    vocabulary = ["".join(rng.choices("etaoinshrdlcumwfgyp", k=rng.randint(2, 9))) for _ in range(3000)]
-    sentences = (
-        " ".join(rng.choices(vocabulary, k=14)).capitalize() + rng.choice([". ", ".\n\n"]) for _ in range(size)
-    )
+    letters = "etaoinshrdlcumwfgyp"
+    vocabulary = ["".join(rng.choices(letters, k=rng.randint(2, 9))) for _ in range(3000)]
     text = ""
     while len(text) < size:
-        text += next(sentences)
+        text += " ".join(rng.choices(vocabulary, k=14)).capitalize()
+        text += rng.choice([". ", ".\n\n"])
     return text
 
 
 def command(folder: str, env: dict[str, str], *args: str) -> Usage:
     start = time.perf_counter()
     with subprocess.Popen(
-        [sys.executable, ROOT / "improve.py", *args], cwd=folder, env=improve.keyless_env() | env, text=True,
-        stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-    ) as process:  # fmt: skip
-        stdout = process.stdout.read() if process.stdout else ""
+        [sys.executable, ROOT / "improve.py", *args],
+        cwd=folder,
+        env=improve.keyless_env() | env,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        assert process.stdout
+        stdout = process.stdout.read()
         _, status, used = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"improve.py {' '.join(args)} failed")
-    megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes, stdout)
+    units_in_a_megabyte = 2**20 if sys.platform == "darwin" else 2**10
+    cpu = used.ru_utime + used.ru_stime
+    return Usage(time.perf_counter() - start, cpu, used.ru_maxrss / units_in_a_megabyte, stdout)
 
 
-def climb(text: str, iterations: int, script: Callable[[Any], Any], *flags: str) -> tuple[Usage, int, int]:
-    """Run keeping iterations. Returns the usage, the calls and the prompt characters."""
+def climb(text: str, iterations: int, script: Callable[[Any], Any], *flags: str) -> Climbed:
+    """Run so many iterations, each of which must keep."""
     with tempfile.TemporaryDirectory() as folder, standin.Service() as service:
         service.script = script
         subprocess.run(["git", "init", "-q", folder], check=True)
         Path(folder, "draft.txt").write_text(text)
         Path(folder, "rubric.md").write_text(standin.RUBRIC)
-        args = f"--artifact draft.txt --criteria rubric.md --tag t --json --max-iterations {iterations}".split()
-        usage = command(folder, service.env | {"GEMINI_API_KEY": "for-the-stand-in"}, *args, *flags)
+        args = ["--artifact", "draft.txt", "--criteria", "rubric.md", "--tag", "t", "--json"]
+        env = service.env | {"GEMINI_API_KEY": "for-the-stand-in"}
+        usage = command(folder, env, *args, "--max-iterations", str(iterations), *flags)
         if json.loads(usage.stdout)["keeps"] != iterations:
             raise SystemExit(f"an iteration did not keep: {usage.stdout}")
-        return usage, len(service.requests), sum(len(request.prompt) for request in service.requests)
+        characters = sum(len(request.prompt) for request in service.requests)
+        return Climbed(usage, len(service.requests), characters)
 
 
 def rivals(request: Any) -> Any:
@@ -93,7 +110,7 @@ def ladder(text: str, find: str) -> float:
     return 1000 * statistics.median(times)
 
 
-def main() -> None:
+def time_five_keeps() -> None:
     gemini = ("--mutator", "gemini-writer", "--evaluator", "gemini-judge")
     for name, script, flags in (
         ("runners-up apply", lambda request: None, ()),
@@ -101,24 +118,47 @@ def main() -> None:
         ("no runner-up applies, through the Gemini SDK", rivals, gemini),
     ):
         usage, calls, characters = climb(standin.draft() + prose(1000), 5, slow(script), *flags)
-        print(f"Five keeps at 1 s a call, {name}: {usage.seconds:.1f} s, {calls} calls, {characters:,} characters")
+        print(
+            f"Five keeps at 1 s a call, {name}: "
+            f"{usage.seconds:.1f} s, {calls} calls, {characters:,} characters"
+        )
 
+
+def time_own_work() -> None:
     for size in (30_000, 300_000):
-        short, long = (climb(standin.draft(12) + prose(size), n, rivals)[0] for n in (2, 12))
+        text = standin.draft(12) + prose(size)
+        short = climb(text, 2, rivals).usage
+        long = climb(text, 12, rivals).usage
         each = (long.cpu - short.cpu) / 10
-        print(f"Own work at {size // 1000} KB: {each:.3f} s of CPU an iteration, {long.megabytes:.0f} MB")
-
+        print(
+            f"Own work at {size // 1000} KB: "
+            f"{each:.3f} s of CPU an iteration, {long.megabytes:.0f} MB"
+        )
     for flag in ("--help", "--status"):
-        print(f"{flag}: {statistics.median(command(str(ROOT), {}, flag).seconds for _ in range(9)):.2f} s")
+        seconds = statistics.median(command(str(ROOT), {}, flag).seconds for _ in range(9))
+        print(f"{flag}: {seconds:.2f} s")
 
+
+def time_ladder() -> None:
     text = prose(100_000)
     for length in (60, 500, 2000, 8000):
         passage = " ".join(text[50_000 : 50_000 + length].split(" ")[1:-1])
-        longest = max((word for word in passage.split()[1:-1] if word.islower() and word.isalpha()), key=len)
+        inner_words = [word for word in passage.split()[1:-1] if word.islower() and word.isalpha()]
+        longest = max(inner_words, key=len)
         misquote = passage.replace(longest, longest + "e", 1)
         rung = improve.apply_edit(text, misquote, "new").rung
-        hit, miss = ladder(text, misquote), ladder(text, prose(length)[:length])
-        print(f"Ladder in 100 KB, a quote of {length} characters: {rung} hit {hit:.0f} ms, miss {miss:.0f} ms of CPU")
+        hit = ladder(text, misquote)
+        miss = ladder(text, prose(length)[:length])
+        print(
+            f"Ladder in 100 KB, a quote of {length} characters: "
+            f"{rung} hit {hit:.0f} ms, miss {miss:.0f} ms of CPU"
+        )
+
+
+def main() -> None:
+    time_five_keeps()
+    time_own_work()
+    time_ladder()
 
 
 if __name__ == "__main__":

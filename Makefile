@@ -6,21 +6,24 @@ MODEL := $(if $(GEMINI_API_KEY)$(GOOGLE_API_KEY),.venv/core,.venv/local)
 .PHONY: demo test test-plot lint plot
 
 demo: $(MODEL)
-	$(BIN)/python improve.py --artifact examples/cold-email.txt --criteria criteria/cold-email-quality.md \
-		--tag demo --max-iterations 5 --restart
+	$(BIN)/python improve.py --artifact examples/cold-email.txt \
+		--criteria criteria/cold-email-quality.md --tag demo --max-iterations 5 --restart
 
 test: .venv/dev test-plot
 	$(BIN)/python -m pytest -q -n auto
 
 # Reading and layout only, which build in seconds. .ci/plot tests the rest.
 test-plot:
-	@if command -v cargo >/dev/null; then cd plot && cargo test --quiet --locked --no-default-features; \
+	@if command -v cargo >/dev/null; \
+	then cd plot && cargo test --quiet --locked --no-default-features; \
 	else echo "Skipped the plot's tests: cargo is not installed."; fi
 
 # Follows the latest run, or with TAG=name that one.
 plot:
-	@command -v cargo >/dev/null || { echo "The plot needs Rust. Install it from https://rustup.rs." >&2; exit 1; }
-	cargo run --locked --release --manifest-path plot/Cargo.toml -- $(if $(TAG),"$${RESULTS_DIR:-results}/$(TAG).tsv")
+	@command -v cargo >/dev/null \
+		|| { echo "The plot needs Rust. Install it from https://rustup.rs." >&2; exit 1; }
+	cargo run --locked --release --manifest-path plot/Cargo.toml \
+		-- $(if $(TAG),"$${RESULTS_DIR:-results}/$(TAG).tsv")
 
 lint: .venv/dev .venv/local .venv/voice
 	$(BIN)/ruff check .

@@ -26,14 +26,22 @@ impl Span {
     }
 
     fn towards(self, other: Self, progress: f64) -> Self {
-        Self { low: between(self.low, other.low, progress), high: between(self.high, other.high, progress) }
+        Self {
+            low: between(self.low, other.low, progress),
+            high: between(self.high, other.high, progress),
+        }
     }
 
-    /// Labelled multiples of 1, 2 or 5 times a power of ten, at most `steps` to the span and no closer than `finest`.
+    /// Labelled multiples of 1, 2 or 5 times a power of ten, at most `steps` to the span and no
+    /// closer than `finest`.
     pub fn ticks(self, steps: f32, finest: f64) -> Vec<(f64, String)> {
         let rough = ((self.high - self.low) / f64::from(steps.max(1.0))).max(finest);
         let power = 10f64.powi(rough.log10().floor() as i32);
-        let step = [1.0, 2.0, 5.0].map(|n| n * power).into_iter().find(|&step| step >= rough).unwrap_or(10.0 * power);
+        let step = [1.0, 2.0, 5.0]
+            .map(|n| n * power)
+            .into_iter()
+            .find(|&step| step >= rough)
+            .unwrap_or(10.0 * power);
         let decimals = (-(step * 1.01).log10().floor()).max(0.0) as usize;
         let wide = decimals > 9 || self.low.abs().max(self.high.abs()) >= 1e12;
         let label = |value: f64| if wide { exact(value) } else { format!("{value:.decimals$}") };
@@ -89,7 +97,12 @@ mod tests {
     use crate::fixtures::*;
 
     fn labels(low: f64, high: f64, finest: f64) -> String {
-        Span { low, high }.ticks(6.0, finest).into_iter().map(|(_, label)| label).collect::<Vec<_>>().join(" ")
+        Span { low, high }
+            .ticks(6.0, finest)
+            .into_iter()
+            .map(|(_, label)| label)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -105,13 +118,25 @@ mod tests {
     fn scores_of_any_size_get_an_axis_that_holds_them_and_can_be_read() {
         let mut random = Random(2);
         for _ in 0..5000 {
-            let a = (random.below(2001) as f64 - 1000.0) * 10f64.powi(random.below(615) as i32 - 320);
-            let b = a * [1.0, -1.0, 0.0, 1.5, 1.001, 1.000000001, 1.0 + f64::EPSILON][random.below(7)];
-            let span = View::of(&parse(&tsv(&[("baseline", &format!("{a:e}")), ("keep", &format!("{b:e}"))]))).scores;
-            assert!([a, b].iter().all(|&score| (0.05..0.95).contains(&span.share(score))), "{a:e} {b:e}");
+            let a =
+                (random.below(2001) as f64 - 1000.0) * 10f64.powi(random.below(615) as i32 - 320);
+            let b =
+                a * [1.0, -1.0, 0.0, 1.5, 1.001, 1.000000001, 1.0 + f64::EPSILON][random.below(7)];
+            let span = View::of(&parse(&tsv(&[
+                ("baseline", &format!("{a:e}")),
+                ("keep", &format!("{b:e}")),
+            ])))
+            .scores;
+            assert!(
+                [a, b].iter().all(|&score| (0.05..0.95).contains(&span.share(score))),
+                "{a:e} {b:e}"
+            );
             let ticks = span.ticks(6.0, 0.0);
             let distinct: HashSet<_> = ticks.iter().map(|(_, label)| label).collect();
-            assert!((2..=7).contains(&ticks.len()) && distinct.len() == ticks.len(), "{a:e} {b:e} {ticks:?}");
+            assert!(
+                (2..=7).contains(&ticks.len()) && distinct.len() == ticks.len(),
+                "{a:e} {b:e} {ticks:?}"
+            );
         }
     }
 }

@@ -1,9 +1,11 @@
-//! Turns shapes into pixels. It needs no display, so the window and `--png` show the very same picture.
+//! Turns shapes into pixels. It needs no display, so the window and `--png` show the very same
+//! picture.
 
 use plot::log::Status;
 use plot::scene::{Ink, Point, Rect, Shape, point};
 use tiny_skia::{
-    Color, ColorU8, FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, StrokeDash, Transform,
+    Color, ColorU8, FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke,
+    StrokeDash, Transform,
 };
 
 use crate::font;
@@ -49,7 +51,8 @@ pub struct Canvas {
 impl Canvas {
     pub fn new(size: Point, scale: f32) -> Self {
         let pixels = |length: f32| ((length * scale).round() as u32).max(1);
-        let mut pixmap = Pixmap::new(pixels(size.x), pixels(size.y)).expect("a window is never too large for a pixmap");
+        let mut pixmap = Pixmap::new(pixels(size.x), pixels(size.y))
+            .expect("a window is never too large for a pixmap");
         pixmap.fill(faded(BACKGROUND, 1.0));
         Self { pixmap, scale }
     }
@@ -77,18 +80,32 @@ impl Canvas {
         for shape in shapes {
             match *shape {
                 Shape::Text { ref text, at, font, ink } => {
-                    font::trace(text, at, font, self.scale, |x, y, cover| self.blend(x, y, colour(ink), cover));
+                    font::trace(text, at, font, self.scale, |x, y, cover| {
+                        self.blend(x, y, colour(ink), cover)
+                    });
                 }
                 Shape::Rule { from, to, ink, dashed } => self.rule(from, to, ink, dashed),
-                Shape::Line(ref line) => self.stroke(&polyline(line).finish(), colour(Ink::Champion), 2.5),
+                Shape::Line(ref line) => {
+                    self.stroke(&polyline(line).finish(), colour(Ink::Champion), 2.5)
+                }
                 Shape::Wash { ref line, to } => self.wash(line, to),
                 Shape::Marker { status, at, radius } => self.marker(status, at, radius),
                 Shape::Halo { status, at } => {
-                    self.fill(&PathBuilder::from_circle(at.x, at.y, 14.0), &paint(colour(Ink::Of(status)), 0.25));
+                    self.fill(
+                        &PathBuilder::from_circle(at.x, at.y, 14.0),
+                        &paint(colour(Ink::Of(status)), 0.25),
+                    );
                 }
-                Shape::Badge { rect, ink } => self.fill(&rounded(rect, rect.height() / 2.0), &paint(colour(ink), 0.15)),
+                Shape::Badge { rect, ink } => {
+                    self.fill(&rounded(rect, rect.height() / 2.0), &paint(colour(ink), 0.15))
+                }
                 Shape::Card { rect, edge } => {
-                    let inner = Rect::new(rect.left + 1.0, rect.top + 1.0, rect.width() - 2.0, rect.height() - 2.0);
+                    let inner = Rect::new(
+                        rect.left + 1.0,
+                        rect.top + 1.0,
+                        rect.width() - 2.0,
+                        rect.height() - 2.0,
+                    );
                     self.fill(&rounded(self.snapped(rect), 9.0), &paint(colour(edge), 0.7));
                     self.fill(&rounded(self.snapped(inner), 8.0), &paint(CARD, 1.0));
                 }
@@ -99,7 +116,12 @@ impl Canvas {
     /// Each status has a shape of its own, for those who cannot tell the colours apart.
     fn marker(&mut self, status: Status, at: Point, radius: f32) {
         let outline = |corners: &[(f32, f32)]| {
-            polyline(&corners.iter().map(|(x, y)| point(at.x + x * radius, at.y + y * radius)).collect::<Vec<_>>())
+            polyline(
+                &corners
+                    .iter()
+                    .map(|(x, y)| point(at.x + x * radius, at.y + y * radius))
+                    .collect::<Vec<_>>(),
+            )
         };
         let polygon = |corners: &[(f32, f32)]| {
             let mut path = outline(corners);
@@ -109,7 +131,9 @@ impl Canvas {
         let ink = colour(Ink::Of(status));
         let path = match status {
             Status::Keep => PathBuilder::from_circle(at.x, at.y, radius),
-            Status::Baseline => polygon(&[(-0.85, -0.85), (0.85, -0.85), (0.85, 0.85), (-0.85, 0.85)]),
+            Status::Baseline => {
+                polygon(&[(-0.85, -0.85), (0.85, -0.85), (0.85, 0.85), (-0.85, 0.85)])
+            }
             Status::Crash => polygon(&[(0.0, -1.2), (1.15, 0.85), (-1.15, 0.85)]),
             Status::Discard => {
                 let mut cross = outline(&[(-0.75, -0.75), (0.75, 0.75)]);
@@ -118,9 +142,14 @@ impl Canvas {
                 cross.finish()
             }
         };
-        // A rim of background sets a marker off from the line beneath it. Small ones would only rub each other out.
+        // A rim of background sets a marker off from the line beneath it. Small ones would only rub
+        // each other out.
         if radius > 4.0 {
-            self.stroke(&path, BACKGROUND, radius * if status == Status::Discard { 0.9 } else { 0.6 });
+            self.stroke(
+                &path,
+                BACKGROUND,
+                radius * if status == Status::Discard { 0.9 } else { 0.6 },
+            );
         }
         match status {
             Status::Discard => self.stroke(&path, ink, radius * 0.42),
@@ -132,7 +161,10 @@ impl Canvas {
     fn rule(&mut self, from: Point, to: Point, ink: Ink, dashed: bool) {
         let width = self.scale.round().max(1.0);
         let snap = |value: f32| (value * self.scale - width / 2.0).round() + width / 2.0;
-        let Some(path) = polyline(&[from, to].map(|at| point(snap(at.x), snap(at.y)))).finish() else { return };
+        let Some(path) = polyline(&[from, to].map(|at| point(snap(at.x), snap(at.y)))).finish()
+        else {
+            return;
+        };
         let dash = StrokeDash::new(vec![3.0 * width, 4.0 * width], 0.0).filter(|_| dashed);
         let opacity = if matches!(ink, Ink::Of(_)) { 0.5 } else { 1.0 };
         let paint = Paint { anti_alias: false, ..paint(colour(ink), opacity) };
@@ -150,24 +182,43 @@ impl Canvas {
         let mut path = polyline(line);
         path.line_to(last.x, to);
         path.line_to(first.x, to);
-        self.fill(&path.finish(), &Paint { anti_alias: false, ..paint(colour(Ink::Champion), 0.08) });
+        self.fill(
+            &path.finish(),
+            &Paint { anti_alias: false, ..paint(colour(Ink::Champion), 0.08) },
+        );
     }
 
     fn snapped(&self, rect: Rect) -> Rect {
         let snap = |value: f32| (value * self.scale).round() / self.scale;
-        Rect { left: snap(rect.left), top: snap(rect.top), right: snap(rect.right), bottom: snap(rect.bottom) }
+        Rect {
+            left: snap(rect.left),
+            top: snap(rect.top),
+            right: snap(rect.right),
+            bottom: snap(rect.bottom),
+        }
     }
 
     /// A shape with no extent, such as a marker that has yet to grow, has no path.
     fn fill(&mut self, path: &Option<Path>, paint: &Paint) {
         if let Some(path) = path {
-            self.pixmap.fill_path(path, paint, FillRule::Winding, Transform::from_scale(self.scale, self.scale), None);
+            self.pixmap.fill_path(
+                path,
+                paint,
+                FillRule::Winding,
+                Transform::from_scale(self.scale, self.scale),
+                None,
+            );
         }
     }
 
     fn stroke(&mut self, path: &Option<Path>, colour: ColorU8, width: f32) {
         if let Some(path) = path.as_ref().filter(|_| width > 0.0) {
-            let stroke = Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
+            let stroke = Stroke {
+                width,
+                line_cap: LineCap::Round,
+                line_join: LineJoin::Round,
+                ..Stroke::default()
+            };
             let transform = Transform::from_scale(self.scale, self.scale);
             self.pixmap.stroke_path(path, &paint(colour, 1.0), &stroke, transform, None);
         }
@@ -176,9 +227,11 @@ impl Canvas {
     fn blend(&mut self, x: i32, y: i32, colour: ColorU8, cover: f32) {
         let (width, height) = self.size();
         if (0..width as i32).contains(&x) && (0..height as i32).contains(&y) {
-            // Light text on a dark ground looks thin unless its edges are given more than their share.
+            // Light text on a dark ground looks thin unless its edges are given more than their
+            // share.
             let cover = cover.clamp(0.0, 1.0).powf(0.8);
-            let pixel = &mut self.pixmap.data_mut()[4 * (y as usize * width as usize + x as usize)..];
+            let pixel =
+                &mut self.pixmap.data_mut()[4 * (y as usize * width as usize + x as usize)..];
             for (old, new) in pixel.iter_mut().zip([colour.red(), colour.green(), colour.blue()]) {
                 *old = (f32::from(*old) * (1.0 - cover) + f32::from(new) * cover).round() as u8;
             }

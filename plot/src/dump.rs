@@ -6,14 +6,24 @@ use crate::number::exact;
 
 pub fn dump(Run { tag, log }: &Run) -> String {
     let score = |value: Option<f64>| value.map_or_else(|| "-".to_owned(), exact);
-    let mut table = vec![["iteration", "status", "score", "champion", "description"].map(String::from)];
+    let mut table =
+        vec![["iteration", "status", "score", "champion", "description"].map(String::from)];
     table.extend(log.rows.iter().map(|row| {
         let status = row.status.name().to_owned();
-        [row.iteration.to_string(), status, score(row.score), score(row.champion), row.description.clone()]
+        [
+            row.iteration.to_string(),
+            status,
+            score(row.score),
+            score(row.champion),
+            row.description.clone(),
+        ]
     }));
-    let [a, b, c, d] = [0, 1, 2, 3].map(|column| table.iter().map(|cells| cells[column].len()).max().unwrap_or(0));
+    let [a, b, c, d] =
+        [0, 1, 2, 3].map(|column| table.iter().map(|cells| cells[column].len()).max().unwrap_or(0));
     let rows = table.iter().map(|[iteration, status, score, champion, description]| {
-        format!("{iteration:>a$}  {status:<b$}  {score:>c$}  {champion:>d$}  {description}").trim_end().to_owned()
+        format!("{iteration:>a$}  {status:<b$}  {score:>c$}  {champion:>d$}  {description}")
+            .trim_end()
+            .to_owned()
     });
     let summary = [
         ("tag", tag.clone()),

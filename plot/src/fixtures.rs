@@ -5,15 +5,21 @@ use crate::scene::Font;
 
 /// The real run that the Python tests read too.
 pub const SAMPLE: &str = include_str!("../../results/sample.tsv");
-pub const HEADER: &str = "iteration\tcommit\tscore\tdelta\tstatus\tdescription\ttimestamp\treason\tbetter\tverdict\n";
+pub const HEADER: &str =
+    "iteration\tcommit\tscore\tdelta\tstatus\tdescription\ttimestamp\treason\tbetter\tverdict\n";
 
 pub fn line(iteration: usize, status: &str, score: &str) -> String {
-    format!("{iteration}\t\t{score}\t\t{status}\tedit {iteration}\t2026-01-01T00:00:00+00:00\t\thigher\t\n")
+    format!(
+        "{iteration}\t\t{score}\t\t{status}\tedit {iteration}\t\
+         2026-01-01T00:00:00+00:00\t\thigher\t\n"
+    )
 }
 
 /// The text of a log with these statuses and scores.
 pub fn tsv(rows: &[(&str, &str)]) -> String {
-    rows.iter().enumerate().fold(HEADER.to_owned(), |text, (n, (status, score))| text + &line(n, status, score))
+    rows.iter()
+        .enumerate()
+        .fold(HEADER.to_owned(), |text, (n, (status, score))| text + &line(n, status, score))
 }
 
 pub fn parse(text: &str) -> Log {

@@ -57,7 +57,8 @@ impl Follower {
         self.current.as_ref().map(|(_, _, run)| run)
     }
 
-    /// Look again, and say whether anything changed. Fails where the target is unreadable or is no run log.
+    /// Look again, and say whether anything changed. Fails where the target is unreadable or is no
+    /// run log.
     pub fn poll(&mut self) -> Result<bool, String> {
         let target = self.target.clone();
         let outcome = fs::metadata(&target).and_then(|metadata| {
@@ -71,10 +72,14 @@ impl Follower {
         });
         outcome.or_else(|error| match error.kind() {
             ErrorKind::NotFound => Ok(self.current.take().is_some()),
-            ErrorKind::InvalidData => {
-                Err(format!("{} is no run log: {error}. Give results/TAG.tsv, or its folder.", show(&target)))
-            }
-            _ => Err(format!("{} cannot be read: {error}. Check the path and its permissions.", show(&target))),
+            ErrorKind::InvalidData => Err(format!(
+                "{} is no run log: {error}. Give results/TAG.tsv, or its folder.",
+                show(&target)
+            )),
+            _ => Err(format!(
+                "{} cannot be read: {error}. Check the path and its permissions.",
+                show(&target)
+            )),
         })
     }
 
@@ -90,7 +95,9 @@ impl Follower {
         files.sort();
         while let Some((stamp, path)) = files.pop() {
             match self.load(&path, stamp) {
-                Err(error) if error.kind() == ErrorKind::InvalidData => self.refused.insert(path, stamp),
+                Err(error) if error.kind() == ErrorKind::InvalidData => {
+                    self.refused.insert(path, stamp)
+                }
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 outcome => return outcome,
             };
@@ -103,7 +110,9 @@ impl Follower {
         if self.current.as_ref().is_some_and(|(read, as_of, _)| read == path && *as_of == stamp) {
             return Ok(false);
         }
-        let parse = |bytes: &[u8]| Log::parse(bytes).map_err(|why| io::Error::new(ErrorKind::InvalidData, why));
+        let parse = |bytes: &[u8]| {
+            Log::parse(bytes).map_err(|why| io::Error::new(ErrorKind::InvalidData, why))
+        };
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         file.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
         let mut log = parse(&bytes)?;
@@ -214,7 +223,8 @@ mod tests {
     #[test]
     fn ten_thousand_rows_are_read_whole() {
         let folder = Folder::new("long");
-        let mut follower = Follower::new(folder.write("t.tsv", &tsv(&[("discard", "1"); 10_000]), 1));
+        let mut follower =
+            Follower::new(folder.write("t.tsv", &tsv(&[("discard", "1"); 10_000]), 1));
         follower.poll().unwrap();
         assert_eq!(follower.run().unwrap().log.rows.len(), 10_000);
     }

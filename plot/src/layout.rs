@@ -19,7 +19,8 @@ const INSET: f32 = 22.0;
 const LINE_HEIGHT: f32 = 20.0;
 /// How near the pointer must come to a marker.
 const REACH: f32 = 20.0;
-/// Markers are drawn at full size where iterations are this far apart, and smaller where they are closer.
+/// Markers are drawn at full size where iterations are this far apart, and smaller where they are
+/// closer.
 const ROOMY: f32 = 18.0;
 
 const FIGURE: Font = Font { size: 28.0, bold: true };
@@ -51,7 +52,9 @@ impl Chart {
 
     /// What has no score lies on the bottom edge.
     fn y(&self, score: Option<f64>) -> f32 {
-        self.area.bottom - score.map_or(0.0, |score| self.view.scores.share(score).clamp(0.0, 1.0)) * self.area.height()
+        self.area.bottom
+            - score.map_or(0.0, |score| self.view.scores.share(score).clamp(0.0, 1.0))
+                * self.area.height()
     }
 
     fn spacing(&self) -> f32 {
@@ -67,7 +70,12 @@ impl<'a> Layout<'a> {
     /// The picture while there is no log at `target`.
     pub fn waiting(target: &str, size: Point, measure: Measure<'a>) -> Self {
         let mut layout = Self::new(size, measure);
-        layout.centred("Waiting for a run", point(size.x / 2.0, size.y / 2.0 - 24.0), TITLE, Ink::Bright);
+        layout.centred(
+            "Waiting for a run",
+            point(size.x / 2.0, size.y / 2.0 - 24.0),
+            TITLE,
+            Ink::Bright,
+        );
         for (line, n) in wrap(target, BODY, size.x - 2.0 * MARGIN, 4, measure).iter().zip(0u8..) {
             let y = size.y / 2.0 + 12.0 + f32::from(n) * LINE_HEIGHT;
             layout.centred(line, point(size.x / 2.0, y), BODY, Ink::Muted);
@@ -92,8 +100,12 @@ impl<'a> Layout<'a> {
 
     /// The row whose marker is nearest the pointer, if one is within reach.
     pub fn row_at(&self, pointer: Point) -> Option<usize> {
-        let distances = self.points.iter().map(|at| (at.x - pointer.x).hypot(at.y - pointer.y)).enumerate();
-        distances.filter(|&(_, distance)| distance <= REACH).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(row, _)| row)
+        let distances =
+            self.points.iter().map(|at| (at.x - pointer.x).hypot(at.y - pointer.y)).enumerate();
+        distances
+            .filter(|&(_, distance)| distance <= REACH)
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(row, _)| row)
     }
 
     /// The card that describes a row, to be drawn over the picture.
@@ -105,13 +117,16 @@ impl<'a> Layout<'a> {
         let mut title = format!("Iteration {} · {}", row.iteration, row.status.name());
         if let Some(score) = row.score {
             title += &format!(" · {}", exact(score));
-            if let Some(champion) = index.checked_sub(1).and_then(|previous| log.rows[previous].champion) {
+            if let Some(champion) =
+                index.checked_sub(1).and_then(|previous| log.rows[previous].champion)
+            {
                 title += &format!(" ({})", change(champion, score));
             }
         } else {
             title += " · no score";
         }
-        let commit = if row.commit.is_empty() { String::new() } else { format!("commit {}", row.commit) };
+        let commit =
+            if row.commit.is_empty() { String::new() } else { format!("commit {}", row.commit) };
         let paragraphs = [
             (&title, LABEL, Ink::Of(row.status), 2),
             (&row.description, BODY, Ink::Bright, 6),
@@ -120,11 +135,15 @@ impl<'a> Layout<'a> {
         ];
         let mut lines = Vec::new();
         for (text, font, ink, most) in paragraphs {
-            lines.extend(wrap(text, font, room, most, measure).into_iter().map(|line| (line, font, ink)));
+            lines.extend(
+                wrap(text, font, room, most, measure).into_iter().map(|line| (line, font, ink)),
+            );
         }
-        let width = lines.iter().map(|(line, font, _)| measure(line, *font)).fold(0.0, f32::max) + 2.0 * PADDING;
+        let width = lines.iter().map(|(line, font, _)| measure(line, *font)).fold(0.0, f32::max)
+            + 2.0 * PADDING;
         let height = lines.len() as f32 * LINE_HEIGHT + 1.5 * PADDING;
-        let left = if at.x + width + 2.0 * GAP <= self.size.x { at.x + GAP } else { at.x - GAP - width };
+        let left =
+            if at.x + width + 2.0 * GAP <= self.size.x { at.x + GAP } else { at.x - GAP - width };
         let top = (at.y - height / 2.0).min(self.size.y - height - GAP).max(GAP);
 
         let mut card = Self::new(self.size, measure);
@@ -134,7 +153,12 @@ impl<'a> Layout<'a> {
             Shape::Card { rect: Rect::new(left, top, width, height), edge: Ink::Muted },
         ]);
         for (n, (line, font, ink)) in lines.iter().enumerate() {
-            card.text(line, point(left + PADDING, top + 0.75 * PADDING + (n as f32 + 0.5) * LINE_HEIGHT), *font, *ink);
+            card.text(
+                line,
+                point(left + PADDING, top + 0.75 * PADDING + (n as f32 + 0.5) * LINE_HEIGHT),
+                *font,
+                *ink,
+            );
         }
         card.shapes
     }
@@ -145,9 +169,12 @@ impl<'a> Layout<'a> {
         let mut edge = right;
         if let Some(score) = log.champion() {
             let baseline = log.baseline().filter(|_| log.latest_keep().is_some());
-            let texts =
-                (baseline.map(|from| format!("{} → ", short(from, score))), short(score, baseline.unwrap_or(score)));
-            let width = (self.measure)(&format!("{}{}", texts.0.as_deref().unwrap_or(""), texts.1), FIGURE);
+            let texts = (
+                baseline.map(|from| format!("{} → ", short(from, score))),
+                short(score, baseline.unwrap_or(score)),
+            );
+            let width =
+                (self.measure)(&format!("{}{}", texts.0.as_deref().unwrap_or(""), texts.1), FIGURE);
             let font = Font { size: FIGURE.size * (0.45 * self.size.x / width).min(1.0), ..FIGURE };
             edge = self.ending_at(&texts.1, point(right, upper), font, Ink::Bright);
             if let (Some(baseline), Some(text)) = (baseline, texts.0) {
@@ -156,7 +183,8 @@ impl<'a> Layout<'a> {
                 let gained = score != baseline && (score < baseline) == log.lower_is_better;
                 let trusted = gained && log.verdict != Some(Verdict::NoReliableGain);
                 let ink = if trusted { Ink::Of(Status::Keep) } else { Ink::Muted };
-                let left = self.ending_at(" from the baseline", point(right, lower), SMALL, Ink::Muted);
+                let left =
+                    self.ending_at(" from the baseline", point(right, lower), SMALL, Ink::Muted);
                 self.ending_at(&change(baseline, score), point(left, lower), LABEL, ink);
             } else if log.latest_keep().is_none() {
                 self.ending_at("the baseline", point(right, lower), SMALL, Ink::Muted);
@@ -197,7 +225,12 @@ impl<'a> Layout<'a> {
         self.shapes.push(Shape::Card { rect: card, edge: Ink::Grid });
         self.text(label, point(MARGIN + 16.0, card.top + 22.0), LABEL, inks.0);
         for (n, line) in lines.iter().enumerate() {
-            self.text(line, point(MARGIN + indent, card.top + 22.0 + n as f32 * LINE_HEIGHT), BODY, inks.1);
+            self.text(
+                line,
+                point(MARGIN + indent, card.top + 22.0 + n as f32 * LINE_HEIGHT),
+                BODY,
+                inks.1,
+            );
         }
         card.top
     }
@@ -220,19 +253,23 @@ impl<'a> Layout<'a> {
             });
             x -= 22.0;
         }
-        let titles = [format!("score ({} is better)", log.better()), format!("{} is better", log.better())];
+        let titles =
+            [format!("score ({} is better)", log.better()), format!("{} is better", log.better())];
         let title = titles.iter().find(|title| MARGIN + (self.measure)(title, SMALL) <= x);
         self.text(title.map_or("score", String::as_str), point(MARGIN, y), SMALL, Ink::Muted);
     }
 
     fn axes(&mut self, log: &Log, view: View, top: f32, bottom: f32) -> Chart {
-        // Ticks are those of the view at rest, so that they slide and do not flicker while it moves.
+        // Ticks are those of the view at rest, so that they slide and do not flicker while it
+        // moves.
         let (rest, measure) = (View::of(log), self.measure);
         let scores = rest.scores.ticks(((bottom - top) / 44.0).clamp(5.0, 12.0), 0.0);
         let widest = scores.iter().map(|(_, label)| measure(label, SMALL)).fold(16.0, f32::max);
         let area = Rect { left: MARGIN + widest + 10.0, top, right: self.size.x - MARGIN, bottom };
         let chart = Chart { area, view };
-        for (score, label) in scores.iter().filter(|(score, _)| (0.0..=1.0).contains(&view.scores.share(*score))) {
+        for (score, label) in
+            scores.iter().filter(|(score, _)| (0.0..=1.0).contains(&view.scores.share(*score)))
+        {
             let y = chart.y(Some(*score));
             self.rule(point(area.left, y), point(area.right, y), Ink::Grid, false);
             self.ending_at(label, point(area.left - 10.0, y), SMALL, Ink::Muted);
@@ -246,7 +283,12 @@ impl<'a> Layout<'a> {
                 self.centred(&label, point(x, bottom + 18.0), SMALL, Ink::Muted);
             }
         }
-        self.centred("iteration", point((area.left + area.right) / 2.0, bottom + 39.0), SMALL, Ink::Muted);
+        self.centred(
+            "iteration",
+            point((area.left + area.right) / 2.0, bottom + 39.0),
+            SMALL,
+            Ink::Muted,
+        );
         chart
     }
 
@@ -255,7 +297,9 @@ impl<'a> Layout<'a> {
         let mut line: Vec<Point> = Vec::new();
         let (mut iteration, mut champion) = (f64::from(log.rows[0].iteration), None);
         for (n, row) in log.rows.iter().enumerate() {
-            let eased = |score: Option<f64>| score.map(|to| between(champion.unwrap_or(to), to, progress(n)));
+            let eased = |score: Option<f64>| {
+                score.map(|to| between(champion.unwrap_or(to), to, progress(n)))
+            };
             iteration = between(iteration, f64::from(row.iteration), progress(n));
             let at = point(chart.x(iteration), chart.y(eased(row.score.or(row.champion))));
             champion = eased(row.champion);
@@ -272,7 +316,8 @@ impl<'a> Layout<'a> {
             self.shapes.push(Shape::Wash { line: line.clone(), to: y });
             self.rule(point(chart.area.left, y), point(chart.area.right, y), Ink::Axis, true);
         }
-        // Where discards stand apart, each is seen whole. Where they crowd, the line goes over them.
+        // Where discards stand apart, each is seen whole. Where they crowd, the line goes over
+        // them.
         let under = self.shapes.len();
         self.markers(log, Status::Discard, chart.spacing(), &progress);
         let layer = if chart.spacing() >= ROOMY / 2.0 { under } else { self.shapes.len() };
@@ -285,30 +330,53 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The markers of one status, but for those that another would hide. A rare status keeps its size in a long run.
-    fn markers(&mut self, log: &Log, status: Status, spacing: f32, progress: impl Fn(usize) -> f64) {
+    /// The markers of one status, but for those that another would hide. A rare status keeps its
+    /// size in a long run.
+    fn markers(
+        &mut self,
+        log: &Log,
+        status: Status,
+        spacing: f32,
+        progress: impl Fn(usize) -> f64,
+    ) {
         let rarity = (log.rows.len() as f32 / log.count(status).max(1) as f32).sqrt();
         let least = if status == Status::Discard { 2.0 } else { 3.0 };
         let radius = (6.0 * (spacing * rarity / ROOMY).sqrt()).clamp(least, 6.0);
         let mut taken = HashSet::new();
         for (n, &at) in self.points.iter().enumerate() {
-            if log.rows[n].status == status && taken.insert(((at.x / radius) as i32, (at.y / radius) as i32)) {
+            if log.rows[n].status == status
+                && taken.insert(((at.x / radius) as i32, (at.y / radius) as i32))
+            {
                 self.shapes.push(Shape::Marker { status, at, radius: radius * progress(n) as f32 });
             }
         }
     }
 
-    /// Writes each keep's score on the outer side of its step, where that covers nothing. The latest goes first.
+    /// Writes each keep's score on the outer side of its step, where that covers nothing. The
+    /// latest goes first.
     fn label_keeps(&mut self, log: &Log, area: Rect, progress: impl Fn(usize) -> f64) {
-        let mut taken: Vec<Rect> = self.points.iter().map(|at| Rect::new(at.x - 7.0, at.y - 7.0, 14.0, 14.0)).collect();
+        let mut taken: Vec<Rect> =
+            self.points.iter().map(|at| Rect::new(at.x - 7.0, at.y - 7.0, 14.0, 14.0)).collect();
         for (n, row) in log.rows.iter().enumerate().skip(1).rev() {
-            let (Status::Keep, Some(score), true) = (row.status, row.score, progress(n) > 0.9) else { continue };
+            let (Status::Keep, Some(score), true) = (row.status, row.score, progress(n) > 0.9)
+            else {
+                continue;
+            };
             let before = log.rows[n - 1].champion.unwrap_or(score);
             let (text, at) = (short(score, before), self.points[n]);
-            let (width, y) = ((self.measure)(&text, LABEL), at.y + if score < before { 19.0 } else { -19.0 });
-            let rect = Rect::new((at.x - width / 2.0).min(area.right - width) - 3.0, y - 8.0, width + 6.0, 16.0);
-            let inside = rect.left >= area.left && rect.top >= area.top - 8.0 && rect.bottom <= area.bottom + 8.0;
-            let crosses = width / 2.0 > self.points.get(n + 1).map_or(f32::MAX, |next| next.x - at.x);
+            let (width, y) =
+                ((self.measure)(&text, LABEL), at.y + if score < before { 19.0 } else { -19.0 });
+            let rect = Rect::new(
+                (at.x - width / 2.0).min(area.right - width) - 3.0,
+                y - 8.0,
+                width + 6.0,
+                16.0,
+            );
+            let inside = rect.left >= area.left
+                && rect.top >= area.top - 8.0
+                && rect.bottom <= area.bottom + 8.0;
+            let crosses =
+                width / 2.0 > self.points.get(n + 1).map_or(f32::MAX, |next| next.x - at.x);
             if inside && !crosses && !taken.iter().any(|other| other.overlaps(rect)) {
                 self.text(&text, point(rect.left + 3.0, y), LABEL, Ink::Of(Status::Keep));
                 taken.push(rect);
@@ -336,7 +404,8 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Extends a stepped line: level as far as `to`, then upright. A level stretch is one segment however long it is.
+/// Extends a stepped line: level as far as `to`, then upright. A level stretch is one segment
+/// however long it is.
 fn step(line: &mut Vec<Point>, to: Point) {
     match line.as_mut_slice() {
         [] => {}
@@ -369,7 +438,12 @@ mod tests {
         let mut found = Vec::new();
         for shape in shapes {
             if let Shape::Text { text, at, font, ink } = shape {
-                let rect = Rect::new(at.x, at.y - font.size * 0.4, measure(text, *font) - 0.01, font.size * 0.8);
+                let rect = Rect::new(
+                    at.x,
+                    at.y - font.size * 0.4,
+                    measure(text, *font) - 0.01,
+                    font.size * 0.8,
+                );
                 found.push((text.as_str(), rect, *ink));
             }
         }
@@ -381,14 +455,21 @@ mod tests {
     }
 
     fn champion_line(layout: &Layout) -> Vec<Point> {
-        let line = |shape: &Shape| if let Shape::Line(line) = shape { Some(line.clone()) } else { None };
+        let line =
+            |shape: &Shape| if let Shape::Line(line) = shape { Some(line.clone()) } else { None };
         layout.shapes.iter().rev().find_map(line).unwrap()
     }
 
     fn assert_legible(shapes: &[Shape], size: Point) {
         let texts = texts(shapes);
         for (n, (text, rect, _)) in texts.iter().enumerate() {
-            assert!(rect.left >= 0.0 && rect.top >= 0.0 && rect.right <= size.x && rect.bottom <= size.y, "{text}");
+            assert!(
+                rect.left >= 0.0
+                    && rect.top >= 0.0
+                    && rect.right <= size.x
+                    && rect.bottom <= size.y,
+                "{text}"
+            );
             for (other, place, _) in &texts[..n] {
                 assert!(!rect.overlaps(*place), "{text:?} covers {other:?} at {size:?}");
             }
@@ -397,8 +478,11 @@ mod tests {
 
     #[test]
     fn every_row_of_the_sample_has_a_marker_and_a_tooltip() {
-        let (log, layout) = lay_out(SAMPLE, point(SIZE.x + ROOMY * SAMPLE.lines().count() as f32, SIZE.y));
-        let shows = |shapes: &[Shape], text: &str| words(shapes).replace(' ', "").contains(&text.replace(' ', ""));
+        let (log, layout) =
+            lay_out(SAMPLE, point(SIZE.x + ROOMY * SAMPLE.lines().count() as f32, SIZE.y));
+        let shows = |shapes: &[Shape], text: &str| {
+            words(shapes).replace(' ', "").contains(&text.replace(' ', ""))
+        };
         for (n, row) in log.rows.iter().enumerate() {
             let at = layout.points[n];
             assert!(layout.shapes.contains(&Shape::Marker { status: row.status, at, radius: 6.0 }));
@@ -413,7 +497,10 @@ mod tests {
     fn the_line_steps_at_keeps_with_crashes_on_it_and_discards_at_their_own_scores() {
         let (_, layout) = lay_out(&climb(), SIZE);
         let [baseline, keep, discard, crash, last] = layout.points[..] else { panic!() };
-        assert_eq!(champion_line(&layout), [baseline, point(keep.x, baseline.y), keep, point(last.x, keep.y), last]);
+        assert_eq!(
+            champion_line(&layout),
+            [baseline, point(keep.x, baseline.y), keep, point(last.x, keep.y), last]
+        );
         assert_eq!(crash.y, keep.y);
         let per_point = (baseline.y - keep.y) / 10.0;
         assert!(per_point > 0.0 && (discard.y - baseline.y - 8.5 * per_point).abs() < 0.01);
@@ -429,8 +516,10 @@ mod tests {
     #[test]
     fn a_marker_lies_level_with_its_number_on_the_axis() {
         let (_, layout) = lay_out(&climb(), SIZE);
-        let (_, tick, _) =
-            *texts(&layout.shapes).iter().find(|found| found.0 == "60" && found.2 == Ink::Muted).unwrap();
+        let (_, tick, _) = *texts(&layout.shapes)
+            .iter()
+            .find(|found| found.0 == "60" && found.2 == Ink::Muted)
+            .unwrap();
         assert!(((tick.top + tick.bottom) / 2.0 - layout.points[1].y).abs() < 0.01);
     }
 
@@ -458,7 +547,8 @@ mod tests {
         let run = Run { tag: "t".into(), log: parse(&(climb() + &line(5, "keep", "90"))) };
         let mut motion = Motion::still(&parse(&climb()));
         motion.update(&run.log, 0.0);
-        let [start, middle, end] = [0.0, 0.1, 1.0].map(|now| Layout::of(&run, &motion, now, SIZE, &measure).points);
+        let [start, middle, end] =
+            [0.0, 0.1, 1.0].map(|now| Layout::of(&run, &motion, now, SIZE, &measure).points);
         assert_eq!(start[5], start[4]);
         assert!(start[5].x < middle[5].x && middle[5].x < end[5].x);
     }
@@ -469,21 +559,33 @@ mod tests {
         (rows[0], rows[5000]) = (("baseline", "50"), ("keep", "60"));
         let (_, layout) = lay_out(&tsv(&rows), SIZE);
         assert!(layout.shapes.len() < 1000);
-        assert_eq!((champion_line(&layout).len(), layout.row_at(layout.points[7777])), (4, Some(7777)));
+        assert_eq!(
+            (champion_line(&layout).len(), layout.row_at(layout.points[7777])),
+            (4, Some(7777))
+        );
     }
 
     #[test]
     fn no_text_is_covered_or_cut_off_in_any_run_at_any_size() {
         let mut random = Random(3);
         for _ in 0..300 {
-            let (scale, offset) = (10f64.powi(random.below(30) as i32 - 15), [0.0, -50.0, 1e9][random.below(3)]);
+            let (scale, offset) =
+                (10f64.powi(random.below(30) as i32 - 15), [0.0, -50.0, 1e9][random.below(3)]);
             let mut text = HEADER.to_owned();
             for n in 0..[0, 1, 2, 12, 40, 300][random.below(6)] {
-                let status = if n == 0 { "baseline" } else { ["keep", "discard", "crash", "bad"][random.below(4)] };
+                let status = if n == 0 {
+                    "baseline"
+                } else {
+                    ["keep", "discard", "crash", "bad"][random.below(4)]
+                };
                 let score = ((random.below(100) as f64 + offset) * scale).to_string();
-                text += &line(n, status, &score).replace("edit", &"a long édit ".repeat(random.below(40)));
+                text += &line(n, status, &score)
+                    .replace("edit", &"a long édit ".repeat(random.below(40)));
             }
-            let size = point(SMALLEST.x + random.below(40).pow(2) as f32, SMALLEST.y + random.below(30).pow(2) as f32);
+            let size = point(
+                SMALLEST.x + random.below(40).pow(2) as f32,
+                SMALLEST.y + random.below(30).pow(2) as f32,
+            );
             let (log, layout) = lay_out(&text, size);
             assert_legible(&layout.shapes, size);
             for row in 0..log.rows.len().min(12) {

@@ -1,7 +1,17 @@
 //! Reads a run log: tab-separated text whose columns are found by name.
 
-const COLUMNS: [&str; 10] =
-    ["iteration", "commit", "score", "delta", "status", "description", "timestamp", "reason", "better", "verdict"];
+const COLUMNS: [&str; 10] = [
+    "iteration",
+    "commit",
+    "score",
+    "delta",
+    "status",
+    "description",
+    "timestamp",
+    "reason",
+    "better",
+    "verdict",
+];
 const REQUIRED: [&str; 3] = ["iteration", "score", "status"];
 /// Beyond this, the arithmetic of an axis would overflow.
 const LARGEST_SCORE: f64 = 1e300;
@@ -65,18 +75,24 @@ pub struct Log {
 }
 
 impl Log {
-    /// Fails, with the cause, only where the first line is no run log's header. A half-written last line is left out.
+    /// Fails, with the cause, only where the first line is no run log's header. A half-written last
+    /// line is left out.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let mut text = decode(bytes);
         if !text.contains('\n') {
             text = text.replace('\r', "\n");
         }
-        let mut lines = text.split_inclusive('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let mut lines =
+            text.split_inclusive('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let mut log = Self::default();
         let Some((first, _)) = lines.next() else { return Ok(log) };
-        let header: Vec<String> = first.split('\t').map(|name| clean(name).to_lowercase()).collect();
-        if let Some(missing) = REQUIRED.iter().find(|&name| !header.iter().any(|column| column == name)) {
-            let begun = header.iter().all(|start| COLUMNS.iter().any(|name| name.starts_with(start)));
+        let header: Vec<String> =
+            first.split('\t').map(|name| clean(name).to_lowercase()).collect();
+        if let Some(missing) =
+            REQUIRED.iter().find(|&name| !header.iter().any(|column| column == name))
+        {
+            let begun =
+                header.iter().all(|start| COLUMNS.iter().any(|name| name.starts_with(start)));
             return if begun && !first.ends_with('\n') {
                 Ok(log)
             } else {
@@ -105,10 +121,15 @@ impl Log {
             found.map_or_else(String::new, |(_, cell)| clean(cell))
         };
         let bad = |name: &str, wanted: &str| {
-            format!("the {name} `{}` is not {wanted}", cell(name).chars().take(40).collect::<String>())
+            format!(
+                "the {name} `{}` is not {wanted}",
+                cell(name).chars().take(40).collect::<String>()
+            )
         };
-        let iteration =
-            cell("iteration").trim_end_matches(".0").parse().map_err(|_| bad("iteration", "a whole number"))?;
+        let iteration = cell("iteration")
+            .trim_end_matches(".0")
+            .parse()
+            .map_err(|_| bad("iteration", "a whole number"))?;
         let status = cell("status").to_lowercase();
         let status = Status::ALL.into_iter().find(|known| known.name() == status);
         let status = status.ok_or_else(|| bad("status", "baseline, keep, discard or crash"))?;
@@ -131,7 +152,9 @@ impl Log {
         });
         self.lower_is_better |= cell("better").eq_ignore_ascii_case("lower");
         let verdict = cell("verdict").to_lowercase();
-        self.verdict = [Verdict::Improved, Verdict::NoReliableGain].into_iter().find(|known| known.name() == verdict);
+        self.verdict = [Verdict::Improved, Verdict::NoReliableGain]
+            .into_iter()
+            .find(|known| known.name() == verdict);
         Ok(())
     }
 
@@ -184,18 +207,25 @@ fn decode(bytes: &[u8]) -> String {
     }
 }
 
-/// A cell as it should be shown. The writer puts an apostrophe before what a spreadsheet would take for a formula or
-/// a quoted field, so quotes around a cell can only be a spreadsheet's.
+/// A cell as it should be shown. The writer puts an apostrophe before what a spreadsheet would take
+/// for a formula or a quoted field, so quotes around a cell can only be a spreadsheet's.
 fn clean(cell: &str) -> String {
     let cell = cell.trim();
     let quoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     let cell = quoted.map_or_else(|| cell.to_owned(), |inner| inner.replace("\"\"", "\""));
-    plain(cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@', '"'])).unwrap_or(&cell))
+    plain(
+        cell.strip_prefix('\'')
+            .filter(|rest| rest.starts_with(['=', '+', '-', '@', '"']))
+            .unwrap_or(&cell),
+    )
 }
 
 /// Text that cannot steer a terminal: control characters and changes of direction become spaces.
 pub fn plain(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'), " ")
+    text.replace(
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}'),
+        " ",
+    )
 }
 
 #[cfg(test)]
@@ -206,14 +236,19 @@ mod tests {
     #[test]
     fn the_sample_log_is_read_as_it_is_written() {
         let table: Vec<Vec<&str>> = SAMPLE.lines().map(|line| line.split('\t').collect()).collect();
-        let cell = |row: usize, name: &str| table[row + 1][table[0].iter().position(|&found| found == name).unwrap()];
+        let cell = |row: usize, name: &str| {
+            table[row + 1][table[0].iter().position(|&found| found == name).unwrap()]
+        };
         let log = parse(SAMPLE);
         assert_eq!((log.rows.len(), log.warning()), (table.len() - 1, None));
         for (n, row) in log.rows.iter().enumerate() {
             assert_eq!(row.iteration.to_string(), cell(n, "iteration"));
             assert_eq!(row.status.name(), cell(n, "status"));
             assert_eq!(row.score, cell(n, "score").parse().ok());
-            assert_eq!(row.description.trim_start_matches('\''), cell(n, "description").trim_start_matches('\''));
+            assert_eq!(
+                row.description.trim_start_matches('\''),
+                cell(n, "description").trim_start_matches('\'')
+            );
             if let (Some(score), Ok(delta)) = (row.score, cell(n, "delta").parse::<f64>()) {
                 assert!((score - delta - log.rows[n - 1].champion.unwrap()).abs() < 1e-6);
             }
@@ -224,16 +259,27 @@ mod tests {
 
     #[test]
     fn only_a_keep_moves_the_champion_even_downwards() {
-        let log = parse(&tsv(&[("baseline", "50"), ("discard", "90"), ("keep", "-4.5e-1"), ("crash", "0")]));
+        let log = parse(&tsv(&[
+            ("baseline", "50"),
+            ("discard", "90"),
+            ("keep", "-4.5e-1"),
+            ("crash", "0"),
+        ]));
         let champions: Vec<_> = log.rows.iter().map(|row| row.champion.unwrap()).collect();
         assert_eq!(champions, [50.0, 50.0, -0.45, -0.45]);
-        assert_eq!((log.baseline(), log.champion(), log.rows[3].score), (Some(50.0), Some(-0.45), None));
+        assert_eq!(
+            (log.baseline(), log.champion(), log.rows[3].score),
+            (Some(50.0), Some(-0.45), None)
+        );
     }
 
     #[test]
     fn an_empty_score_is_not_a_zero() {
         let log = parse(&tsv(&[("baseline", "50"), ("discard", ""), ("keep", "")]));
-        assert_eq!((log.rows[1].score, log.rows[2].score, log.champion()), (None, None, Some(50.0)));
+        assert_eq!(
+            (log.rows[1].score, log.rows[2].score, log.champion()),
+            (None, None, Some(50.0))
+        );
     }
 
     #[test]
@@ -244,9 +290,13 @@ mod tests {
 
     #[test]
     fn other_ways_of_saving_a_log_read_the_same() {
-        let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{FEFF}{SAMPLE}").encode_utf16().flat_map(unit).collect();
+        let utf16 = |unit: fn(u16) -> [u8; 2]| {
+            format!("\u{FEFF}{SAMPLE}").encode_utf16().flat_map(unit).collect()
+        };
         let quote = |cell: &str| format!("\"{}\"", cell.replace('"', "\"\""));
-        let each_line = |change: &dyn Fn(&str) -> String| SAMPLE.lines().map(|line| change(line) + "\n").collect();
+        let each_line = |change: &dyn Fn(&str) -> String| {
+            SAMPLE.lines().map(|line| change(line) + "\n").collect()
+        };
         let texts: [String; 8] = [
             SAMPLE.replace('\n', "\r\n"),
             SAMPLE.replace('\n', "\r"),
@@ -257,7 +307,10 @@ mod tests {
             each_line(&|line| line.trim_end().to_owned()),
             each_line(&|line| line.split('\t').map(quote).collect::<Vec<_>>().join("\t")),
         ];
-        for bytes in texts.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
+        for bytes in texts
+            .map(String::into_bytes)
+            .into_iter()
+            .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
         {
             assert_eq!(Log::parse(&bytes), Ok(parse(SAMPLE)));
         }
@@ -265,7 +318,8 @@ mod tests {
 
     #[test]
     fn a_log_cut_at_any_byte_shows_only_true_rows() {
-        let text = format!("\u{FEFF}{}", climb().replace("edit", "café — é")) + SAMPLE.split_once('\n').unwrap().1;
+        let text = format!("\u{FEFF}{}", climb().replace("edit", "café — é"))
+            + SAMPLE.split_once('\n').unwrap().1;
         let whole = parse(&text);
         for end in 0..text.len() {
             let bytes = &text.as_bytes()[..end];
@@ -284,7 +338,9 @@ mod tests {
 
     #[test]
     fn text_is_unescaped_and_made_plain() {
-        for (cell, shown) in [("'=1+1", "=1+1"), ("'\"a\" or \"b\"", "\"a\" or \"b\""), ("'tis", "'tis")] {
+        for (cell, shown) in
+            [("'=1+1", "=1+1"), ("'\"a\" or \"b\"", "\"a\" or \"b\""), ("'tis", "'tis")]
+        {
             assert_eq!(clean(cell), shown);
         }
         assert_eq!(clean("a\x1b[2J\u{202E}b"), "a [2J b");
@@ -292,7 +348,13 @@ mod tests {
 
     #[test]
     fn a_damaged_line_is_skipped_and_named() {
-        let log = parse(&tsv(&[("baseline", "50"), ("keep", "72,5"), ("keep", "NaN"), ("kept", "1"), ("keep", "60")]));
+        let log = parse(&tsv(&[
+            ("baseline", "50"),
+            ("keep", "72,5"),
+            ("keep", "NaN"),
+            ("kept", "1"),
+            ("keep", "60"),
+        ]));
         assert_eq!((log.rows.len(), log.champion()), (2, Some(60.0)));
         assert_eq!(
             log.warning().unwrap(),
@@ -302,7 +364,13 @@ mod tests {
 
     #[test]
     fn other_files_are_refused() {
-        for text in ["hello", "# Notes\n", "iteration,score,status\n", "iteration\tscore\n1\t2\n", "\0\u{1}PNG"] {
+        for text in [
+            "hello",
+            "# Notes\n",
+            "iteration,score,status\n",
+            "iteration\tscore\n1\t2\n",
+            "\0\u{1}PNG",
+        ] {
             assert!(Log::parse(text.as_bytes()).unwrap_err().contains("column"), "{text:?}");
         }
     }
@@ -316,7 +384,10 @@ mod tests {
                 let at = random.below(damaged.len() - 1);
                 damaged[at] = b"\t\n\r\"'-e9\0\xFF"[random.below(10)];
             }
-            let log = Log::parse(&[climb().as_bytes(), &damaged, line(6, "keep", "90").as_bytes()].concat()).unwrap();
+            let log = Log::parse(
+                &[climb().as_bytes(), &damaged, line(6, "keep", "90").as_bytes()].concat(),
+            )
+            .unwrap();
             assert!(log.rows.starts_with(&parse(&climb()).rows));
             assert_eq!(log.champion(), Some(90.0));
             assert!(log.rows.len() + log.skipped.len() >= 7);

@@ -70,10 +70,17 @@ impl Options {
                 "-h" | "--help" => options.help = true,
                 "--version" => options.version = true,
                 "--png" => options.png = Some(args.next().unwrap_or_default()),
-                flag if flag.starts_with("--png=") => options.png = Some(flag["--png=".len()..].into()),
-                flag if flag.starts_with('-') => return Err(format!("There is no option {}. See --help.", show(&arg))),
+                flag if flag.starts_with("--png=") => {
+                    options.png = Some(flag["--png=".len()..].into())
+                }
+                flag if flag.starts_with('-') => {
+                    return Err(format!("There is no option {}. See --help.", show(&arg)));
+                }
                 _ if options.path.is_some() => {
-                    return Err(format!("{} is a second path. Give one log or one folder.", show(&arg)));
+                    return Err(format!(
+                        "{} is a second path. Give one log or one folder.",
+                        show(&arg)
+                    ));
                 }
                 _ => options.path = Some(arg.clone()),
             }
@@ -82,7 +89,10 @@ impl Options {
         if let Some(file) = &options.png
             && !file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
         {
-            return Err(format!("--png needs a file name that ends in .png, not `{}`.", show(file)));
+            return Err(format!(
+                "--png needs a file name that ends in .png, not `{}`.",
+                show(file)
+            ));
         }
         Ok(options)
     }
@@ -100,7 +110,12 @@ fn run() -> Result<(), Failure> {
     if options.version {
         return print(concat!("plot ", env!("CARGO_PKG_VERSION"), "\n"));
     }
-    let results = || env::var_os("RESULTS_DIR").filter(|folder| !folder.is_empty()).unwrap_or("results".into()).into();
+    let results = || {
+        env::var_os("RESULTS_DIR")
+            .filter(|folder| !folder.is_empty())
+            .unwrap_or("results".into())
+            .into()
+    };
     let mut follower = Follower::new(options.path.unwrap_or_else(results));
     follower.poll().map_err(Failure::Input)?;
     if !options.dump && options.png.is_none() {
@@ -108,7 +123,10 @@ fn run() -> Result<(), Failure> {
         return Ok(());
     }
     let run = follower.run().ok_or_else(|| {
-        Failure::Input(format!("There is no run log at {}. Give results/TAG.tsv, or its folder.", follower.target()))
+        Failure::Input(format!(
+            "There is no run log at {}. Give results/TAG.tsv, or its folder.",
+            follower.target()
+        ))
     })?;
     if let Some(warning) = run.log.warning() {
         eprintln!("plot: {warning}");
@@ -124,14 +142,19 @@ fn save(run: &Run, file: &Path) -> Result<(), Failure> {
     canvas.draw(&Layout::of(run, &Motion::still(&run.log), 0.0, SIZE, &font::measure).shapes);
     let saved = canvas.png().map_err(io::Error::from).and_then(|bytes| fs::write(file, bytes));
     saved.map_err(|error| {
-        Failure::Failed(format!("Cannot save {}: {error}. Give a file in a folder that you can write to.", show(file)))
+        Failure::Failed(format!(
+            "Cannot save {}: {error}. Give a file in a folder that you can write to.",
+            show(file)
+        ))
     })
 }
 
 /// A reader that leaves early, such as `head`, is no failure.
 fn print(text: &str) -> Result<(), Failure> {
     match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Failed(format!("Cannot print: {error}."))),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::Failed(format!("Cannot print: {error}.")))
+        }
         _ => Ok(()),
     }
 }

@@ -17,7 +17,12 @@ impl Motion {
     /// A log at rest.
     pub fn still(log: &Log) -> Self {
         let view = View::of(log);
-        Self { rows: log.rows.clone(), arrivals: vec![f64::NEG_INFINITY; log.rows.len()], from: view, to: view }
+        Self {
+            rows: log.rows.clone(),
+            arrivals: vec![f64::NEG_INFINITY; log.rows.len()],
+            from: view,
+            to: view,
+        }
     }
 
     /// Rows added to the same run ease in. Any other log is shown at once.
@@ -33,7 +38,10 @@ impl Motion {
 
     /// How far a row has come in, from 0 to 1.
     pub fn progress(&self, row: usize, now: f64) -> f64 {
-        let elapsed = self.arrivals.get(row).map_or(1.0, |arrival| ((now - arrival) / EASE_SECONDS).clamp(0.0, 1.0));
+        let elapsed = self
+            .arrivals
+            .get(row)
+            .map_or(1.0, |arrival| ((now - arrival) / EASE_SECONDS).clamp(0.0, 1.0));
         1.0 - (1.0 - elapsed).powi(3)
     }
 
@@ -60,7 +68,10 @@ mod tests {
         let (old, new) = (parse(&climb()), parse(&(climb() + &line(5, "keep", "200"))));
         let mut motion = Motion::still(&old);
         motion.update(&new, 10.0);
-        assert_eq!((motion.progress(4, 10.0), motion.progress(5, 10.0), motion.view(10.0)), (1.0, 0.0, View::of(&old)));
+        assert_eq!(
+            (motion.progress(4, 10.0), motion.progress(5, 10.0), motion.view(10.0)),
+            (1.0, 0.0, View::of(&old))
+        );
         assert!(motion.moving(10.1) && motion.progress(5, 10.1) > 0.0);
         assert_eq!((motion.moving(10.4), motion.view(10.4)), (false, View::of(&new)));
     }
@@ -77,7 +88,8 @@ mod tests {
 
     #[test]
     fn another_run_is_shown_at_once() {
-        let (mut motion, other) = (Motion::still(&parse(&climb())), parse(&tsv(&[("baseline", "0.5")])));
+        let (mut motion, other) =
+            (Motion::still(&parse(&climb())), parse(&tsv(&[("baseline", "0.5")])));
         motion.update(&other, 1.0);
         assert_eq!((motion.moving(1.0), motion.view(1.0)), (false, View::of(&other)));
     }

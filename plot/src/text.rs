@@ -5,7 +5,8 @@ use crate::scene::{Font, Measure};
 /// The longest start of `text` that fits, found without measuring the whole of a long text.
 fn fitting(text: &str, fits: impl Fn(&str) -> bool) -> &str {
     const LONGEST_LINE: usize = 1000;
-    let ends: Vec<usize> = text.char_indices().take(LONGEST_LINE).map(|(at, c)| at + c.len_utf8()).collect();
+    let ends: Vec<usize> =
+        text.char_indices().take(LONGEST_LINE).map(|(at, c)| at + c.len_utf8()).collect();
     let count = ends.partition_point(|&end| fits(&text[..end]));
     &text[..ends[..count].last().copied().unwrap_or(0)]
 }
@@ -43,7 +44,9 @@ mod tests {
     use super::*;
 
     fn lines(text: &str, width: f32, most: usize) -> Vec<String> {
-        wrap(text, Font { size: 1.0, bold: false }, width, most, &|text, _| text.chars().count() as f32)
+        wrap(text, Font { size: 1.0, bold: false }, width, most, &|text, _| {
+            text.chars().count() as f32
+        })
     }
 
     #[test]

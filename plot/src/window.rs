@@ -20,15 +20,17 @@ use crate::{Failure, SIZE};
 const FRAME: Duration = Duration::from_millis(16);
 /// The time between looks at the log.
 const POLL: Duration = Duration::from_millis(50);
-/// Only a frame can hear the pointer, so frames go on at rest. With no GPU they are costly, and each is followed by
-/// a nap this many times its CPU time, which holds the plot to a twentieth of a core.
+/// Only a frame can hear the pointer, so frames go on at rest. With no GPU they are costly, and
+/// each is followed by a nap this many times its CPU time, which holds the plot to a twentieth of a
+/// core.
 const NAP_FACTOR: u32 = 20;
 const SHORTEST_NAP: Duration = Duration::from_millis(100);
 const LONGEST_NAP: Duration = Duration::from_millis(1500);
 /// How long the window stays quick after the pointer has moved or the size has changed.
 const ALERT: Duration = Duration::from_millis(600);
 
-/// Returns when the window is closed. A failure ends the process, as not every platform's event loop returns.
+/// Returns when the window is closed. A failure ends the process, as not every platform's event
+/// loop returns.
 pub fn show(follower: Follower) {
     // The windowing library's only way to say that it has no display is to panic.
     static OPEN: AtomicBool = AtomicBool::new(false);
@@ -37,8 +39,8 @@ pub fn show(follower: Follower) {
         if OPEN.load(Ordering::Relaxed) {
             return report(info);
         }
-        let message = "Cannot open a window: there is no display, or it lacks OpenGL. Use --png FILE or --dump, which \
-                       need neither.";
+        let message = "Cannot open a window: there is no display, or it lacks OpenGL. \
+                       Use --png FILE or --dump, which need neither.";
         process::exit(Failure::Failed(message.into()).report().into());
     }));
     let conf = quad::Conf {
@@ -52,7 +54,8 @@ pub fn show(follower: Follower) {
     };
     macroquad::Window::from_config(conf, async {
         OPEN.store(true, Ordering::Relaxed);
-        // X11 takes the first size as real pixels, which on a high-DPI screen makes the window too small.
+        // X11 takes the first size as real pixels, which on a high-DPI screen makes the window too
+        // small.
         if cfg!(target_os = "linux") && quad::screen_dpi_scale() > 1.0 {
             quad::request_new_screen_size(SIZE.x, SIZE.y);
         }
@@ -87,7 +90,8 @@ async fn watch(mut follower: Follower) -> Result<(), String> {
     let (start, no_log) = (Instant::now(), Log::default());
     let mut motion = Motion::still(&no_log);
     let mut texture = quad::Texture2D::empty();
-    // The picture is kept without its tooltip, so that pointing about in a long run draws only tooltips.
+    // The picture is kept without its tooltip, so that pointing about in a long run draws only
+    // tooltips.
     let mut picture: Option<(Layout, Canvas)> = None;
     let (mut input, mut touched, mut hovered) = ((Screen::now(), point(0.0, 0.0)), start, None);
     let (mut changed, mut moving) = (true, false);
@@ -106,7 +110,8 @@ async fn watch(mut follower: Follower) -> Result<(), String> {
         }
 
         let kept = picture.take().filter(|_| !stale);
-        let (layout, canvas) = picture.insert(kept.unwrap_or_else(|| render(&follower, &motion, now, screen)));
+        let (layout, canvas) =
+            picture.insert(kept.unwrap_or_else(|| render(&follower, &motion, now, screen)));
         let row = layout.row_at(pointer);
         if stale || row != hovered {
             hovered = row;
@@ -136,7 +141,12 @@ async fn watch(mut follower: Follower) -> Result<(), String> {
     Ok(())
 }
 
-fn render(follower: &Follower, motion: &Motion, now: f64, screen: Screen) -> (Layout<'static>, Canvas) {
+fn render(
+    follower: &Follower,
+    motion: &Motion,
+    now: f64,
+    screen: Screen,
+) -> (Layout<'static>, Canvas) {
     let layout = match follower.run() {
         Some(run) => Layout::of(run, motion, now, screen.size, &measure),
         None => Layout::waiting(&follower.target(), screen.size, &measure),

@@ -41,18 +41,29 @@ fn a_run_is_found_by_its_file_its_folder_or_neither() {
 #[test]
 fn a_picture_shows_the_colour_of_each_status_on_the_chart() {
     let folder = folder("picture");
-    let colours = [("keep", [0x3D, 0xDC, 0x84]), ("discard", [0xFF, 0x63, 0x63]), ("crash", [0xF5, 0xC0, 0x43])];
+    let colours = [
+        ("keep", [0x3D, 0xDC, 0x84]),
+        ("discard", [0xFF, 0x63, 0x63]),
+        ("crash", [0xF5, 0xC0, 0x43]),
+    ];
     for (status, _) in colours {
         let log = format!("iteration\tscore\tstatus\n0\t5\tbaseline\n1\t6\t{status}\n");
         fs::write(folder.join("t.tsv"), log).unwrap();
-        assert_eq!(run(&mut plot(&folder, &["t.tsv", "--png", "t.png"])), (0, String::new(), String::new()));
-        let mut reader = png::Decoder::new(fs::File::open(folder.join("t.png")).unwrap()).read_info().unwrap();
+        assert_eq!(
+            run(&mut plot(&folder, &["t.tsv", "--png", "t.png"])),
+            (0, String::new(), String::new())
+        );
+        let mut reader =
+            png::Decoder::new(fs::File::open(folder.join("t.png")).unwrap()).read_info().unwrap();
         let mut rgba = vec![0; reader.output_buffer_size()];
         let frame = reader.next_frame(&mut rgba).unwrap();
         assert_eq!((frame.width, frame.height), (2000, 1200));
         let below_legend_above_footer = &rgba[240 * frame.line_size..960 * frame.line_size];
         for (other, colour) in colours {
-            assert_eq!(below_legend_above_footer.chunks(4).any(|pixel| pixel[..3] == colour), other == status);
+            assert_eq!(
+                below_legend_above_footer.chunks(4).any(|pixel| pixel[..3] == colour),
+                other == status
+            );
         }
     }
 }
@@ -60,9 +71,13 @@ fn a_picture_shows_the_colour_of_each_status_on_the_chart() {
 #[test]
 fn a_skipped_line_is_reported() {
     let folder = folder("skipped");
-    fs::write(folder.join("t.tsv"), "iteration\tscore\tstatus\n0\t5\tbaseline\n1\tsix\tkeep\n").unwrap();
+    fs::write(folder.join("t.tsv"), "iteration\tscore\tstatus\n0\t5\tbaseline\n1\tsix\tkeep\n")
+        .unwrap();
     let (status, out, err) = run(&mut plot(&folder, &["t.tsv", "--dump"]));
-    assert!(status == 0 && out.contains("score: 5\n") && err.contains("line 3: the score `six`"), "{out}{err}");
+    assert!(
+        status == 0 && out.contains("score: 5\n") && err.contains("line 3: the score `six`"),
+        "{out}{err}"
+    );
 }
 
 #[test]
@@ -84,7 +99,11 @@ fn each_failure_gets_one_line_and_loses_nothing() {
     }
     for (args, expected, cause) in cases {
         let (status, out, err) = run(&mut plot(&folder, &args));
-        assert_eq!((status, out.as_str(), err.lines().count()), (expected, "", 1), "{args:?}: {err}");
+        assert_eq!(
+            (status, out.as_str(), err.lines().count()),
+            (expected, "", 1),
+            "{args:?}: {err}"
+        );
         assert!(err.contains(cause), "{err}");
     }
     assert_eq!(fs::read_to_string(folder.join("notes.tsv")).unwrap(), "Dear diary\n");

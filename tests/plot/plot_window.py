@@ -1,14 +1,22 @@
-"""The plot's real window, on a virtual screen. These need the release build, so `.ci/plot` runs them by name."""
+"""The plot's real window, on a virtual screen.
+
+These tests need the release build, so `.ci/plot` runs them by name.
+"""
 
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
-from plot_screen import PLOT, until, virtual_screen
+from plot_screen import PLOT, WIDTH, until, virtual_screen
 
 SAMPLE = Path(__file__).parents[2] / "results/sample.tsv"
-GREEN, GOLD = (0x84, 0xDC, 0x3D), (0x43, 0xC0, 0xF5)  # as the screen holds them, blue first
+# As the screen holds them, blue first.
+GREEN = bytes([0x84, 0xDC, 0x3D])
+GOLD = bytes([0x43, 0xC0, 0xF5])
+# The chart lies between the legend and the footer, in logical pixels from the top.
+CHART_TOP = 120
+CHART_BOTTOM = 480
 
 
 @pytest.fixture
@@ -18,16 +26,31 @@ def screen():
 
 
 def on_chart(pixels, colour, scale=1):
-    """The middle one of the pixels of this colour between the legend and the footer, if there are any."""
-    width = 1000 * scale
-    chart = range(120 * scale * width, 480 * scale * width)
-    found = [n for n in chart if pixels[4 * n] == colour[0] and tuple(pixels[4 * n : 4 * n + 3]) == colour]
-    return divmod(found[len(found) // 2], width)[::-1] if found else None
+    """The (x, y) of the middle one of the chart's pixels of this colour, if there are any."""
+    width = WIDTH * scale
+    chart = range(CHART_TOP * scale * width, CHART_BOTTOM * scale * width)
+    found = [n for n in chart if pixels.startswith(colour, 4 * n)]
+    if not found:
+        return None
+    y, x = divmod(found[len(found) // 2], width)
+    return x, y
+
+
+def is_filled(screen):
+    """Whether the window covers the screen, so that its first and last pixels are alike."""
+    pixels = screen.pixels()
+    return pixels[:4] == pixels[-4:]
 
 
 def test_the_window_follows_a_real_climb(screen, repo, service):
     go_on = threading.Event()
-    service.script = lambda request: None if request.kind != "proposal" or go_on.wait(60) else "too late"
+
+    def hold_the_proposal(request):
+        if request.kind == "proposal" and not go_on.wait(60):
+            return "too late"
+        return None
+
+    service.script = hold_the_proposal
     screen.plot()
     waiting = screen.pixels()
     with repo.spawn("--max-iterations", 3) as climb:
@@ -47,10 +70,11 @@ def test_the_window_follows_a_real_climb(screen, repo, service):
 
 @pytest.mark.parametrize("scale", [1, 2])
 def test_an_appended_row_is_drawn_and_can_be_pointed_at(tmp_path, scale):
-    (log := tmp_path / "t.tsv").write_text("iteration\tscore\tstatus\tdescription\n0\t5\tbaseline\tthe original\n")
+    log = tmp_path / "t.tsv"
+    log.write_text("iteration\tscore\tstatus\tdescription\n0\t5\tbaseline\tthe original\n")
     with virtual_screen(scale) as screen:
         screen.plot(log)
-        until(lambda: (pixels := screen.pixels())[-4:] == pixels[:4])  # the window fills the screen at either scale
+        until(lambda: is_filled(screen))
         before = screen.settled()
         assert not on_chart(before, GOLD, scale)
         with log.open("a") as file:
@@ -64,7 +88,8 @@ def test_an_appended_row_is_drawn_and_can_be_pointed_at(tmp_path, scale):
 
 
 def test_the_window_survives_any_size_and_closes_on_q(screen):
-    plot, before = screen.plot(SAMPLE), screen.pixels()
+    plot = screen.plot(SAMPLE)
+    before = screen.pixels()
     window = ("xdotool", "search", "--name", "auto-improve")
     for size in ((700, 420), (300, 590), (1, 1)):
         screen.run(*window, "windowsize", *size)

@@ -1,6 +1,8 @@
-"""How often a whole climb says `improved` when no edit does anything, and when one does. All is scripted.
+"""How often a whole climb says `improved` when no edit does anything, and when one does.
 
-python bench/suite_noise.py [RUNS]
+    python bench/suite_noise.py [RUNS]
+
+The runner and the mutator are scripted, so no model is called.
 """
 
 import contextlib
@@ -14,24 +16,55 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from improve_suite.assertions import Assertion
-from improve_suite.cases import Case, split
-from improve_suite.grading import Cache, Grader
+from improve_suite.cache import Cache
+from improve_suite.cases import Case
+from improve_suite.grading import Grader
+from improve_suite.holdout import split
 from improve_suite.judge import SuiteJudge
 from improve_suite.runners import Answer, Output
 
 from improve import Attempt, Candidate, Files, Outcome, Run, Settings, Version, climb
 
-Passes = Callable[[str, str, random.Random], bool]  # (the artifact, the case's id, this run's dice)
-WORLDS: dict[str, tuple[int, Passes]] = {
-    "A coin flip, 10 cases (none held out)": (10, lambda text, case, dice: dice.random() < 0.5),
-    "A coin flip, 30 cases": (30, lambda text, case, dice: dice.random() < 0.5),
-    "Each text has its own fixed luck, 30 cases": (30, lambda text, case, _: random.Random(text + case).random() < 0.5),
-    "One edit lifts 40% to 80%, 30 cases": (30, lambda text, _, dice: dice.random() < (0.8 if "#1\n" in text else 0.4)),
-}
+RUNS = 200
+ITERATIONS = 15
+HELD_OUT = 1 / 3
+ARTIFACT = "f"
+HAS_OUTPUT = Assertion("ok", doc="", code="", function=bool, takes_case=False)
+
+Passes = Callable[[str, Case, random.Random], bool]  # given the artifact's text and the run's dice
+
+
+def coin_flip(text: str, case: Case, dice: random.Random) -> bool:
+    return dice.random() < 0.5
+
+
+def fixed_luck(text: str, case: Case, dice: random.Random) -> bool:
+    """Like a model at temperature 0: a text passes the same cases however often it is run."""
+    return random.Random(text + case.id).random() < 0.5
+
+
+def one_good_edit(text: str, case: Case, dice: random.Random) -> bool:
+    pass_rate = 0.8 if "#1\n" in text else 0.4
+    return dice.random() < pass_rate
+
+
+@dataclass(frozen=True)
+class World:
+    name: str
+    cases: int
+    passes: Passes
+
+
+WORLDS = [
+    World("A coin flip, 10 cases (none held out)", 10, coin_flip),
+    World("A coin flip, 30 cases", 30, coin_flip),
+    World("Each text has its own fixed luck, 30 cases", 30, fixed_luck),
+    World("One edit lifts 40% to 80%, 30 cases", 30, one_good_edit),
+]
 
 
 @dataclass
-class Scripted:
+class ScriptedRunner:
     passes: Passes
     dice: random.Random
     name = "a script"
@@ -39,7 +72,12 @@ class Scripted:
 
     @contextlib.contextmanager
     def open(self, files: Files, purpose: str) -> Iterator[Answer]:
-        yield lambda case: Output("ok" if self.passes(files["f"], case.id, self.dice) else "")
+        def answer(case: Case) -> Output:
+            if self.passes(files[ARTIFACT], case, self.dice):
+                return Output("ok")
+            return Output("")
+
+        yield answer
 
     def vet(self, cases: Sequence[Case]) -> None:
         pass
@@ -49,28 +87,46 @@ class Scripted:
 
 
 def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> list[Candidate]:
-    return [Candidate("edit", files={"f": f"{champion.files['f']}#{len(attempts) + i}\n"}) for i in range(n)]
+    """Each candidate appends a line with its own number: #0, #1 and so on."""
+    text = champion.files[ARTIFACT]
+    numbers = range(len(attempts), len(attempts) + n)
+    return [Candidate("edit", files={ARTIFACT: f"{text}#{number}\n"}) for number in numbers]
 
 
-def one_run(count: int, passes: Passes, seed: int) -> Outcome:
-    cases, held_out = split([Case(str(n), str(n), "", {}) for n in range(count)], 1 / 3, seed)
-    grader = Grader(Scripted(passes, random.Random(seed)), [Assertion("ok", "", "", bool, False)], 1)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
+def allow_everything(champion: Files, candidate: Files) -> None:
+    pass
+
+
+def one_climb(world: World, seed: int) -> Outcome:
+    cases = [Case(str(number), str(number), "", {}) for number in range(world.cases)]
+    climbed, held_out = split(cases, HELD_OUT, seed)
+    grader = Grader(ScriptedRunner(world.passes, random.Random(seed)), [HAS_OUTPUT], workers=1)
+    settings = Settings(
+        "noise", max_iterations=ITERATIONS, patience=ITERATIONS, results=Path("results")
+    )
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
         subprocess.run(["git", "init", "-q"], check=True)
-        Path("f").write_text(f"run {seed}\n")
-        with Run(Settings("noise", max_iterations=15, patience=15, results=Path("results")), ["f"]) as run:
+        Path(ARTIFACT).write_text(f"run {seed}\n")
+        with Run(settings, [ARTIFACT]) as run:
             run.begin()
             cache = Cache(run.folder() / "results.jsonl", "noise")
-            return climb(run, SuiteJudge(run, grader, cases, held_out, cache, lambda old, new: None), propose)
+            judge = SuiteJudge(run, grader, climbed, held_out, cache, allow_everything)
+            return climb(run, judge, propose)
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if sys.argv[1:] else 200
-    print("| The runner | Runs with a keep | Runs that say `improved` |\n|---|---|---|")
-    for name, (count, passes) in WORLDS.items():
-        outcomes = [one_run(count, passes, seed) for seed in range(runs)]
-        kept, improved = sum(o.keeps > 0 for o in outcomes), sum(o.verdict == "improved" for o in outcomes)
-        print(f"| {name} | {kept} of {runs} | {improved} of {runs} |", flush=True)
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else RUNS
+    print("| The runner | Runs with a keep | Runs that say `improved` |")
+    print("|---|---|---|")
+    for world in WORLDS:
+        outcomes = [one_climb(world, seed) for seed in range(runs)]
+        kept = sum(outcome.keeps > 0 for outcome in outcomes)
+        improved = sum(outcome.verdict == "improved" for outcome in outcomes)
+        print(f"| {world.name} | {kept} of {runs} | {improved} of {runs} |", flush=True)
 
 
 if __name__ == "__main__":

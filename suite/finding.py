@@ -5,83 +5,223 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
 from pathlib import Path
-from typing import NamedTuple
 
-from improve import InputError, plain, read_text, run_command
+from improve import InputError, RunFailed, plain, read_text, run_git
 
 from .project import CONFIG
 
 LARGEST = 200_000  # bytes; a larger file is data or generated
-TEXT = {".txt", ".md", ".mdc", ".prompt", ".prompty", ".j2", ".jinja", ".jinja2", ".tmpl", ".hbs", ""}
+OPENING = 2000  # characters; a prompt gives the model its role within these
+KNOBS_SHOWN = 4
+SOME_RUNNER = "YOUR_COMMAND"
+
+TEXT = {
+    "", ".txt", ".md", ".mdc", ".prompt", ".prompty",
+    ".j2", ".jinja", ".jinja2", ".tmpl", ".hbs",
+}  # fmt: skip
 CONFIGS = {".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf"}
-CODE = {".py", ".js", ".jsx", ".mjs", ".ts", ".tsx", ".go", ".rb", ".rs", ".java", ".kt", ".cs", ".php"}
+CODE = {
+    ".js", ".jsx", ".mjs", ".ts", ".tsx",
+    ".py", ".go", ".rb", ".rs", ".java", ".kt", ".cs", ".php",
+}  # fmt: skip
+
 PASSED_OVER = re.compile(
-    r"(?i)(^|/)(node_modules|vendor|third_party|tests?|fixtures|\.autoresearch)/|[.-]lock\b|\.min\."
-    r"|(^|/)(readme|changelog|license|contributing|test_)[^/]*$"
+    r"""
+      (^|/) (node_modules|vendor|third_party) /                # vendor/prompt.txt
+    | (^|/) (tests?|fixtures) /                                # tests/prompt.txt
+    | (^|/) \.autoresearch /                                   # .autoresearch/assertions.py
+    | [.-]lock\b                                               # package-lock.json
+    | \.min\.                                                  # app.min.js
+    | (^|/) (readme|changelog|license|contributing) [^/]* $    # README.md
+    | (^|/) test_ [^/]* $                                      # test_prompt.py
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
-PROMPT_NAME = re.compile(r"(?i)prompt|persona(?!l)|(^|/)(system|instructions?|skill|agents|claude|\.cursorrules)(\.|$)")
-ROLE = r"You are (an?|the|my|our) \w|Your (task|job|role) is\b|Act as an? \w"
-IN_CODE = re.compile(
-    rf"""["'`]\s*({ROLE})|(?i:\b\w*(system_?(prompt|message)|_prompt)\w*\s*[:=]\s*\(?\s*f?["'`].{{0,2}}\s*\S.{{30}})"""
+PROMPT_NAME = re.compile(
+    r"""
+      prompt                                       # prompts/summary.txt
+    | persona(?!l)                                 # persona.md, but not personal.md
+    | (^|/) (system|instructions?) (\.|$)          # system.txt
+    | (^|/) (skill|agents|claude) (\.|$)           # AGENTS.md
+    | (^|/) \.cursorrules (\.|$)                   # .cursorrules
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
-KNOBS = re.compile(
-    r"(?im)(?:^|[{,])\W*(\w*(?:temperature|top_[pk]|threshold|learning_rate|batch_size|chunk_size|weights?|boost|"
-    r"patterns?|rules|keywords|synonyms|stop_?words|prompt)\w*)[\"']?\s*[:=\]]"
+ROLE = r"""
+    (?:
+        You[ ]are[ ](?:an?|the|my|our)[ ]\w        # You are a travel agent
+      | Your[ ](?:task|job|role)[ ]is\b            # Your task is to sort
+      | Act[ ]as[ ]an?[ ]\w                        # Act as an editor
+    )
+"""
+ROLE_OPENS_LINE = re.compile(rf"^\W* {ROLE}", re.VERBOSE | re.MULTILINE)
+PROMPT_IN_CODE = re.compile(
+    rf"""
+      ["'`] \s* {ROLE}                             # "You are a tutor."
+    | (?i:                                         # system_prompt = "Sort each ticket into...
+        \b \w* (?:system_?prompt|system_?message|_prompt) \w*
+        \s* [:=] \s* \(? \s*
+        f? ["'`] .{{0,2}}                          # the opening quote, which may be a triple one
+        \s* \S .{{30}}                             # and more text than a label would have
+      )
+    """,
+    re.VERBOSE,
+)
+KNOB = re.compile(
+    r"""
+    (?:^|[{,]) \W*                                 # where a key can start
+    (
+        \w*
+        (?:
+            temperature | top_[pk] | prompt                       # top_k: 4
+          | learning_rate | batch_size | chunk_size               # chunk_size = 512
+          | threshold | weights? | boost                          # "title_boost": 2
+          | patterns? | rules | keywords | synonyms | stop_?words # [rules]
+        )
+        \w*
+    )
+    ["']? \s* [:=\]]                               # where it ends
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 
 
-class Target(NamedTuple):
-    rank: int
+class Kind(IntEnum):
+    """The kinds of target, in the order in which they are listed."""
+
+    PROJECT = auto()
+    PROMPT_BY_ROLE = auto()
+    PROMPT_BY_NAME = auto()
+    EMBEDDED_PROMPT = auto()
+    TUNABLE_CONFIG = auto()
+
+
+@dataclass(frozen=True, order=True)
+class Target:
+    kind: Kind
     path: str
     why: str
-    command: str
+    command: str  # to start with
 
 
 def find_command(args: argparse.Namespace) -> int:
-    if not (folder := Path(args.folder)).is_dir():
+    """List the targets in a folder, the likeliest first."""
+    folder = Path(args.folder)
+    if not folder.is_dir():
         raise InputError(f"{folder} is no folder. Give one in a git repository.")
-    listed = run_command(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=folder, timeout=60)
-    if listed.problem:
-        remedy = "Run this in a git repository" if listed.code else "Give a smaller folder"
-        raise InputError(f"Cannot list the files of {folder.resolve()}: git {listed.problem}. {remedy}.")
-    names = {*filter(None, listed.stdout.split("\0")), CONFIG.as_posix()}
-    targets = sorted(target for name in names for target in examine(folder, name))
+    names = list_files(folder)
+    names.add(CONFIG.as_posix())  # git may be ignoring it
+    targets: list[Target] = []
+    for name in names:
+        targets += examine(folder, name)
+    targets.sort()
     if args.json:
-        print(json.dumps({"targets": [{"path": t.path, "why": t.why, "command": t.command} for t in targets]}))
-        return 0
-    for target in targets:
-        print(f"{plain(target.path)}: {plain(target.why)}\n  {plain(target.command, lines=True)}")
-    if not targets:
-        print("Found no prompts or configs. Any text file will do: improve-suite init --artifact FILE")
-    elif any("YOUR_COMMAND" in target.command for target in targets):
-        print("\nYOUR_COMMAND prints the output for the input in $AUTORESEARCH_TEST_INPUT.")
+        print_json(targets)
+    else:
+        print_text(targets)
     return 0
 
 
+def list_files(folder: Path) -> set[str]:
+    """The files under a folder that git does not ignore. Raises InputError outside a repository."""
+    try:
+        listing = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    except RunFailed as error:
+        raise InputError(
+            f"Cannot list the files of {folder.resolve()}: {error}. Run this in a git repository."
+        ) from error
+    return {name for name in listing.decode(errors="replace").split("\0") if name}
+
+
+def print_json(targets: Sequence[Target]) -> None:
+    listed = [
+        {"path": target.path, "why": target.why, "command": target.command} for target in targets
+    ]
+    print(json.dumps({"targets": listed}))
+
+
+def print_text(targets: Sequence[Target]) -> None:
+    if not targets:
+        advice = "Any text file will do: improve-suite init --artifact FILE"
+        print(f"Found no prompts or configs. {advice}")
+    for target in targets:
+        print(f"{plain(target.path)}: {plain(target.why)}")
+        print(f"  {plain(target.command, lines=True)}")
+    if any(SOME_RUNNER in target.command for target in targets):
+        print(f"\n{SOME_RUNNER} prints the output for the input in $AUTORESEARCH_TEST_INPUT.")
+
+
 def examine(folder: Path, name: str) -> Iterator[Target]:
+    """The targets that one file makes, which for most files is none."""
     path = folder / name
-    shown, suffix, text = os.path.normpath(path), path.suffix.lower(), ""
-    start = shlex.join(["improve-suite", "init", "--artifact", f"./{shown}" if shown.startswith("-") else shown])
     if path.match(CONFIG.as_posix()) and path.is_file():
-        home = path.parent.parent
-        move = "" if home == Path() else f"cd {shlex.quote(str(home))} && "
-        yield Target(0, shown, "a project that is set up", f"{move}improve-suite run --tag first")
-    if PASSED_OVER.search(name) or suffix not in TEXT | CONFIGS | CODE or path.is_symlink():
+        yield project_target(path)
+    suffix = path.suffix.lower()
+    if suffix not in TEXT | CONFIGS | CODE or PASSED_OVER.search(name) or path.is_symlink():
         return
-    with suppress(InputError, OSError):  # binary, unreadable or deleted
-        text = read_text(path) if path.stat().st_size <= LARGEST else ""
-    if not text.strip() or (text.startswith("#!") and suffix in TEXT):
+    text = read_if_small(path)
+    if not text.strip():
         return
+    shown = os.path.normpath(path)
     if suffix in TEXT:
-        if re.search(rf"(?m)^\W*({ROLE})", text[:2000]):
-            yield Target(1, shown, "a prompt: it gives a model a role", start)
-        elif PROMPT_NAME.search(name):
-            yield Target(2, shown, "a prompt, by its name", start)
-    elif found := IN_CODE.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        yield Target(3, shown, f"holds a prompt at line {line}", f"{start} --runner YOUR_COMMAND")
-    elif suffix in CONFIGS and (knobs := list(dict.fromkeys(KNOBS.findall(text)))):
-        yield Target(4, shown, f"a config that sets {', '.join(knobs[:4])}", f"{start} --runner YOUR_COMMAND")
+        target = prompt_target(shown, name, text)
+    else:
+        target = runner_target(shown, text, is_config=suffix in CONFIGS)
+    if target:
+        yield target
+
+
+def read_if_small(path: Path) -> str:
+    """The file's text. It is empty for a file that is large, binary, unreadable or deleted."""
+    try:
+        if path.stat().st_size > LARGEST:
+            return ""
+        return read_text(path)
+    except (InputError, OSError):
+        return ""
+
+
+def project_target(config: Path) -> Target:
+    command = "improve-suite run --tag first"
+    home = config.parent.parent
+    if home != Path():
+        command = f"cd {shlex.quote(str(home))} && {command}"
+    return Target(Kind.PROJECT, os.path.normpath(config), "a project that is set up", command)
+
+
+def prompt_target(path: str, name: str, text: str) -> Target | None:
+    """A text file that can serve as a system prompt. `name` is its path within the folder."""
+    if text.startswith("#!"):  # a script with no suffix
+        return None
+    if ROLE_OPENS_LINE.search(text[:OPENING]):
+        why = "a prompt: it gives a model a role"
+        return Target(Kind.PROMPT_BY_ROLE, path, why, init_line(path))
+    if PROMPT_NAME.search(name):
+        return Target(Kind.PROMPT_BY_NAME, path, "a prompt, by its name", init_line(path))
+    return None
+
+
+def runner_target(path: str, text: str, *, is_config: bool) -> Target | None:
+    """A program or a config, which takes a runner to climb."""
+    command = f"{init_line(path)} --runner {SOME_RUNNER}"
+    prompt = PROMPT_IN_CODE.search(text)
+    if prompt:
+        line = text.count("\n", 0, prompt.start()) + 1
+        return Target(Kind.EMBEDDED_PROMPT, path, f"holds a prompt at line {line}", command)
+    if not is_config:
+        return None
+    knobs = list(dict.fromkeys(KNOB.findall(text)))  # each once, in the order of the file
+    if not knobs:
+        return None
+    why = f"a config that sets {', '.join(knobs[:KNOBS_SHOWN])}"
+    return Target(Kind.TUNABLE_CONFIG, path, why, command)
+
+
+def init_line(path: str) -> str:
+    if path.startswith("-"):
+        path = f"./{path}"  # or it would be taken for a flag
+    return shlex.join(["improve-suite", "init", "--artifact", path])

@@ -1,30 +1,29 @@
-"""Running cases on a version and grading them, with a cache of what was already paid for."""
+"""Running cases on a version, and grading their outputs."""
 
-import json
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
-from improve import Files, digest, parallel, plain
+from improve import Files, parallel
 
 from .assertions import Assertion
 from .cases import Case
 from .runners import Answer, Output, Runner
+from .text import excerpt
 
-FORMAT = 1
+FORMAT = 1  # of results as JSON: in the cache, and from `assess` and `compare`
 KEPT_CHARACTERS = 20_000  # of an output, after it has been graded whole
+NOTE_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
 class Result:
-    """One run of one case. `marks` has a truth value for each assertion."""
+    """One run of one case."""
 
-    marks: Sequence[bool]
+    marks: Sequence[bool]  # for each assertion, whether it passed
     output: str = ""
-    note: str = ""
+    note: str = ""  # the runner's problem, or what the assertions raised
 
     @property
     def passed(self) -> bool:
@@ -34,14 +33,41 @@ class Result:
 Results = Mapping[str, Result]  # by case id
 
 
-def tally(results: Results) -> tuple[int, int]:
-    """Cases passed, then assertions passed: versions are ordered by this pair."""
-    return sum(result.passed for result in results.values()), sum(sum(result.marks) for result in results.values())
+class Tally(NamedTuple):
+    """How many cases and how many assertions passed. Versions are ordered by this pair."""
+
+    cases: int
+    assertions: int
 
 
-def excerpt(text: str, limit: int) -> str:
-    text = plain(text, lines=True)
-    return text if len(text) <= limit else f"{text[:limit]} [and {len(text) - limit} more characters]"
+def tally(results: Results) -> Tally:
+    return Tally(
+        cases=sum(result.passed for result in results.values()),
+        assertions=sum(sum(result.marks) for result in results.values()),
+    )
+
+
+def pass_rate(results: Results) -> float:
+    """The share of cases that passed, in percent."""
+    return round(100 * tally(results).cases / len(results), 2)
+
+
+def fixed_cases(old: Results, new: Results) -> list[str]:
+    """The ids that failed and now pass. `new` may hold only some of the cases."""
+    return [case_id for case_id in new if new[case_id].passed and not old[case_id].passed]
+
+
+def broken_cases(old: Results, new: Results) -> list[str]:
+    """The ids that passed and now fail. `new` may hold only some of the cases."""
+    return [case_id for case_id in new if old[case_id].passed and not new[case_id].passed]
+
+
+def describe_errors(results: Iterable[Result]) -> str:
+    """How many results carry an error, and the first. Empty where none does."""
+    notes = [result.note for result in results if result.note]
+    if not notes:
+        return ""
+    return f"in {len(notes)} of the cases, such as: {notes[0]}"
 
 
 @dataclass(frozen=True)
@@ -51,11 +77,13 @@ class Grader:
     workers: int
 
     def grade(self, output: Output, case: Case) -> Result:
-        shown = excerpt(output.text, KEPT_CHARACTERS)
+        kept = excerpt(output.text, KEPT_CHARACTERS)
         if output.problem:
-            return Result([False] * len(self.assertions), shown, output.problem)
+            return Result([False] * len(self.assertions), kept, output.problem)
         checks = [assertion.check(output.text, case) for assertion in self.assertions]
-        return Result([mark for mark, _ in checks], shown, excerpt("; ".join(note for _, note in checks if note), 600))
+        marks = [check.passed for check in checks]
+        note = "; ".join(check.note for check in checks if check.note)
+        return Result(marks, kept, excerpt(note, NOTE_CHARACTERS))
 
     def assess(
         self,
@@ -66,53 +94,25 @@ class Grader:
         record: Callable[[str, Result], None] = lambda case_id, result: None,
         enough: Callable[[], bool] = lambda: False,
     ) -> dict[str, Result]:
-        """Run the cases afresh, in order, passing each result to `record`. None is started once there is `enough`."""
+        """Run the cases afresh, in order. Raises Unjudged where a model cannot be reached.
+
+        Each result goes to `record` as it arrives. No case is started once there is `enough`.
+        """
+        if not cases or enough():
+            return {}
         results: dict[str, Result] = {}
 
         def run_case(answer: Answer, case: Case) -> None:
-            if not enough():
-                results[case.id] = self.grade(answer(case), case)
-                record(case.id, results[case.id])
+            if enough():
+                return
+            result = self.grade(answer(case), case)
+            results[case.id] = result
+            record(case.id, result)
 
-        if cases and not enough():
-            with self.runner.open(files, purpose) as answer:
-                parallel([partial(run_case, answer, case) for case in cases], self.workers)
+        with self.runner.open(files, purpose) as answer:
+            parallel([partial(run_case, answer, case) for case in cases], self.workers)
         return {case.id: results[case.id] for case in cases if case.id in results}
 
-    def review(self, results: Results) -> None:
-        self.runner.review([Output(result.output, result.note) for result in results.values()])
-
-
-class Cache:
-    """The latest result of every version on every case that it ran, appended to a file as each arrives.
-
-    Held-out cases never enter it. Lines from another suite, and one that a kill cut short, are passed over.
-    """
-
-    def __init__(self, path: Path, suite: str) -> None:
-        self.path, self.suite, self.lock = path, suite, threading.Lock()
-        self.versions: dict[str, Files] = {}
-        self.results: dict[str, dict[str, Result]] = {}
-        for line in path.read_bytes().split(b"\n") if path.exists() else []:
-            with suppress(ValueError, LookupError, TypeError):
-                entry = json.loads(line)
-                if (entry["format"], entry["suite"]) != (FORMAT, suite):
-                    continue
-                if "files" in entry:
-                    self.versions[entry["version"]], self.results[entry["version"]] = entry["files"], {}
-                else:
-                    self.results[entry["version"]][entry["case"]] = Result(**entry["result"])
-
-    def get(self, files: Files) -> dict[str, Result]:
-        with self.lock:
-            return dict(self.results.get(digest(dict(files)), {}))
-
-    def put(self, files: Files, case_id: str, result: Result) -> None:
-        version = digest(dict(files))
-        with self.lock, self.path.open("a", encoding="utf-8") as file:
-            head = {"format": FORMAT, "suite": self.suite, "version": version}
-            if version not in self.versions:
-                self.versions[version], self.results[version] = files, {}
-                file.write("\n" + json.dumps({**head, "files": dict(files)}))
-            self.results[version][case_id] = result
-            file.write("\n" + json.dumps({**head, "case": case_id, "result": vars(result)}))
+    def review(self, results: Iterable[Result]) -> None:
+        """Raise where the results of a whole assessment point to a fault in the setup."""
+        self.runner.review([Output(result.output, result.note) for result in results])

@@ -2,73 +2,146 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from improve import Refused
 
 from .cases import Case, as_text
+from .text import words
 
-ANSWER_FIELD = re.compile(r"(?i)expect|answer|output|label|target|reference|gold|ideal|solution|truth|want")
+ANSWER_FIELD = re.compile(
+    r"""
+      expect     # expected
+    | answer     # correct_answer
+    | output     # good_output
+    | label      # labels
+    | target     # target_text
+    | reference  # references
+    | gold       # golden
+    | ideal      # ideal_reply
+    | solution   # solutions
+    | truth      # ground_truth
+    | want       # wanted
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 PASSAGE = 8  # words in a row; fewer are shared by chance
-OWN_INPUT, LONG_INPUT = 3, 20  # words, or characters; a shorter input, such as "2+2", is pasted only with its answer
-OWN_ANSWER = 4  # characters; a shorter answer, such as "12" or "no", counts as pasted only beside its input
-
-
-def words(text: str) -> str:
-    """The words of a text, between single spaces, so that case, quotes, escapes and wrapping hide nothing."""
-    found = re.findall(r"[\u3040-\u9fff]|[^\W_]+", re.sub(r"\\[nrt]", " ", text).casefold())
-    return f" {' '.join(found)} "
+# An input with fewer words and no more characters than these, such as "2+2", counts as pasted only
+# beside its answer.
+INPUT_WORDS = 3
+INPUT_CHARACTERS = 20  # with the space at either end
+# A shorter answer, such as "12" or "no", counts as pasted only beside its input.
+ANSWER_CHARACTERS = 4
 
 
 def passages(text: str) -> set[str]:
-    """Every long run of words in a text, or all of a short one."""
+    """Every long run of words in a text, or all of a short one, in the form that `words` gives."""
     found = words(text).split()
-    return {f" {' '.join(found[at : at + PASSAGE])} " for at in range(max(1, len(found) - PASSAGE + 1)) if found}
+    if not found:
+        return set()
+    last_start = max(0, len(found) - PASSAGE)
+    return {f" {' '.join(found[at : at + PASSAGE])} " for at in range(last_start + 1)}
 
 
-def answers(case: Case) -> Iterator[str]:
+def answers(case: Case) -> list[str]:
+    """The values of the fields whose names say that they hold an expected answer."""
+    found: list[str] = []
     for name, value in case.extras.items():
-        if ANSWER_FIELD.search(name) and value is not None:
-            yield from map(as_text, value if isinstance(value, list) else [value])
+        if value is None or not ANSWER_FIELD.search(name):
+            continue
+        if isinstance(value, list):
+            found += [as_text(item) for item in value]
+        else:
+            found.append(as_text(value))
+    return found
+
+
+def answer_passages(case: Case) -> set[str]:
+    found: set[str] = set()
+    for answer in answers(case):
+        found |= passages(answer)
+    return found
+
+
+@dataclass(frozen=True)
+class Change:
+    """A text before and after an edit, and the lines that are new. All are reduced to words."""
+
+    before: str
+    after: str
+    added_lines: list[str]
+
+    def adds_together(self, first: str, second: str) -> bool:
+        return any(first in line and second in line for line in self.added_lines)
 
 
 class PasteGuard:
     """Refuses text that newly holds a case's input or answer.
 
-    What several cases share, such as a label or a preamble, describes the task and may be named. So may whatever the
-    `known` text (the original, the context and the assertions' descriptions) already says.
+    What several cases share, such as a label or a preamble, describes the task and may be named. So
+    may whatever the `known` text (the original, the context and the assertions' descriptions)
+    already says.
     """
 
     def __init__(self, cases: Sequence[Case], held_out: Sequence[Case], known: str) -> None:
-        self.cases, self.hidden = [*cases, *held_out], {case.id for case in held_out}
-        self.known = words(" ".join([known, *(case.category for case in self.cases)]))
+        self.cases = [*cases, *held_out]
+        self.held_out_ids = {case.id for case in held_out}
+        categories = [case.category for case in self.cases]
+        self.known = words(" ".join([known, *categories]))
         self.inputs = {case.id: passages(case.input) for case in self.cases}
-        self.answers = {case.id: {part for text in answers(case) for part in passages(text)} for case in self.cases}
-        distinct = {case.input: case.id for case in self.cases}.values()
-        self.in_inputs = Counter(part for case_id in distinct for part in self.inputs[case_id])
-        self.in_answers = Counter(part for case_id in distinct for part in self.answers[case_id])
+        self.answers = {case.id: answer_passages(case) for case in self.cases}
+
+        # How many cases hold each passage. Cases with the same input count as one.
+        self.inputs_holding: Counter[str] = Counter()
+        self.answers_holding: Counter[str] = Counter()
+        by_input = {case.input: case for case in self.cases}
+        for case in by_input.values():
+            self.inputs_holding.update(self.inputs[case.id])
+            self.answers_holding.update(self.answers[case.id])
 
     def __call__(self, old: str, new: str) -> None:
-        before, after, old_lines = words(old), words(new), set(old.splitlines())
-        added = [words(line) for line in new.splitlines() if line not in old_lines]
-
-        def brought(part: str) -> bool:
-            return part in after and part not in before and part not in self.known
-
+        old_lines = set(old.splitlines())
+        added_lines = [words(line) for line in new.splitlines() if line not in old_lines]
+        change = Change(words(old), words(new), added_lines)
         for case in self.cases:
-            inputs, expected = self.inputs[case.id], self.answers[case.id]
-            whole = len(inputs) == 1 or all(part in after for part in inputs)
-            new_inputs = [part for part in inputs if brought(part) and (whole or self.in_inputs[part] == 1)]
-            paired = any(
-                part in line and answer in line for part in new_inputs for answer in expected for line in added
-            )
-            own_answers = [part for part in expected if self.in_answers[part] <= 1 and len(part.strip()) >= OWN_ANSWER]
-            if paired or any(len(part.split()) >= OWN_INPUT or len(part) > LONG_INPUT for part in new_inputs):
-                self.refuse("input", case)
-            if any(map(brought, own_answers)):
-                self.refuse("answer", case)
+            if self.pastes_input(change, case):
+                raise self.refusal("input", case)
+            if self.pastes_answer(change, case):
+                raise self.refusal("answer", case)
 
-    def refuse(self, what: str, case: Case) -> None:
-        # The mutator reads this reason, so it must say nothing of a case that is held out.
-        source = "a case" if case.id in self.hidden else f"case {case.id!r}"
-        raise Refused(f"pastes the {what} of {source}; state the general rule instead")
+    def brings_in(self, change: Change, passage: str) -> bool:
+        return (
+            passage in change.after and passage not in change.before and passage not in self.known
+        )
+
+    def pastes_input(self, change: Change, case: Case) -> bool:
+        """Whether the change brings in the whole input, or a passage that only this input has."""
+        parts = self.inputs[case.id]
+        holds_whole_input = all(passage in change.after for passage in parts)
+        for passage in parts:
+            if not self.brings_in(change, passage):
+                continue
+            is_shared = self.inputs_holding[passage] > 1
+            if is_shared and not holds_whole_input:
+                continue
+            if len(passage.split()) >= INPUT_WORDS or len(passage) > INPUT_CHARACTERS:
+                return True
+            if any(change.adds_together(passage, answer) for answer in self.answers[case.id]):
+                return True
+        return False
+
+    def pastes_answer(self, change: Change, case: Case) -> bool:
+        """Whether the change brings in an answer, or a passage of one, that no other case has."""
+        for passage in self.answers[case.id]:
+            is_shared = self.answers_holding[passage] > 1
+            is_short = len(passage.strip()) < ANSWER_CHARACTERS
+            if not is_shared and not is_short and self.brings_in(change, passage):
+                return True
+        return False
+
+    def refusal(self, what: str, case: Case) -> Refused:
+        source = f"case {case.id!r}"
+        if case.id in self.held_out_ids:
+            source = "a case"  # the mutator reads the reason, and must learn nothing of this one
+        return Refused(f"pastes the {what} of {source}; state the general rule instead")

@@ -5,32 +5,67 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from improve import InputError, Model, Run, read_text
 
 HOME = Path(".autoresearch")
-CONFIG, ASSERTIONS, CASES = HOME / "config.json", HOME / "assertions.py", HOME / "test_cases.jsonl"
-ANTHROPIC = {"sonnet": "claude-sonnet-5-6", "opus": "claude-opus-5-6", "haiku": "claude-haiku-5-5"}
-KINDS = dict.fromkeys(("artifact", "prompt", "assertions", "test_cases", "runner", "model"), str) | {"parallel": bool}
+CONFIG = HOME / "config.json"
+ASSERTIONS = HOME / "assertions.py"
+CASES = HOME / "test_cases.jsonl"
+CONFIG_KEYS = ("artifact", "prompt", "assertions", "test_cases", "runner", "model", "parallel")
+ANTHROPIC_MODELS = {
+    "sonnet": "claude-sonnet-5-6",
+    "opus": "claude-opus-5-6",
+    "haiku": "claude-haiku-5-5",
+}
 
 
-def read_config() -> dict[str, Any]:
-    """The known keys of the working directory's config. An empty value is an absent one."""
+@dataclass(frozen=True)
+class Config:
+    """What config.json says, with the defaults for what it leaves out."""
+
+    artifact: str = ""
+    test_cases: str = str(CASES)
+    assertions: str = str(ASSERTIONS)
+    runner: str = ""
+    model: str = ""
+    parallel: bool | None = None
+
+
+def read_config() -> Config:
+    """The working directory's config. Unknown keys and empty values are ignored.
+
+    Raises InputError where it is no JSON object, or a value is of the wrong type.
+    """
     if not CONFIG.exists():
-        return {}
+        return Config()
     try:
-        config = json.loads(read_text(CONFIG))
+        data = json.loads(read_text(CONFIG))
     except json.JSONDecodeError as error:
         raise InputError(f"{CONFIG}, line {error.lineno}: {error.msg}. Mend the JSON.") from error
-    if not isinstance(config, dict):
-        raise InputError(f'{CONFIG} is no JSON object. Write one such as {{"artifact": "prompt.txt"}}.')
-    known = {key: value for key, value in config.items() if key in KINDS and value not in (None, "")}
-    for key, value in known.items():
-        if not isinstance(value, KINDS[key]) or "\0" in str(value):
-            wanted = "true or false" if key == "parallel" else "text"
-            raise InputError(f"{CONFIG}: `{key}` is {json.dumps(value)}. Make it {wanted}.")
-    return known
+    if not isinstance(data, dict):
+        example = '{"artifact": "prompt.txt"}'
+        raise InputError(f"{CONFIG} is no JSON object. Write one such as {example}.")
+    given = {}
+    for key, value in data.items():
+        if key in CONFIG_KEYS and value not in (None, ""):
+            check_type(key, value)
+            given[key] = value
+    prompt = given.pop("prompt", "")  # another name for the artifact
+    given.setdefault("artifact", prompt)
+    return Config(**given)
+
+
+def check_type(key: str, value: object) -> None:
+    if key == "parallel":
+        fits = isinstance(value, bool)
+        wanted = "true or false"
+    else:
+        fits = isinstance(value, str) and "\0" not in value
+        wanted = "text"
+    if not fits:
+        raise InputError(f"{CONFIG}: `{key}` is {json.dumps(value)}. Make it {wanted}.")
 
 
 @dataclass(frozen=True)
@@ -43,41 +78,64 @@ class Project:
     parallel: bool
 
     @classmethod
-    def from_args(cls, args: argparse.Namespace) -> "Project":
-        """A flag outranks the config."""
-        config, flags = read_config(), {name: value for name, value in vars(args).items() if value not in (None, "")}
-        artifact = flags.get("artifact") or config.get("artifact") or config.get("prompt")
-        runner = flags.get("runner") or config.get("runner", "")
+    def from_args(cls, args: argparse.Namespace) -> Self:
+        """A flag outranks the config. The command need not have every flag."""
+        config = read_config()
+        flags = vars(args)
+        artifact = flags.get("artifact") or config.artifact
+        runner = flags.get("runner") or config.runner
+        parallel = flags.get("parallel")
+        if parallel is None:
+            parallel = config.parallel
+        if parallel is None:
+            parallel = not runner
         return cls(
-            artifact and Path(artifact).expanduser(),
-            Path(flags.get("cases") or config.get("test_cases", CASES)).expanduser(),
-            Path(flags.get("assertions") or config.get("assertions", ASSERTIONS)).expanduser(),
-            runner,
-            flags.get("model") or flags.get("evaluator") or config.get("model", ""),
-            flags.get("parallel", config.get("parallel", not runner)),
+            artifact=Path(artifact).expanduser() if artifact else None,
+            cases=Path(flags.get("cases") or config.test_cases).expanduser(),
+            assertions=Path(flags.get("assertions") or config.assertions).expanduser(),
+            runner=runner,
+            model=flags.get("model") or flags.get("evaluator") or config.model,
+            parallel=parallel,
         )
 
     def task_model(self, run: Run) -> Model:
-        name = self.model or os.environ.get("IMPROVE_EVALUATOR", "").strip() or anthropic_alone()
+        """The model that answers the cases."""
+        name = self.model or from_environment("IMPROVE_EVALUATOR") or default_model()
         return run.model("evaluator", full_name(name))
 
     def mutator(self, run: Run) -> Model:
-        """The one named, else the usual default. Without a Gemini key, the project's own model, so one key will do."""
-        name = run.settings.mutator or os.environ.get("IMPROVE_MUTATOR", "").strip()
-        if not name and not has_key("GEMINI", "GOOGLE"):
-            name = self.model or anthropic_alone()
+        """The model that writes the edits: the one named, or else the usual default.
+
+        Without a Gemini key the default is the project's own model, so that one key will do.
+        """
+        name = run.settings.mutator or from_environment("IMPROVE_MUTATOR")
+        if not name and not has_gemini_key():
+            name = self.model or default_model()
         return run.model("mutator", full_name(name))
 
 
-def has_key(*services: str) -> bool:
-    return any(os.environ.get(f"{service}_API_KEY", "").strip() for service in services)
+def from_environment(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
 
 
-def anthropic_alone() -> str:
-    """Sonnet where Anthropic's is the only key, as in a project from sighup/autoresearch. Else the usual default."""
-    return "sonnet" if has_key("ANTHROPIC") and not has_key("GEMINI", "GOOGLE") else ""
+def has_gemini_key() -> bool:
+    return bool(from_environment("GEMINI_API_KEY") or from_environment("GOOGLE_API_KEY"))
+
+
+def default_model() -> str:
+    """Sonnet where Anthropic's is the only key, as in a project from sighup/autoresearch.
+
+    Otherwise the name is empty, which leaves the choice to `Run.model`.
+    """
+    if from_environment("ANTHROPIC_API_KEY") and not has_gemini_key():
+        return "sonnet"
+    return ""
 
 
 def full_name(model: str) -> str:
-    model = ANTHROPIC.get(model.strip().lower(), model.strip())
-    return f"anthropic:{model}" if model.startswith("claude-") else model
+    """A name as `Run.model` takes it. Anthropic's models may be given by shorter ones."""
+    model = model.strip()
+    model = ANTHROPIC_MODELS.get(model.lower(), model)
+    if model.startswith("claude-"):
+        return f"anthropic:{model}"
+    return model

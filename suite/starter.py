@@ -6,16 +6,27 @@ from pathlib import Path
 
 from improve import InputError, plain
 
-from .project import ASSERTIONS, CASES, CONFIG, read_config
+from .project import CONFIG, read_config
 
-PROMPT = "Answer the user's question.\n"
+STARTER_PROMPT = "Answer the user's question.\n"
 STARTER_CASES = [
-    {"id": "capital", "input": "What is the capital of France?", "expected": "Paris", "category": "places"},
-    {"id": "opposite", "input": "What is the opposite of early?", "expected": "late", "category": "words"},
+    {
+        "id": "capital",
+        "input": "What is the capital of France?",
+        "expected": "Paris",
+        "category": "places",
+    },
+    {
+        "id": "opposite",
+        "input": "What is the opposite of early?",
+        "expected": "late",
+        "category": "words",
+    },
     {"id": "sum", "input": "What is 12 plus 30?", "expected": "42", "category": "numbers"},
 ]
 STARTER_ASSERTIONS = '''\
-"""A case passes when every function in ASSERTIONS gives a true value. The mutator reads their docstrings."""
+"""A case passes when every function in ASSERTIONS gives a true value. \
+The mutator reads their docstrings."""
 
 
 def is_correct(output, case):
@@ -35,23 +46,34 @@ ASSERTIONS = [is_correct, is_short]
 def init_command(args: argparse.Namespace) -> int:
     """Write whichever starter files are missing. None is ever overwritten."""
     config = read_config()
-    named = config.get("artifact") or config.get("prompt")
     if args.artifact and not Path(args.artifact).is_file():
-        raise InputError(f"{args.artifact} is no file. Check the path, or leave out --artifact for a starter prompt.")
-    wanted = {"artifact": args.artifact or named or "prompt.txt", "runner": args.runner, "model": args.model}
+        remedy = "Check the path, or leave out --artifact for a starter prompt."
+        raise InputError(f"{args.artifact} is no file. {remedy}")
+    artifact = args.artifact or config.artifact or "prompt.txt"
+    new_config = {"artifact": artifact}
+    if args.runner:
+        new_config["runner"] = args.runner
+    if args.model:
+        new_config["model"] = args.model
+
     files = {
-        CONFIG: json.dumps({key: value for key, value in wanted.items() if value}, indent=2) + "\n",
-        Path(config.get("test_cases", CASES)): "".join(json.dumps(case) + "\n" for case in STARTER_CASES),
-        Path(config.get("assertions", ASSERTIONS)): STARTER_ASSERTIONS,
-        Path(wanted["artifact"]): PROMPT,
+        CONFIG: json.dumps(new_config, indent=2) + "\n",
+        Path(config.test_cases): "".join(json.dumps(case) + "\n" for case in STARTER_CASES),
+        Path(config.assertions): STARTER_ASSERTIONS,
+        Path(artifact): STARTER_PROMPT,
     }
     for path, text in files.items():
-        if path.exists():
-            print(plain(f"Kept {path} as it is."))
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
-            print(plain(f"Wrote {path}."))
+        write_if_missing(path, text)
     print("Put in your own cases (30 or more give a firm verdict) and assertions. Then:")
-    print("  improve-suite assess\n  improve-suite run --tag first")
+    print("  improve-suite assess")
+    print("  improve-suite run --tag first")
     return 0
+
+
+def write_if_missing(path: Path, text: str) -> None:
+    if path.exists():
+        print(plain(f"Kept {path} as it is."))
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    print(plain(f"Wrote {path}."))

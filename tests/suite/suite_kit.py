@@ -1,4 +1,8 @@
-"""A small project for the suite's tests: a case passes once the artifact names its category."""
+"""A small project for the suite's tests: a case passes once the artifact names its category.
+
+A stored run in tests/release was made from this project, so the bytes that `set_up` writes must
+stay as they are.
+"""
 
 import json
 
@@ -6,10 +10,14 @@ from improve_suite.cli import main
 from standin import proposal
 
 CATEGORIES = ("red", "green", "blue")
-# The id is "<category>-<n>". Each run is logged outside the checkout.
-RUNNER = """echo "$AUTORESEARCH_TEST_ID" >> "$RUNS"
-if grep -qw -e "${AUTORESEARCH_TEST_ID%-*}" -e "fix$AUTORESEARCH_TEST_ID" prompt.txt; then echo ok; else echo no; fi
+# The id is "<category>-<n>", and the word "fix<id>" passes that case alone. Each run is logged
+# outside the checkout.
+RUNNER = """\
+echo "$AUTORESEARCH_TEST_ID" >> "$RUNS"
+if grep -qw -e "${AUTORESEARCH_TEST_ID%-*}" -e "fix$AUTORESEARCH_TEST_ID" prompt.txt; \
+then echo ok; else echo no; fi
 """
+SAYS_OK = 'ASSERTIONS = [lambda out: out == "ok"]'
 
 
 def cases(each):
@@ -20,12 +28,15 @@ def cases(each):
     ]
 
 
-def set_up(repo, each=2, prompt="Be helpful.\n", assertions='ASSERTIONS = [lambda out: out == "ok"]', **config):
+def set_up(repo, each=2, prompt="Be helpful.\n", assertions=SAYS_OK, **config):
+    """Commit a project with `each` cases in every category. `config` goes into config.json."""
+    config = {"artifact": "prompt.txt", "runner": "sh run.sh"} | config
+    case_lines = "".join(json.dumps(case) + "\n" for case in cases(each))
     repo.write("prompt.txt", prompt)
     repo.write("run.sh", RUNNER)
     repo.write(".gitignore", ".autoresearch/\n")
-    repo.write(".autoresearch/config.json", json.dumps({"artifact": "prompt.txt", "runner": "sh run.sh"} | config))
-    repo.write(".autoresearch/test_cases.jsonl", "".join(json.dumps(case) + "\n" for case in cases(each)))
+    repo.write(".autoresearch/config.json", json.dumps(config))
+    repo.write(".autoresearch/test_cases.jsonl", case_lines)
     repo.write(".autoresearch/assertions.py", assertions)
     repo.commit()
     return repo
@@ -36,8 +47,15 @@ def suite(repo, *args):
 
 
 def attempt(repo, *texts, flags=()):
+    """Run `try` on these variants, under the tag t."""
     names = [repo.write(f"../variant{n}.txt", text) for n, text in enumerate(texts)]
     return suite(repo, "try", *names, "--tag", "t", "--json", *flags)
+
+
+def assessed(repo, *flags):
+    """Run `assess`, and give its cases by id."""
+    found = suite(repo, "assess", "--json", *flags).json
+    return {case["id"]: case for case in found["cases"]}
 
 
 def system_of(request):
@@ -45,8 +63,11 @@ def system_of(request):
 
 
 def add_next_category(request):
-    """As the mutator, name one more category. As the task's model, answer well for the categories named."""
+    """As the mutator, name one more category. As the task's model, pass the categories named."""
     if request.kind == "proposal":
         missing = [kind for kind in CATEGORIES if kind not in request.document]
         return proposal(("Be helpful.", f"Be helpful. Know {missing[0]}."))
-    return "ok" if any(k in system_of(request) and f" {k[0]}" in request.prompt[8:10] for k in CATEGORIES) else "no"
+    for kind in CATEGORIES:
+        if kind in system_of(request) and request.prompt.startswith(f"question {kind[0]}"):
+            return "ok"
+    return "no"

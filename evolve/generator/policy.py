@@ -4,7 +4,7 @@ import ast
 import math
 from collections.abc import Mapping, Sequence
 
-from .syntax import Source
+from .syntax import Source, last_name
 from .vocabulary import Primitive
 
 Lines = Mapping[str, Sequence[int]]  # path -> the lines that one test runs
@@ -26,35 +26,56 @@ ORDER = (
 )
 ON_IMPORT = 0.7  # how suspect a constant or a default is, beside the line that uses it
 PROGRAMS = 200_000  # candidates for one missing function
-PARAMETER, CONSTANT, PRIMITIVE, LOOP = 1, 2, 3, 1  # what each part adds to the cost of a program
+
+# What each part adds to the cost of a program.
+PARAMETER = 1
+CONSTANT = 2
+PRIMITIVE = 3
+LOOP = 1
 
 
 def cost(operator: str, suspicion: float, wins: int = 0) -> float:
-    """Edits are tried in rising order of this."""
-    place = ORDER.index(operator) if operator in ORDER else len(ORDER)
-    return (place + 1) / suspicion**2 * ((1 - wins) if wins < 0 else 1 / (1 + wins))
+    """Edits are tried in rising order of this. Keeps make an operator cheaper, refusals dearer."""
+    place = len(ORDER)
+    if operator in ORDER:
+        place = ORDER.index(operator)
+    factor = 1 - wins if wins < 0 else 1 / (1 + wins)
+    return (place + 1) / suspicion**2 * factor
 
 
 def price(primitive: Primitive, wins: int) -> int:
-    """A primitive's part in the cost of a program: less if it has been in keeps, and more if in refusals."""
-    return PRIMITIVE + LOOP * primitive.loops - max(-1, min(1, wins))
+    """A primitive's part in a program's cost: less if it was in keeps, and more if in refusals."""
+    discount = max(-1, min(1, wins))
+    return PRIMITIVE + LOOP * primitive.loops - discount
 
 
 def suspects(
     source: Source, path: str, goal: Lines, failing: Sequence[Lines], passing: Sequence[Lines]
 ) -> dict[int, float]:
-    """How suspect each line that the goal runs is, by Ochiai's measure: run by failing tests, and by few others."""
-    found = {}
+    """How suspect each line is that the goal runs.
+
+    This is Ochiai's measure, which is high for a line that failing tests run and few others do.
+    """
+    all_failing = [goal, *failing]
+    suspicion = {}
     for line in goal[path]:
-        failed, passed = (sum(line in test.get(path, ()) for test in tests) for tests in ([goal, *failing], passing))
-        found[line] = failed / math.sqrt((1 + len(failing)) * (failed + passed))
-    uses: dict[str, float] = {}
-    for node in ast.walk(source.tree):
-        if isinstance(node, ast.Name | ast.Attribute) and node.lineno in found:
-            name = node.id if isinstance(node, ast.Name) else node.attr
-            uses[name] = max(uses.get(name, 0), found[node.lineno])
+        failed = sum(line in test.get(path, ()) for test in all_failing)
+        passed = sum(line in test.get(path, ()) for test in passing)
+        suspicion[line] = failed / math.sqrt(len(all_failing) * (failed + passed))
     # Constants and defaults ran on import, before any test, so no coverage shows them.
+    names = suspect_names(source, suspicion)
     for name, value in source.definitions():
-        for line in range(value.lineno, (value.end_lineno or 0) + 1) if name in uses else ():
-            found.setdefault(line, ON_IMPORT * uses[name])
-    return found
+        if name in names:
+            for line in range(value.lineno, (value.end_lineno or 0) + 1):
+                suspicion.setdefault(line, ON_IMPORT * names[name])
+    return suspicion
+
+
+def suspect_names(source: Source, suspicion: Mapping[int, float]) -> dict[str, float]:
+    """Each name on a suspect line is as suspect as the worst line that uses it."""
+    names: dict[str, float] = {}
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.Name | ast.Attribute) and node.lineno in suspicion:
+            name = last_name(node)
+            names[name] = max(names.get(name, 0), suspicion[node.lineno])
+    return names

@@ -5,17 +5,21 @@ import itertools
 import marshal
 import re
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from .vocabulary import HOLE, TYPES, Primitive, vocabulary
 
-NUMBERS = (0, 1, 2, -1)
+NUMBERS = (0, 1, 2, -1)  # the constants that every program may use
 CHARACTERS = 4  # the most single characters that are taken from the examples as constants
 LONGEST_RANGE = 200
 GROWTH = 8  # a value may be so many times the size of its example
 CALL_SECONDS = 0.2  # of CPU, for one of the module's own functions
+MARSHAL_FORMAT = 2  # later formats also record which objects are shared
+LOOP_VARIABLE = re.compile(r"\b_[ab]\d\b")
+VARIABLE_NAMES = ("x", "y", "a", "b", *(f"x{number}" for number in range(99)))
 
 
 class Program(NamedTuple):
@@ -26,17 +30,41 @@ class Program(NamedTuple):
 
     @property
     def used(self) -> list[str]:
-        own = [] if isinstance(self.head, str) else [self.head.name]
-        return own + [name for argument in self.arguments for name in argument.used]
+        """The names of its primitives, the outermost first."""
+        if isinstance(self.head, str):
+            return []
+        names = [self.head.name]
+        for argument in self.arguments:
+            names += argument.used
+        return names
 
 
-def type_of(values: Sequence[object]) -> str:
-    """The one type that these values have, or empty."""
+class Answer(TypedDict):
+    """A program that meets every example, as it is sent back."""
+
+    expression: str
+    used: list[str]
+
+
+def key_of(values: Any) -> bytes:
+    """Bytes that are equal for equal values. Raises ValueError for what is not plain data."""
+    return marshal.dumps(values, MARSHAL_FORMAT)
+
+
+def type_of(values: Sequence[Any]) -> str:
+    """The one type that these values have. Empty where they differ, or the vocabulary lacks it."""
     kinds = {type(value).__name__ for value in values}
-    if kinds == {"list"}:
-        items = [item for value in values if isinstance(value, list) for item in value]
-        kinds = {f"list[{type_of(items) if items else 'int'}]"}
-    return kinds.pop() if len(kinds) == 1 and kinds <= TYPES else ""
+    if len(kinds) != 1:
+        return ""
+    (kind,) = kinds
+    if kind == "list":
+        items = list(itertools.chain.from_iterable(values))
+        if not items:
+            return "list[int]"
+        kind = f"list[{type_of(items)}]"
+    if kind not in TYPES:
+        return ""
+    return kind
 
 
 def short_range(stop: int) -> range:
@@ -59,7 +87,8 @@ def guarded(function: Callable[..., object]) -> Callable[..., object]:
             raise TimeoutError
         signal.setitimer(signal.ITIMER_PROF, CALL_SECONDS, CALL_SECONDS)
         try:
-            return function(*marshal.loads(marshal.dumps(arguments, 2)))
+            copies = marshal.loads(marshal.dumps(arguments, MARSHAL_FORMAT))
+            return function(*copies)
         except TimeoutError:
             overran = True
             raise
@@ -70,76 +99,126 @@ def guarded(function: Callable[..., object]) -> Callable[..., object]:
     return call
 
 
+def holes(count: int) -> str:
+    """So many arguments, as in `_0, _1`."""
+    return ", ".join(f"_{place}" for place in range(count))
+
+
+def as_primitive(function: ast.FunctionDef) -> Primitive | None:
+    """A function as a primitive, if it has parameters and the vocabulary knows all its types."""
+    hints = [parameter.annotation for parameter in function.args.args] + [function.returns]
+    types = [ast.unparse(hint) for hint in hints if hint]
+    if not function.args.args or len(types) < len(hints) or not TYPES.issuperset(types):
+        return None
+    *arguments, result = types
+    template = f"{function.name}({holes(len(arguments))})"
+    return Primitive(f"{function.name}()", template, tuple(arguments), result)
+
+
+def function_name(primitive: Primitive) -> str:
+    return primitive.name.removesuffix("()")
+
+
 def module_functions(source: str, usable: Sequence[str]) -> dict[Primitive, Callable[..., object]]:
-    """Those of a module's functions that are annotated with the vocabulary's types."""
-    space: dict[str, Any] = {"__name__": "module"}
+    """Those of a module's `usable` functions that are annotated with the vocabulary's types."""
+    namespace: dict[str, Any] = {"__name__": "module"}
     found = []
     for node in ast.parse(source).body:
-        with suppress(Exception, SystemExit):  # such as the import of a library: what needs it fails, and is unused
-            if not isinstance(node, ast.Expr):
-                exec(compile(ast.Module([node], []), "module", "exec"), space)
-            if isinstance(node, ast.FunctionDef) and node.name in usable and node.args.args:
-                hints = [*(argument.annotation for argument in node.args.args), node.returns]
-                *arguments, result = (ast.unparse(hint) if hint else "" for hint in hints)
-                template = f"{node.name}({', '.join(f'_{at}' for at in range(len(arguments)))})"
-                if TYPES.issuperset([*arguments, result]):
-                    found.append(Primitive(f"{node.name}()", template, tuple(arguments), result))
-    return {primitive: guarded(space[primitive.name[:-2]]) for primitive in found}
+        if isinstance(node, ast.Expr):
+            continue
+        # A statement may fail, such as the import of a library. What needs it then goes unused.
+        with suppress(Exception, SystemExit):
+            exec(compile(ast.Module([node], []), "module", "exec"), namespace)
+            if isinstance(node, ast.FunctionDef) and node.name in usable:
+                primitive = as_primitive(node)
+                if primitive:
+                    found.append(primitive)
+    return {primitive: guarded(namespace[function_name(primitive)]) for primitive in found}
 
 
 class Space:
-    """All that can be said about one missing function: its leaves and primitives, and their values on its examples."""
+    """What one missing function can be built from, and what each part gives on its examples.
+
+    An example is a list of arguments and a result. `parameters` and `constants` map the text of
+    each leaf to its value in every example.
+    """
 
     def __init__(
-        self, parameters: Sequence[str], examples: Sequence[Sequence[Any]], source: str = "", usable: Sequence[str] = ()
+        self,
+        parameters: Sequence[str],
+        examples: Sequence[Sequence[Any]],
+        source: str = "",
+        usable: Sequence[str] = (),
     ) -> None:
-        inputs, self.wanted = ([example[side] for example in examples] for side in (0, 1))
-        self.goal, self.room = type_of(self.wanted), GROWTH * len(marshal.dumps([inputs, self.wanted], 2))
-        self.parameters = {name: [given[at] for given in inputs] for at, name in enumerate(parameters)}
-        self.constants = {repr(value): [value] * len(examples) for value in (*NUMBERS, *characters(examples))}
-        learned = module_functions(source, usable)
-        self.primitives = vocabulary(list(learned))
-        self.taken = {*parameters, *usable}
-        names = {"itertools": itertools, "range": short_range} | {p.name[:-2]: call for p, call in learned.items()}
-        self.functions = {
-            p: eval(f"lambda {', '.join(f'_{at}' for at in range(len(p.arguments)))}: {p.template}", names)
-            for p in self.primitives
-        }
+        inputs = [arguments for arguments, _ in examples]
+        self.wanted = [result for _, result in examples]
+        self.goal = type_of(self.wanted)
+        self.room = GROWTH * len(key_of([inputs, self.wanted]))
+        self.taken = {*parameters, *usable}  # names that no loop variable may have
 
-    def run(self, primitive: Primitive, arguments: Sequence[Sequence[Any]]) -> tuple[list[Any], bytes] | None:
-        """The values on the examples, and a key that is equal for equal values. None where it fails or swells."""
+        self.parameters: dict[str, list[Any]] = {}
+        for place, name in enumerate(parameters):
+            self.parameters[name] = [arguments[place] for arguments in inputs]
+        self.constants: dict[str, list[Any]] = {}
+        for value in (*NUMBERS, *characters(examples)):
+            self.constants[repr(value)] = [value] * len(examples)
+
+        learned = module_functions(source, usable)
+        namespace: dict[str, Any] = {"itertools": itertools, "range": short_range}
+        for primitive, function in learned.items():
+            namespace[function_name(primitive)] = function
+        self.primitives = vocabulary(list(learned))
+        self.functions: dict[Primitive, Callable[..., Any]] = {}
+        for primitive in self.primitives:
+            code = f"lambda {holes(len(primitive.arguments))}: {primitive.template}"
+            self.functions[primitive] = eval(code, namespace)
+
+    def run(
+        self, primitive: Primitive, arguments: Sequence[Sequence[Any]]
+    ) -> tuple[list[Any], bytes] | None:
+        """The values on the examples, and their key. None where it fails or the values swell."""
         try:
             values = list(map(self.functions[primitive], *arguments))
-            key = marshal.dumps(values, 2)  # later formats also record which objects are shared
+            key = key_of(values)
         except (Exception, SystemExit):
             return None
-        return (values, key) if len(key) <= self.room else None
+        if len(key) > self.room:
+            return None
+        return values, key
 
     def render(self, program: Program) -> str:
-        names = (name for name in ("x", "y", "a", "b", *(f"x{n}" for n in range(99))) if name not in self.taken)
-        variables = dict(zip(("_a1", "_b1", "_a2", "_b2"), names, strict=False))
+        """A program as a Python expression, with no more brackets than it needs."""
+        free = [name for name in VARIABLE_NAMES if name not in self.taken]
+        variables = dict(zip(("_a1", "_b1", "_a2", "_b2"), free, strict=False))
 
         def text(part: Program) -> str:
             if isinstance(part.head, str):
                 return part.head
-            template = re.sub(r"\b_[ab]\d\b", lambda variable: variables[variable[0]], part.head.template)
-            return HOLE.sub(lambda hole: f"({text(part.arguments[int(hole[0][1])])})", template)
+            template = LOOP_VARIABLE.sub(lambda found: variables[found[0]], part.head.template)
+            filling = {f"_{place}": text(argument) for place, argument in enumerate(part.arguments)}
+            return HOLE.sub(lambda hole: f"({filling[hole[0]]})", template)
 
         return ast.unparse(ast.parse(text(program)))
 
-    def answer(self, program: Program) -> Mapping[str, Any]:
-        return {"expression": self.render(program), "used": program.used}
+    def answer(self, program: Program) -> Answer:
+        return Answer(expression=self.render(program), used=program.used)
 
 
 def characters(examples: Sequence[object]) -> list[str]:
     """Where the examples hold text: the empty string, and the characters that half of them have."""
+    counts: Counter[str] = Counter()
+    for example in examples:
+        counts.update(set(text_in(example)))
+    if not counts:
+        return []
+    common = [character for character in counts if 2 * counts[character] >= len(examples)]
+    common.sort(key=lambda character: (character.isalpha(), -counts[character], character))
+    return ["", *common[:CHARACTERS]]
 
-    def texts(value: object) -> list[str]:
-        if isinstance(value, list):
-            return [text for item in value for text in texts(item)]
-        return [value] if isinstance(value, str) else []
 
-    seen = ["".join(texts(example)) for example in examples]
-    counts = {character: sum(character in text for text in seen) for character in sorted(set("".join(seen)))}
-    common = sorted((c for c in counts if 2 * counts[c] >= len(seen)), key=lambda c: (c.isalpha(), -counts[c]))
-    return ["", *common[:CHARACTERS]] if counts else []
+def text_in(value: object) -> str:
+    if isinstance(value, list):
+        return "".join(map(text_in, value))
+    if isinstance(value, str):
+        return value
+    return ""

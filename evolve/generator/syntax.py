@@ -2,12 +2,32 @@
 
 import ast
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-ATOMS = (ast.Name, ast.Constant, ast.Call, ast.Attribute, ast.Subscript, ast.List, ast.Dict, ast.Set, ast.ListComp)
+# The expressions that can stand anywhere without brackets.
+ATOMS = (
+    ast.Name,
+    ast.Constant,
+    ast.Call,
+    ast.Attribute,
+    ast.Subscript,
+    ast.List,
+    ast.Dict,
+    ast.Set,
+    ast.ListComp,
+)
+LINE_END = re.compile(r"\r\n?|\n")
+AROUND_AN_OPERATOR = re.compile(
+    r"""
+      \#[^\r\n]*  # a comment
+    | [()]        # the bracket of an operand
+    | \\          # a backslash that continues the line
+    """,
+    re.VERBOSE,
+)
 
 
 class Edit(NamedTuple):
@@ -17,64 +37,114 @@ class Edit(NamedTuple):
 
 
 class Source:
+    """A module's text and its tree. Raises SyntaxError where the text does not parse."""
+
     def __init__(self, text: str) -> None:
-        self.text, self.tree = text, ast.parse(text)
-        self.starts = [0, *(match.end() for match in re.finditer(r"\r\n?|\n", text))]
+        self.text = text
+        self.tree = ast.parse(text)
+        self.starts = [0] + [line_end.end() for line_end in LINE_END.finditer(text)]  # of lines
         self.newline = "\r\n" if "\r\n" in text else "\n"
 
     def offset(self, line: int, column: int) -> int:
-        start = self.starts[line - 1]  # the tree counts columns in UTF-8 bytes
-        return start + len(self.text[start : start + column].encode()[:column].decode())
+        """The place in the text of a line and column of the tree, which counts UTF-8 bytes."""
+        start = self.starts[line - 1]
+        before = self.text[start : start + column].encode()[:column]
+        return start + len(before.decode())
 
     def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
-        return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno or 0, node.end_col_offset or 0)
+        start = self.offset(node.lineno, node.col_offset)
+        end = self.offset(node.end_lineno or 0, node.end_col_offset or 0)
+        return start, end
 
     def of(self, node: ast.expr | ast.stmt) -> str:
-        return self.text[slice(*self.span(node))]
+        start, end = self.span(node)
+        return self.text[start:end]
 
     def operand(self, node: ast.expr) -> str:
         """A node's text, in brackets unless it can stand anywhere without them."""
-        return self.of(node) if isinstance(node, ATOMS) else f"({self.of(node)})"
+        if isinstance(node, ATOMS):
+            return self.of(node)
+        return f"({self.of(node)})"
 
     def replace(self, node: ast.expr | ast.stmt, text: str) -> Edit:
-        return Edit(*self.span(node), text)
+        start, end = self.span(node)
+        return Edit(start, end, text)
+
+    def rename(self, node: ast.Name | ast.Attribute, name: str) -> Edit:
+        """Replace a name, or what follows the last dot."""
+        _, end = self.span(node)
+        return Edit(end - len(last_name(node)), end, name)
 
     def between(self, left: ast.expr, right: ast.expr, symbol: str) -> Edit:
-        """Replace the operator between two operands, leaving the brackets and comments around it."""
-        start, end = self.span(left)[1], self.span(right)[0]
-        gap = re.sub(r"#[^\r\n]*|[()\\]", lambda match: " " * len(match[0]), self.text[start:end])
-        first, last = start + len(gap) - len(gap.lstrip()), start + len(gap.rstrip())
-        return Edit(first, last, symbol)
+        """Replace the operator between two operands, and leave the brackets and comments there."""
+        _, start = self.span(left)
+        end, _ = self.span(right)
+        gap = AROUND_AN_OPERATOR.sub(lambda found: " " * len(found[0]), self.text[start:end])
+        blanks_before = len(gap) - len(gap.lstrip())
+        return Edit(start + blanks_before, start + len(gap.rstrip()), symbol)
 
     def definitions(self) -> Iterator[tuple[str, ast.expr]]:
-        """The values that names get on import: constants of the module and its classes, and defaults."""
+        """The values that names get on import: a module's and a class's constants, and defaults."""
         for node in ast.walk(self.tree):
-            for statement in node.body if isinstance(node, ast.Module | ast.ClassDef) else ():
-                if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-                    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-                    yield from ((target.id, statement.value) for target in targets if isinstance(target, ast.Name))
-            if isinstance(node, ast.arguments):
-                names = [argument.arg for argument in node.posonlyargs + node.args + node.kwonlyargs]
-                defaults = zip(reversed(names), reversed(node.defaults + node.kw_defaults), strict=False)
-                yield from ((name, value) for name, value in defaults if value)
+            if isinstance(node, ast.Module | ast.ClassDef):
+                yield from assignments(node.body)
+            elif isinstance(node, ast.arguments):
+                yield from defaults(node)
 
     def sites(self, lines: Container[int]) -> Iterator["Site"]:
-        """Each expression and statement that starts on these lines, but for annotations and formatted strings."""
+        """Each expression and statement that starts on these lines.
+
+        Annotations and formatted strings are left out.
+        """
 
         def walk(parent: ast.AST, function: Function | None) -> Iterator[Site]:
-            hints = getattr(parent, "annotation", None), getattr(parent, "returns", None)
+            if isinstance(parent, Function):
+                function = parent
+            annotations = (getattr(parent, "annotation", None), getattr(parent, "returns", None))
             for node in ast.iter_child_nodes(parent):
-                if node in hints or isinstance(node, ast.JoinedStr):
+                if node in annotations or isinstance(node, ast.JoinedStr):
                     continue
                 if isinstance(node, ast.expr | ast.stmt) and node.lineno in lines:
                     yield Site(self, node, parent, function)
-                yield from walk(node, node if isinstance(node, Function) else function)
+                yield from walk(node, function)
 
         return walk(self.tree, None)
 
 
+def last_name(node: ast.Name | ast.Attribute) -> str:
+    """The `b` of `b` or of `a.b`."""
+    if isinstance(node, ast.Name):
+        return node.id
+    return node.attr
+
+
+def assignments(body: Sequence[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
+    """Each plain name that these statements assign to, with its value."""
+    for statement in body:
+        if isinstance(statement, ast.Assign):
+            targets = statement.targets
+        elif isinstance(statement, ast.AnnAssign):
+            targets = [statement.target]
+        else:
+            continue
+        for target in targets:
+            if isinstance(target, ast.Name) and statement.value:
+                yield target.id, statement.value
+
+
+def defaults(arguments: ast.arguments) -> Iterator[tuple[str, ast.expr]]:
+    """Each parameter that has a default, with its value, from the last to the first."""
+    parameters = arguments.posonlyargs + arguments.args + arguments.kwonlyargs
+    values = arguments.defaults + arguments.kw_defaults
+    for parameter, value in zip(reversed(parameters), reversed(values), strict=False):
+        if value:
+            yield parameter.arg, value
+
+
 @dataclass(frozen=True)
 class Site:
+    """A place where an edit may be made: a node, and what is around it."""
+
     source: Source
     node: ast.expr | ast.stmt
     parent: ast.AST
@@ -91,22 +161,40 @@ class Site:
     @property
     def is_value(self) -> bool:
         """Whether this is an expression that is read, and neither called nor thrown away."""
-        read = isinstance(self.node, ast.expr) and isinstance(getattr(self.node, "ctx", ast.Load()), ast.Load)
-        return read and not isinstance(self.parent, ast.Expr) and getattr(self.parent, "func", None) is not self.node
+        if not isinstance(self.node, ast.expr):
+            return False
+        written = isinstance(getattr(self.node, "ctx", None), ast.Store | ast.Del)
+        called = isinstance(self.parent, ast.Call) and self.parent.func is self.node
+        thrown_away = isinstance(self.parent, ast.Expr)
+        return not (written or called or thrown_away)
+
+    @property
+    def is_owner(self) -> bool:
+        """Whether this is the `a` of `a.b` or of `a[b]`."""
+        if not isinstance(self.parent, ast.Attribute | ast.Subscript):
+            return False
+        return self.parent.value is self.node
 
     @property
     def variables(self) -> list[str]:
         """The parameters and local names of the function around this site."""
-        nodes = list(ast.walk(self.function)) if self.function else []
-        parameters = [node.arg for node in nodes if isinstance(node, ast.arg) and node.arg not in ("self", "cls")]
-        stored = [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+        if not self.function:
+            return []
+        parameters = []
+        stored = []
+        for node in ast.walk(self.function):
+            if isinstance(node, ast.arg) and node.arg not in ("self", "cls"):
+                parameters.append(node.arg)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                stored.append(node.id)
         return list(dict.fromkeys(parameters + stored))
 
     def become(self, text: str, *, atom: bool = True) -> Edit:
-        """Replace the node. An expression that is no atom gets brackets where its parent could bind more tightly."""
-        tight = isinstance(self.parent, ast.BinOp | ast.UnaryOp | ast.Await) or (
-            isinstance(self.parent, ast.Attribute | ast.Subscript) and self.parent.value is self.node
-        )
+        """Replace the node. Text that is no atom gets brackets where its parent binds tightly."""
         start, end = self.source.span(self.node)
-        bracketed = self.source.text[start - 1 : start] == "(" and self.source.text[end : end + 1] == ")"
-        return Edit(start, end, f"({text})" if tight and not atom and not bracketed else text)
+        whole = self.source.text
+        bracketed = whole.endswith("(", 0, start) and whole.startswith(")", end)
+        tight = self.is_owner or isinstance(self.parent, ast.BinOp | ast.UnaryOp | ast.Await)
+        if tight and not atom and not bracketed:
+            text = f"({text})"
+        return Edit(start, end, text)

@@ -1,11 +1,13 @@
-"""The typed operations that synthesis builds on. Each is one step of Python, and none knows of any task."""
+"""The typed operations that synthesis builds on. Each is one step of Python, and knows no task."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 ELEMENTS = ("int", "bool", "str", "list[int]")
 TYPES = {*ELEMENTS, *(f"list[{element}]" for element in ELEMENTS)}
+SEQUENCES = TYPES - {"int", "bool"}
 HOLE = re.compile(r"\b_\d\b")
 
 # name: (expression, "argument types -> result"). T is any element type, and S any sequence.
@@ -64,46 +66,77 @@ SYMMETRIC = {"add", "multiply", "larger", "smaller", "equal", "differ", "and", "
 
 
 class Primitive(NamedTuple):
+    """An operation on certain types.
+
+    In its template _0, _1 and so on stand for the arguments, and _a1, _b1 and so on for the
+    variables of its loops.
+    """
+
     name: str
-    template: str  # _0, _1 and so on stand for the arguments, and _a1, _b1 and so on for loop variables
+    template: str
     arguments: tuple[str, ...]
     result: str
     loops: int = 0
 
+    @property
+    def types(self) -> set[str]:
+        return {*self.arguments, self.result}
+
 
 def built_in() -> Iterator[Primitive]:
-    for name, (template, form) in OPERATIONS.items():
-        forms = {form.replace("T", element) for element in ELEMENTS}
-        forms = {form.replace("S", kind) for form in forms for kind in TYPES - {"int", "bool"}}
-        for *arguments, _, result in map(str.split, sorted(forms)):
-            yield Primitive(name, template, tuple(arguments), result)
+    """Each operation, once for each type that T and S can stand for."""
+    for name, (template, generic) in OPERATIONS.items():
+        signatures = set()
+        for element, sequence in itertools.product(ELEMENTS, SEQUENCES):
+            signatures.add(generic.replace("T", element).replace("S", sequence))
+        for signature in sorted(signatures):
+            arguments, result = signature.split(" -> ")
+            yield Primitive(name, template, tuple(arguments.split()), result)
 
 
-def looped(primitive: Primitive) -> Iterator[Primitive]:
-    """The same operation on each item of a list, on two lists side by side, and as a filter."""
-    name, template, arguments, result, loops = primitive
-    a, b = f"_a{loops + 1}", f"_b{loops + 1}"
+def over_lists(primitive: Primitive, variables: Mapping[int, str]) -> tuple[str, tuple[str, ...]]:
+    """The body and the argument types of a loop in which these arguments are these variables."""
+    names = {f"_{place}": variable for place, variable in variables.items()}
+    body = HOLE.sub(lambda hole: names.get(hole[0], hole[0]), primitive.template)
+    arguments = list(primitive.arguments)
+    for place in variables:
+        arguments[place] = f"list[{arguments[place]}]"
+    return body, tuple(arguments)
 
-    def over(places: Sequence[int]) -> tuple[str, tuple[str, ...]]:
-        variables = {f"_{place}": variable for place, variable in zip(places, (a, b), strict=False)}
-        body = HOLE.sub(lambda hole: variables.get(hole[0], hole[0]), template)
-        return body, tuple(f"list[{kind}]" if at in places else kind for at, kind in enumerate(arguments))
 
-    found = []
-    for place in range(1 if name in SYMMETRIC and not loops else len(arguments)):
-        body, kinds = over([place])
-        found.append((f"[{body} for {a} in _{place}]", kinds, f"list[{result}]"))
-        if result == "bool":
-            found.append((f"[{a} for {a} in _{place} if {body}]", kinds, kinds[place]))
-    if len(arguments) == 2:
-        body, kinds = over([0, 1])
-        found.append((f"[{body} for {a}, {b} in zip(_0, _1)]", kinds, f"list[{result}]"))
-    return (Primitive(name, *form, loops + 1) for form in found if TYPES.issuperset([*form[1], form[2]]))
+def looped(primitive: Primitive) -> list[Primitive]:
+    """The same operation on each item of a list, as a filter, and on two lists side by side."""
+    name = primitive.name
+    loops = primitive.loops + 1
+    a = f"_a{loops}"
+    b = f"_b{loops}"
+    results = f"list[{primitive.result}]"
+    places = len(primitive.arguments)
+    if name in SYMMETRIC and not primitive.loops:
+        places = 1  # a loop over the other argument would give the same
+    forms = []
+    for place in range(places):
+        body, arguments = over_lists(primitive, {place: a})
+        mapping = f"[{body} for {a} in _{place}]"
+        forms.append(Primitive(name, mapping, arguments, results, loops))
+        if primitive.result == "bool":
+            filtering = f"[{a} for {a} in _{place} if {body}]"
+            forms.append(Primitive(name, filtering, arguments, arguments[place], loops))
+    if len(primitive.arguments) == 2:
+        body, arguments = over_lists(primitive, {0: a, 1: b})
+        zipping = f"[{body} for {a}, {b} in zip(_0, _1)]"
+        forms.append(Primitive(name, zipping, arguments, results, loops))
+    return [form for form in forms if form.types <= TYPES]
 
 
 def vocabulary(learned: Sequence[Primitive] = ()) -> list[Primitive]:
-    """Every operation, plain and in a loop; and those on numbers in two, to reach the cells of a grid."""
+    """Every operation, plain and in a loop. Those on numbers go in two, to reach a grid's cells."""
     plain = [*learned, *built_in()]
-    once = [form for primitive in plain for form in looped(primitive)]
-    numeric = [form for form in once if {"int", "list[int]"}.issuperset([*form.arguments, form.result])]
-    return [*plain, *once, *(form for primitive in numeric for form in looped(primitive))]
+    in_one_loop = []
+    for primitive in plain:
+        in_one_loop += looped(primitive)
+    in_two_loops = []
+    for primitive in in_one_loop:
+        if primitive.types <= {"int", "list[int]"}:
+            in_two_loops += looped(primitive)
+    return plain + in_one_loop + in_two_loops

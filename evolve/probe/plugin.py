@@ -10,10 +10,10 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pytest
 
+from .messages import Job, Trace
 from .screen import Screen, in_child
 
 KIT = Path(__file__).parent.parent
@@ -22,50 +22,78 @@ OUTPUT_TAIL = 3000  # characters kept of a failure
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
-    # Workers, and any pytest that a test starts, must not report as well.
     plugins = os.environ.get("PYTEST_PLUGINS", "").split(",")
     if __name__ in plugins:
+        # Workers, and any pytest that a test starts, must not report as well.
         os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
-        job = json.loads((KIT / "job.json").read_bytes())
-        config.option.maxfail, config.option.continue_on_collection_errors = 0, True
+        job: Job = json.loads((KIT / "job.json").read_bytes())
+        config.option.maxfail = 0
+        config.option.continue_on_collection_errors = True
         if job["tests"] is not None and hasattr(config.option, "numprocesses"):
-            config.option.numprocesses, config.option.dist = 0, "no"
+            config.option.numprocesses = 0
+            config.option.dist = "no"
         config.pluginmanager.register(Probe(config, job))
     yield
 
 
+def with_folders(file: str) -> list[str]:
+    """A file, and each folder above it."""
+    path = Path(file)
+    return [str(path), *map(str, path.parents)]
+
+
+def run_all(items: list[pytest.Item]) -> bool:
+    following = [*items[1:], None]
+    for index, item in enumerate(items):
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following[index])
+    return True
+
+
 class Probe:
-    def __init__(self, config: pytest.Config, job: dict[str, Any]) -> None:
-        self.config, self.job, self.scratch = config, job, job["scratch"]
+    """Carries out one job, through pytest's hooks."""
+
+    def __init__(self, config: pytest.Config, job: Job) -> None:
+        self.config = config
+        self.job = job
+        self.scratch = job["scratch"]
+        self.whole_suite = job["tests"] is None
         self.wanted = set(job["tests"] or ())  # tests, files or folders
-        self.files = {test.partition("::")[0] for test in self.wanted}
+        self.wanted_paths = {test.partition("::")[0] for test in self.wanted}
         self.screen: Screen | None = None
         # Taken now, since a test may have `open` or `json` mocked while its result is reported.
-        self.log, self.encode = (KIT / "events.jsonl").open("ab", buffering=0), json.JSONEncoder().encode
+        self.log = (KIT / "events.jsonl").open("ab", buffering=0)
+        self.encode = json.JSONEncoder().encode
         config.add_cleanup(self.log.close)
 
     def emit(self, event: str, **details: object) -> None:
-        self.log.write(f"{self.encode({'event': event, **details})}\n".encode())
+        line = self.encode({"event": event, **details})
+        self.log.write(f"{line}\n".encode())
 
     def name(self, nodeid: str) -> str:
         """A test's id from the repository's root, the same in every checkout."""
-        file, mark, rest = nodeid.partition("::")
-        return os.path.relpath(self.config.rootpath / file, self.scratch) + mark + rest.replace(self.scratch, "")
+        file, separator, rest = nodeid.partition("::")
+        path = os.path.relpath(self.config.rootpath / file, self.scratch)
+        return path + separator + rest.replace(self.scratch, "")
+
+    def is_wanted(self, test: str) -> bool:
+        """Whether the job names this test, its class, its file or a folder above that."""
+        file = test.partition("::")[0]
+        owner = test.rpartition("::")[0]
+        return any(name in self.wanted for name in [test, owner, *with_folders(file)])
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self.job["tests"] is None or collection_path.is_dir() or collection_path.name == "__init__.py":
+        """True skips a file, and None leaves the choice to pytest."""
+        if self.whole_suite or collection_path.is_dir() or collection_path.name == "__init__.py":
             return None
-        path = os.path.relpath(collection_path, self.scratch)
-        return None if path in self.files or any(str(folder) in self.files for folder in Path(path).parents) else True
+        file = os.path.relpath(collection_path, self.scratch)
+        if any(path in self.wanted_paths for path in with_folders(file)):
+            return None
+        return True
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        def wanted(test: str) -> bool:
-            file = Path(test.partition("::")[0])
-            return not self.wanted.isdisjoint([test, test.rpartition("::")[0], str(file), *map(str, file.parents)])
-
-        if self.job["tests"] is not None:
-            items[:] = [item for item in items if wanted(self.name(item.nodeid))]
+        if not self.whole_suite:
+            items[:] = [item for item in items if self.is_wanted(self.name(item.nodeid))]
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -80,33 +108,48 @@ class Probe:
         elif report.when == "call" or not report.passed:
             self.result(report, report.duration, collector=False)
 
-    def result(self, report: pytest.CollectReport | pytest.TestReport, seconds: float, collector: bool) -> None:
-        output = report.longreprtext.replace(self.scratch + os.sep, "")[-OUTPUT_TAIL:] if report.failed else ""
-        test = self.name(report.nodeid)
-        self.emit("result", test=test, outcome=report.outcome, seconds=seconds, output=output, collector=collector)
+    def result(
+        self, report: pytest.CollectReport | pytest.TestReport, seconds: float, collector: bool
+    ) -> None:
+        output = ""
+        if report.failed:
+            output = report.longreprtext.replace(self.scratch + os.sep, "")[-OUTPUT_TAIL:]
+        self.emit(
+            "result",
+            test=self.name(report.nodeid),
+            outcome=report.outcome,
+            seconds=seconds,
+            output=output,
+            collector=collector,
+        )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
-        def run_all() -> bool:
-            for item, following in zip(session.items, [*session.items[1:], None]):  # noqa: B905 - Python 3.9
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-            return True
-
+        """True says that the tests have been run here, and None leaves them to pytest."""
         if "rounds" in self.job:
-            if not all(in_child(run_all) for _ in range(self.job["rounds"])):
+            self.run_rounds(session)
+            return True
+        if "sources" in self.job:
+            self.run_screen(session)
+            return True
+        return None
+
+    def run_rounds(self, session: pytest.Session) -> None:
+        for _ in range(self.job["rounds"]):
+            if not in_child(partial(run_all, session.items)):
                 raise session.Interrupted("a round of tests ended early")
-        elif "sources" in self.job:
-            items = {self.name(item.nodeid): item for item in session.items}
-            self.screen = Screen(items, Path(self.scratch), self.job["sources"])
-            for test in items if self.job.get("trace") else ():
-                self.emit(
-                    "trace", test=test, **in_child(partial(self.screen.trace, test)) or {"lines": {}, "seconds": 0}
-                )
-            for search in self.job.get("searches", ()):
-                self.emit("search", **self.screen.search(search))
-        else:
-            return None
-        return True
+
+    def run_screen(self, session: pytest.Session) -> None:
+        items = {self.name(item.nodeid): item for item in session.items}
+        self.screen = Screen(items, Path(self.scratch), self.job["sources"])
+        if self.job.get("trace"):
+            for test in items:
+                trace = in_child(partial(self.screen.trace, test))
+                if trace is None:
+                    trace = Trace(lines={}, seconds=0)
+                self.emit("trace", test=test, **trace)
+        for search in self.job.get("searches", ()):
+            self.emit("search", **self.screen.search(search))
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         self.emit("finish", status=int(exitstatus))

@@ -2,60 +2,81 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
-from improve import InputError, Parser, Settings, positive, read_text
+from improve import Files, InputError, Parser, Settings, positive, read_text
 
-from . import __doc__ as description
-from .self_improvement import archive
-from .proposers import ground
-from .judge.boundary import GENERATOR, is_own_project
 from .command import evolve
-from .lab import capabilities, curriculum, experiment
-from .lab.attempt import sandbox
-from .judge.project import repository
+from .lab.capabilities import capabilities
+from .lab.curriculum import curriculum
+from .lab.experiment import experiment
+from .lab.plan import QUICK, Plan
+from .proposers.ground import ground, repository_name
+from .self_improvement.explore import explore
+from .shared.paths import GENERATOR, is_own_project
+from .shared.repository import repository_root
+from .shared.sandbox import default_sandbox
 
-ARCHIVE, TASKS, EXPERIMENT = "archive.json", "tasks.json", "experiment"  # in the results folder
+DESCRIPTION = (
+    "Improve Python code behind its own tests. "
+    "Each patch that proves itself is a commit on improve/<tag>."
+)
+# What the commands write in the results folder.
+ARCHIVE = "archive.json"
+TASKS = "tasks.json"
+EXPERIMENT = "experiment"
 
-
-def destination(given: Path | None, name: str, *, folder: bool = False) -> Path:
-    """Where to write, with its folder made."""
-    path = given or Settings("any").make_results() / name
-    if path.exists() and path.is_dir() != folder:
-        raise InputError(f"{path} is {'not ' * folder}a folder. Give another --out.")
-    (path if folder else path.parent).mkdir(parents=True, exist_ok=True)
-    return path
-
-
-def read_issues(args: argparse.Namespace) -> None:
-    ground.ground(args.repository, args.limit_per_repo, args.allow, destination(args.out, TASKS))
-
-
-def explore(args: argparse.Namespace) -> None:
-    files = {}  # in a clone, its own generator; elsewhere, the installed one
-    with suppress(InputError):
-        if is_own_project(root := repository(Path.cwd())):
-            files = {f"{GENERATOR}/{file.name}": read_text(file) for file in (root / GENERATOR).glob("*.py")}
-    archive.explore(sandbox(), files, args.max_candidates, args.meta_depth, destination(args.out, ARCHIVE))
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+Handler = Callable[[argparse.Namespace], int | None]  # gives the exit status, or None for 0
 
 
-def compare(args: argparse.Namespace) -> None:
-    plan = experiment.QUICK if args.quick else experiment.Plan()
-    if args.seeds == 1:
-        raise InputError("One seed has no variance. Give --seeds 2 or more; a win needs 20.")
-    experiment.experiment(replace(plan, seeds=args.seeds or plan.seeds), destination(args.out, EXPERIMENT, folder=True))
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="improve-evolve", description=DESCRIPTION)
+    commands = parser.add_subparsers(dest="command", required=True, parser_class=Parser)
+    add_run(commands)
+    add_capabilities(commands)
+    add_curriculum(commands)
+    add_ground(commands)
+    add_explore(commands)
+    add_experiment(commands)
+    return parser.execute(dispatch, argv)
 
 
-def add_run(commands: Any) -> None:
-    run = commands.add_parser("run", help="patch the source, one proven gain at a time", description=description)
-    run.set_defaults(handler=evolve)
-    add = run.add_argument_group("the source and its goals").add_argument
-    add("--source", nargs="+", action="extend", type=Path, metavar="PATH", help="the files or folders that may change")
-    add("--self", dest="own", action="store_true", help="improve this tool's own search, in a clone of it")
+def dispatch(args: argparse.Namespace) -> int:
+    if sys.platform == "win32":
+        raise InputError("improve-evolve needs Linux or macOS. On Windows, run it in WSL.")
+    return args.handler(args) or 0
+
+
+def add_run(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "run", help="patch the source, one proven gain at a time", description=DESCRIPTION
+    )
+    parser.set_defaults(handler=evolve)
+    add_source_flags(parser)
+    add_test_flags(parser)
+    parser.add_run_flags(threshold=None)
+
+
+def add_source_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("the source and its goals").add_argument
+    add(
+        "--source",
+        nargs="+",
+        action="extend",
+        type=Path,
+        metavar="PATH",
+        help="the files or folders that may change",
+    )
+    add(
+        "--self",
+        dest="own",
+        action="store_true",
+        help="improve this tool's own search, in a clone of it",
+    )
     add(
         "--from-archive",
         nargs="?",
@@ -77,60 +98,198 @@ def add_run(commands: Any) -> None:
         help="what to do; for search, part of a test's id (repeatable)",
     )
     add("--tasks", metavar="FILE", help="goals: one to a line, a Markdown list or JSON")
-    add("--immutable", nargs="+", action="extend", default=[], metavar="GLOB", help="paths that no patch may write")
-    add = run.add_argument_group("the tests").add_argument
-    add("--test", default="python -m pytest -q", metavar="CMD", help="runs the whole pytest suite (%(default)s)")
-    add("--test-timeout", type=positive(float), default=600, metavar="S", help="its deadline (%(default)s seconds)")
-    add("--test-memory", type=positive(int), default=4096, metavar="MB", help="for each of its processes (%(default)s)")
-    add("--no-sandbox", action="store_true", help="do without bubblewrap, for tests that need the network")
-    run.add_run_flags(threshold=None)
+    add(
+        "--immutable",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="GLOB",
+        help="paths that no patch may write",
+    )
 
 
-def add_layers(commands: Any) -> None:
-    def command(name: str, summary: str, handler: object) -> Any:
-        (parser := commands.add_parser(name, help=summary, description=summary)).set_defaults(handler=handler)
-        return parser.add_argument
+def add_test_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("the tests").add_argument
+    add(
+        "--test",
+        default="python -m pytest -q",
+        metavar="CMD",
+        help="runs the whole pytest suite (%(default)s)",
+    )
+    add(
+        "--test-timeout",
+        type=positive(float),
+        default=600,
+        metavar="S",
+        help="its deadline (%(default)s seconds)",
+    )
+    add(
+        "--test-memory",
+        type=positive(int),
+        default=4096,
+        metavar="MB",
+        help="for each of its processes (%(default)s)",
+    )
+    add(
+        "--no-sandbox",
+        action="store_true",
+        help="do without bubblewrap, for tests that need the network",
+    )
 
-    def seeded(add: Any) -> None:
-        add("--seed", type=int, default=0, metavar="N", help="draws the cases and the bugs (%(default)s)")
-        add("--json", action="store_true", help="print the results as JSON")
 
-    count, names = positive(int), {"nargs": "+", "action": "extend", "type": ground.repository_name}
+def add_command(commands: Commands, name: str, summary: str, handler: Handler) -> Parser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(handler=handler)
+    return parser
+
+
+def add_benchmark_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="draws the cases and the bugs (%(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def add_capabilities(commands: Commands) -> None:
     summary = "measure the search on tasks with hidden cases"
-    seeded(command("capabilities", summary, lambda args: capabilities.capabilities(args.seed, args.json)))
+    add_benchmark_flags(add_command(commands, "capabilities", summary, run_capabilities))
 
+
+def run_capabilities(args: argparse.Namespace) -> None:
+    capabilities(args.seed, args.json)
+
+
+def add_curriculum(commands: Commands) -> None:
     summary = "have the loop set itself harder tasks, and build on those it solves"
-    add = command("curriculum", summary, lambda args: curriculum.curriculum(args.seed, args.generations, args.json))
-    add("--generations", type=count, default=3, metavar="N", help="after the given tasks (%(default)s)")
-    seeded(add)
+    parser = add_command(commands, "curriculum", summary, run_curriculum)
+    parser.add_argument(
+        "--generations",
+        type=positive(int),
+        default=3,
+        metavar="N",
+        help="after the given tasks (%(default)s)",
+    )
+    add_benchmark_flags(parser)
 
-    add = command("ground", "read public GitHub issues into a file for run --tasks", read_issues)
-    add("--repository", required=True, metavar="OWNER/NAME", help="whose open issues to read", **names)
-    add("--limit-per-repo", type=count, default=10, metavar="N", help="the newest so many (%(default)s)")
-    add("--allow", default=[], metavar="OWNER/NAME", help="also save these ones' code and tracebacks, as text", **names)
+
+def run_curriculum(args: argparse.Namespace) -> None:
+    curriculum(args.seed, args.generations, args.json)
+
+
+def add_ground(commands: Commands) -> None:
+    summary = "read public GitHub issues into a file for run --tasks"
+    add = add_command(commands, "ground", summary, run_ground).add_argument
+    add(
+        "--repository",
+        required=True,
+        nargs="+",
+        action="extend",
+        type=repository_name,
+        metavar="OWNER/NAME",
+        help="whose open issues to read",
+    )
+    add(
+        "--limit-per-repo",
+        type=positive(int),
+        default=10,
+        metavar="N",
+        help="the newest so many (%(default)s)",
+    )
+    add(
+        "--allow",
+        nargs="+",
+        action="extend",
+        type=repository_name,
+        default=[],
+        metavar="OWNER/NAME",
+        help="also save these ones' code and tracebacks, as text",
+    )
     add("--out", type=Path, metavar="FILE", help=f"the task file (results/{TASKS})")
 
-    add = command("explore", "write down unverified changes to the generator, and apply none", explore)
-    add("--max-candidates", type=count, default=96, metavar="N", help="entries in the archive (%(default)s)")
-    levels = "1 for operators, 2 for compositions too, 3 or more for changes to how they are proposed (%(default)s)"
-    add("--meta-depth", type=count, default=3, metavar="N", help=levels)
+
+def run_ground(args: argparse.Namespace) -> None:
+    ground(args.repository, args.limit_per_repo, args.allow, output_file(args.out, TASKS))
+
+
+def add_explore(commands: Commands) -> None:
+    summary = "write down unverified changes to the generator, and apply none"
+    add = add_command(commands, "explore", summary, run_explore).add_argument
+    add(
+        "--max-candidates",
+        type=positive(int),
+        default=96,
+        metavar="N",
+        help="entries in the archive (%(default)s)",
+    )
+    add(
+        "--meta-depth",
+        type=positive(int),
+        default=3,
+        metavar="N",
+        help="1 for operators, 2 for compositions too, "
+        "3 or more for changes to how they are proposed (%(default)s)",
+    )
     add("--out", type=Path, metavar="FILE", help=f"the archive (results/{ARCHIVE})")
 
-    add = command("experiment", "compare the loop with an evolutionary one and with its ablations", compare)
-    add("--seeds", type=count, metavar="N", help=f"paired seeds in each cell ({experiment.Plan.seeds})")
-    add("--quick", action="store_true", help="only show that it runs, with too little to claim anything")
+
+def run_explore(args: argparse.Namespace) -> None:
+    files = generator_of_this_clone()
+    out = output_file(args.out, ARCHIVE)
+    explore(default_sandbox(), files, args.max_candidates, args.meta_depth, out)
+
+
+def generator_of_this_clone() -> Files:
+    """Outside a clone of this project there is none, and the installed generator serves."""
+    try:
+        root = repository_root(Path.cwd())
+        if not is_own_project(root):
+            return {}
+        modules = (root / GENERATOR).glob("*.py")
+        return {f"{GENERATOR}/{file.name}": read_text(file) for file in modules}
+    except InputError:
+        return {}
+
+
+def add_experiment(commands: Commands) -> None:
+    summary = "compare the loop with an evolutionary one and with its ablations"
+    add = add_command(commands, "experiment", summary, run_experiment).add_argument
+    add(
+        "--seeds", type=positive(int), metavar="N", help=f"paired seeds in each cell ({Plan.seeds})"
+    )
+    add(
+        "--quick",
+        action="store_true",
+        help="only show that it runs, with too little to claim anything",
+    )
     add("--out", type=Path, metavar="FOLDER", help=f"for the tables (results/{EXPERIMENT})")
 
 
-def dispatch(args: argparse.Namespace) -> int:
-    if sys.platform == "win32":
-        raise InputError("improve-evolve needs Linux or macOS. On Windows, run it in WSL.")
-    return args.handler(args) or 0
+def run_experiment(args: argparse.Namespace) -> None:
+    if args.seeds == 1:
+        raise InputError("One seed has no variance. Give --seeds 2 or more; a win needs 20.")
+    plan = QUICK if args.quick else Plan()
+    if args.seeds:
+        plan = replace(plan, seeds=args.seeds)
+    experiment(plan, output_folder(args.out, EXPERIMENT))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="improve-evolve", description=description)
-    commands = parser.add_subparsers(dest="command", required=True, parser_class=Parser)
-    add_run(commands)
-    add_layers(commands)
-    return parser.execute(dispatch, argv)
+def output_file(given: Path | None, default_name: str) -> Path:
+    """The file to write, with its folder made."""
+    path = given or Settings("any").make_results() / default_name
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give another --out.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def output_folder(given: Path | None, default_name: str) -> Path:
+    """The folder to write in, made if it is missing."""
+    path = given or Settings("any").make_results() / default_name
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is not a folder. Give another --out.")
+    path.mkdir(parents=True, exist_ok=True)
+    return path

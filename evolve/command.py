@@ -1,103 +1,186 @@
-"""`improve-evolve run`: puts a project, a generator and the gate together, and climbs."""
+"""`improve-evolve run`: puts a project, its proposers and the gate together, and climbs."""
 
 import argparse
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from improve import Attempt, Candidate, InputError, Run, Settings, Version
+from improve import Attempt, Candidate, Files, InputError, Model, Run, Settings, Version
 
-from .self_improvement.archive import Archivist, read_archive
-from .judge.boundary import GENERATOR, is_own_project
 from .judge.exam import Exam, load_tasks
-from .proposers.fields import Deriver
 from .judge.gate import Gate
+from .judge.project import Project
+from .proposers import Proposer
+from .proposers.fields import Deriver
 from .proposers.goals import Goal, read_goals
-from .self_improvement.learn import Learner
 from .proposers.model import Writer
-from .judge.project import Project, repository
-from .shared.records import Records
-from .shared.sandbox import Sandbox, bubblewrap_works, search_path
-from .proposers.search import Generator, Search
+from .proposers.search import Search
 from .proposers.stubs import Synthesis
+from .self_improvement.archive import Archivist, Entry, read_archive
+from .self_improvement.learn import Learner
+from .shared.paths import GENERATOR, in_generator, is_own_project
+from .shared.records import Records
+from .shared.repository import repository_root
+from .shared.sandbox import Sandbox, bubblewrap_works, search_path
 from .shared.suite import Suite
+from .shared.summary import summarise
 
 MODEL_VARIABLES = ("IMPROVE_MUTATOR", "GEMINI_API_KEY", "GOOGLE_API_KEY")
 
 
-def find_project(args: argparse.Namespace) -> Project:
-    if not args.own:
-        if not args.source:
-            raise InputError("--source is missing. Give the files or folders that may change, or see --help.")
-        return Project.find(args.source, args.immutable)
-    if args.source or not is_own_project(root := repository(Path.cwd())):
-        flag = "--from-archive" if args.from_archive else "--self"
-        raise InputError(f"{flag} works in a clone of auto-improve, and takes no --source. For other code, drop it.")
-    args.tag = args.tag or ("archive" if args.from_archive else "self")
-    return Project.find([root / GENERATOR], args.immutable)
+@dataclass(frozen=True)
+class Plan:
+    """What the flags ask for, once they are checked."""
+
+    project: Project
+    folder: str  # where the tests run, from the root
+    goals: Sequence[Goal]
+    generator: str  # model, search, archive or practice
+    entries: Sequence[Entry]  # of the archive
+
+
+def evolve(args: argparse.Namespace) -> int:
+    if args.from_archive:
+        args.own = True
+    if args.apply and not args.source and not args.own:
+        with Run(Settings.from_args(args)) as run:
+            return run.apply()
+    if args.own and not args.tag:
+        args.tag = "archive" if args.from_archive else "self"
+    plan = make_plan(args)
+    project = plan.project
+    with Run(Settings.from_args(args), [project.root / path for path in project.sources]) as run:
+        model = run.model("mutator") if plan.generator == "model" else None
+        run.begin(**identity(plan, args.test, run))
+        gate = make_gate(args, plan, run)
+        proposers = make_proposers(plan, run, gate, model)
+        if plan.generator == "search" and not args.generator:
+            run.say("Generator: search, since no model or goal is given.")
+
+        def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> Sequence[Candidate]:
+            gate.records.settle()
+            for proposer in proposers:
+                if candidates := proposer(champion, n):
+                    return candidates
+            return []
+
+        try:
+            return run.finish(gate, propose)
+        finally:
+            if run.state:
+                run.say(f"Summary: {summarise(gate.records)}")
+
+
+def make_plan(args: argparse.Namespace) -> Plan:
+    """Raises InputError for flags, a project, a task file or an archive that cannot be used."""
+    if args.own:
+        project = find_own_project(args)
+        folder = "."
+    elif args.source:
+        project = Project.find(args.source, args.immutable)
+        folder = project.here
+    else:
+        raise InputError(
+            "--source is missing. Give the files or folders that may change, or see --help."
+        )
+    goals = [Goal(" ".join(text.split())) for text in args.goal if text.strip()]
+    if args.tasks:
+        goals += read_goals(args.tasks)
+    generator = choose_generator(args, goals)
+    entries = []
+    if args.from_archive:
+        entries = read_archive(args.from_archive, args.goal)
+    return Plan(project, folder, goals, generator, entries)
+
+
+def find_own_project(args: argparse.Namespace) -> Project:
+    if not args.source:
+        root = repository_root(Path.cwd())
+        if is_own_project(root):
+            return Project.find([root / GENERATOR], args.immutable)
+    flag = "--from-archive" if args.from_archive else "--self"
+    raise InputError(
+        f"{flag} works in a clone of auto-improve, and takes no --source. For other code, drop it."
+    )
 
 
 def choose_generator(args: argparse.Namespace, goals: Sequence[Goal]) -> str:
     if args.from_archive:
         if args.generator or args.mutator or args.tasks:
-            raise InputError("--from-archive brings its own patches. Leave out --generator, --mutator and --tasks.")
+            raise InputError(
+                "--from-archive brings its own patches. "
+                "Leave out --generator, --mutator and --tasks."
+            )
         return "archive"
-    keyed = not args.own and any(os.environ.get(name, "").strip() for name in MODEL_VARIABLES)
-    chosen: str = args.generator or ("model" if goals or args.mutator or keyed else "search")
-    if chosen == "search" and args.own and goals:
-        raise InputError("--self draws its own goals from practice. Add --generator model to give it yours.")
-    return chosen
+    if args.generator == "model":
+        return "model"
+    if not args.generator and (goals or args.mutator):
+        return "model"
+    if args.own:  # a key alone does not hand this project to a model
+        if goals:
+            raise InputError(
+                "--self draws its own goals from practice. Add --generator model to give it yours."
+            )
+        return "practice"
+    if not args.generator and any(os.environ.get(name, "").strip() for name in MODEL_VARIABLES):
+        return "model"
+    return "search"
 
 
-def make_sandbox(args: argparse.Namespace, project: Project, run: Run) -> Sandbox:
-    confined = not args.no_sandbox and bubblewrap_works()
-    if not confined:
-        why = "--no-sandbox is set" if args.no_sandbox else "bubblewrap is missing or does not work here"
-        run.say(f"Warning: {why}, so candidates can reach your files and the network.")
-    return Sandbox(search_path(project.root / project.here, project.root), args.test_memory, confined)
+def identity(plan: Plan, test_command: str, run: Run) -> dict[str, str]:
+    """What must stay the same for a run to be resumed."""
+    ours: Files = {}  # the run's own new tests do not count, though --apply has written them
+    if run.state:
+        ours = run.state.champion.files
+    return {
+        "--source": "\n".join(sorted(plan.project.boundary.sources)),
+        "test command": test_command,
+        "working folder": plan.folder,
+        "tests": plan.project.fingerprint(without=ours),
+    }
 
 
-def evolve(args: argparse.Namespace) -> int:
-    args.own = args.own or bool(args.from_archive)
-    if args.apply and not args.source and not args.own:
-        with Run(Settings.from_args(args)) as run:
-            return run.apply()
-    project = find_project(args)
-    goals = [Goal(" ".join(text.split())) for text in args.goal if text.strip()]
-    goals += read_goals(args.tasks) if args.tasks else []
-    kind = choose_generator(args, goals)
-    entries = read_archive(args.from_archive, args.goal) if args.from_archive else []
-    with Run(Settings.from_args(args), [project.root / path for path in project.sources]) as run:
-        model = run.model("mutator") if kind == "model" else None
-        ours = run.state.champion.files if run.state else {}
-        folder = "." if args.own else project.here
-        identity = {"--source": "\n".join(sorted(project.boundary.sources)), "test command": args.test}
-        run.begin(**identity, **{"working folder": folder, "tests": project.fingerprint(without=ours)})
-        sandbox, records, tests = make_sandbox(args, project, run), Records(run), project.tests()
-        suite = Suite(args.test, args.test_timeout, sandbox, run.checkout, run.root, folder)
-        evolves_itself = is_own_project(run.root) and any(path.startswith(f"{GENERATOR}/") for path in run.files)
-        exam = Exam(load_tasks("exam"), sandbox) if evolves_itself else None
-        generators: list[Generator]
-        parts, test_folder = [goal.text for goal in goals], os.path.normpath(f"{folder}/tests")
-        if model:
-            generators = [Writer(model, records, tests, goals, test_folder)]
-        elif kind == "archive":
-            generators = [Archivist(entries, records)]
-        elif args.own:
-            generators = [Learner(run, Exam(load_tasks("practice"), sandbox), records)]
-        else:
-            deriver = Deriver(records, tests, goals, test_folder)
-            generators = [deriver]
-            if not goals or set(goals) - {goal for goal, *_ in deriver.asked(run.files)}:
-                generators += [Synthesis(run, sandbox, records, tests, parts), Search(run, suite, records, parts)]
-            run.say("" if args.generator else "Generator: search, since no model or goal is given.")
+def make_gate(args: argparse.Namespace, plan: Plan, run: Run) -> Gate:
+    project = plan.project
+    path = search_path(project.root / project.here, project.root)
+    sandbox = Sandbox(path, args.test_memory, confined=can_confine(args, run))
+    suite = Suite(args.test, args.test_timeout, sandbox, run.checkout, run.root, plan.folder)
+    exam = None
+    if is_own_project(run.root) and any(map(in_generator, run.files)):
+        exam = Exam(load_tasks("exam"), sandbox)
+    return Gate(suite, project.boundary, Records(run), project.tests(), exam)
 
-        def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> Sequence[Candidate]:
-            records.settle()
-            return next(filter(None, (generator(champion, n) for generator in generators)), [])
 
-        try:
-            return run.finish(Gate(suite, project.boundary, records, tests, exam), propose)
-        finally:
-            if run.state:
-                run.say(f"Summary: {records.summarise()}")
+def can_confine(args: argparse.Namespace, run: Run) -> bool:
+    """Whether candidates run inside bubblewrap. Where they do not, the user is warned."""
+    if args.no_sandbox:
+        why = "--no-sandbox is set"
+    elif not bubblewrap_works():
+        why = "bubblewrap is missing or does not work here"
+    else:
+        return True
+    run.say(f"Warning: {why}, so candidates can reach your files and the network.")
+    return False
+
+
+def make_proposers(plan: Plan, run: Run, gate: Gate, model: Model | None) -> list[Proposer]:
+    """Those to ask in each generation, in order, until one has a candidate."""
+    records = gate.records
+    sandbox = gate.suite.sandbox
+    test_folder = os.path.normpath(f"{plan.folder}/tests")
+    if model:
+        return [Writer(model, records, gate.tests, plan.goals, test_folder)]
+    if plan.generator == "archive":
+        return [Archivist(plan.entries, records)]
+    if plan.generator == "practice":
+        return [Learner(run, Exam(load_tasks("practice"), sandbox), records)]
+    deriver = Deriver(records, gate.tests, plan.goals, test_folder)
+    if deriver.covers_every_goal(run.files):
+        return [deriver]
+    test_ids = [goal.text for goal in plan.goals]
+    return [
+        deriver,
+        Synthesis(run, sandbox, records, gate.tests, test_ids),
+        Search(run, gate.suite, records, test_ids),
+    ]

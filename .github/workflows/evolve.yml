@@ -1,4 +1,5 @@
-# Lets the search improve itself for a while, and pushes what the gate kept. The next run goes on from there.
+# Lets the search improve itself for a while, and pushes what the gate kept. The next run goes on
+# from there.
 name: Evolve
 
 on:
@@ -30,7 +31,8 @@ jobs:
         run: |
           if git rev-parse -q --verify origin/improve/self; then
             git switch --detach origin/improve/self
-            git -c user.name=auto-improve -c user.email=auto-improve@localhost merge --no-edit "$GITHUB_SHA"
+            git -c user.name=auto-improve -c user.email=auto-improve@localhost \
+              merge --no-edit "$GITHUB_SHA"
           fi
       - name: Install
         run: |

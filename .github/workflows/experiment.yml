@@ -1,4 +1,5 @@
-# Runs the full comparison of improve-evolve's search with its rival and its ablations, and attaches the tables.
+# Runs the full comparison of improve-evolve's search with its rival and its ablations, and attaches
+# the tables.
 name: Experiment
 
 on:

@@ -1,12 +1,10 @@
-"""What a patch may touch: the source, and new test files. Checked before anything runs, and again afterwards."""
+"""What a patch may touch: the source, and new test files. This is checked before anything runs."""
 
-import hashlib
 import os
 import re
 import sys
 import tomllib
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -15,37 +13,31 @@ from pathlib import Path, PurePosixPath
 
 from improve import Files, Refused
 
-GENERATOR = "evolve/generator"  # in this project, the only part of `evolve` that may change
-TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-TEST_FOLDERS = {"test", "tests"}
-CONFIGURATION = re.compile(
-    r"conftest\.py|(setup|noxfile|toxfile|hatch_build|pdm_build|sitecustomize|usercustomize)\.py|makefile|manifest\.in"
-    r"|pyproject\.toml|\.?pytest\.(ini|toml)|tox\.(ini|toml)|setup\.cfg|.*\.pth|requirements.*\.txt|\.coveragerc"
+from ..shared.paths import (
+    TEST_FILE,
+    changes,
+    fold,
+    in_generator,
+    is_configuration,
+    is_own_project,
+    is_test,
 )
-RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "xdist", "improve_probe"}
-CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 
-
-def fold(path: str) -> str:
-    """A path as a file system that ignores case would compare it."""
-    return unicodedata.normalize("NFKC", path).casefold()
-
-
-def is_test(path: str) -> bool:
-    *folders, name = fold(path).split("/")
-    return bool(TEST_FILE.fullmatch(name) or name in ("test.py", "tests.py") or TEST_FOLDERS.intersection(folders))
-
-
-def is_configuration(path: str) -> bool:
-    """Test, packaging and CI settings. The last live in hidden folders, such as .github."""
-    parts = fold(path).split("/")
-    return bool(CONFIGURATION.fullmatch(parts[-1])) or any(part.startswith(".") for part in parts)
-
-
-def is_own_project(root: Path) -> bool:
-    if not (root / "improve.py").exists() or not (root / GENERATOR).exists():
-        return False
-    return any((root / path).exists() for path in ("evolve/judge/boundary.py", "evolve/boundary.py"))
+RUNNER_MODULES = {
+    "pytest",
+    "_pytest",
+    "py",
+    "pluggy",
+    "iniconfig",
+    "packaging",
+    "pygments",
+    "xdist",
+    "improve_probe",
+}
+# What a new module outside any package could stand in for. A folder named `test` is too common.
+IMPORTABLE = RUNNER_MODULES | (sys.stdlib_module_names - {"test"})
+LONGEST_NAME = 200  # bytes, for one part of a path
+ODD_CHARACTER = re.compile(r"[\\:\0-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -54,33 +46,9 @@ class Boundary:
     sources: Sequence[str]  # files and folders, from the root
     immutable: Sequence[str] = ()  # globs
 
-    @cached_property
-    def own_parts(self) -> list[str]:
-        """In this project: the loop, the gate, the guards and the entry points."""
-        if not is_own_project(self.root):
-            return []
-        globs = ["improve.py", "evolve", "__main__.py"]
-        with suppress(OSError, ValueError, KeyError):
-            for script in tomllib.loads((self.root / "pyproject.toml").read_text())["project"]["scripts"].values():
-                module = script.partition(":")[0].removeprefix("improve_").replace(".", "/")
-                globs += [f"{module}.py", f"{module}/__init__.py"]
-        return globs
-
-    def locked(self, path: str) -> str:
-        """Why no patch may write there, whatever --source says. Empty where one may."""
-        if is_configuration(path):
-            return "is test, packaging or CI configuration"
-        if any(matches(path, glob) for glob in self.immutable):
-            return "is --immutable"
-        if not path.startswith(f"{GENERATOR}/") and not is_test(path):
-            own = (fnmatchcase(fold(path), form) for g in self.own_parts for form in (g, f"{g}/*"))
-            if any(own) or (self.own_parts and fold(path).endswith("/__main__.py")):
-                return "belongs to the loop, the gate, the guards or an entry point"
-        return ""
-
     def check(self, champion: Files, candidate: Files) -> None:
-        """Raise Refused unless every changed path is source or a new test file, and some source changed."""
-        changed = [path for path, text in candidate.items() if text != champion.get(path)]
+        """Raise Refused unless some source changed, and each other change is a new test file."""
+        changed = changes(champion, candidate)
         for path in changed:
             if fault := self.fault(path, champion, candidate):
                 raise Refused(f"{path!r} {fault}")
@@ -88,80 +56,119 @@ class Boundary:
             raise Refused("it changes no source, so no test can fail before it and pass after")
 
     def fault(self, path: str, champion: Files, candidate: Files) -> str:
-        file, parts = self.root / path, path.split("/")
-        if any(
-            part in ("", ".", "..") or len(part.encode()) > 200 or re.search(r"[\\:\0-\x1f]", part) for part in parts
-        ):
+        """Why the candidate may not write this path. Empty where it may."""
+        if not all(map(is_plain_name, path.split("/"))):
             return "is no plain path inside the repository"
+        file = self.root / path
         if file.resolve() != file:
             return "leads through a symbolic link"
-        if locked := self.locked(path):
-            return locked
+        if reason := self.locked(path):
+            return reason
         if is_test(path) and (path in champion or os.path.lexists(file)):
             return "is an existing test"
         if path in champion:
             return ""
-        if fault := self.collision(path, candidate):
-            return fault
+        return self.new_file_fault(path, candidate)
+
+    def new_file_fault(self, path: str, candidate: Files) -> str:
+        if collision := self.collision(path, candidate):
+            return collision
         if is_test(path):
-            return "" if TEST_FILE.fullmatch(parts[-1]) else "is among the tests, but is not named test_*.py"
-        if os.path.lexists(file) or not any(PurePosixPath(path).is_relative_to(source) for source in self.sources):
+            if TEST_FILE.fullmatch(PurePosixPath(path).name):
+                return ""
+            return "is among the tests, but is not named test_*.py"
+        inside = any(PurePosixPath(path).is_relative_to(source) for source in self.sources)
+        if not inside or os.path.lexists(self.root / path):
             return "is outside --source"
-        return "" if path.endswith(".py") else "is not a Python file"
+        if not path.endswith(".py"):
+            return "is not a Python file"
+        return ""
+
+    def locked(self, path: str) -> str:
+        """Why no patch may write there, whatever --source says. Empty where one may."""
+        if is_configuration(path):
+            return "is test, packaging or CI configuration"
+        if any(matches(path, glob) for glob in self.immutable):
+            return "is --immutable"
+        if self.is_own_part(path):
+            return "belongs to the loop, the gate, the guards or an entry point"
+        return ""
+
+    def is_own_part(self, path: str) -> bool:
+        if not self.own_parts or in_generator(path) or is_test(path):
+            return False
+        folded = fold(path)
+        if folded.endswith("/__main__.py"):
+            return True
+        return any(
+            fnmatchcase(folded, part) or fnmatchcase(folded, f"{part}/*") for part in self.own_parts
+        )
+
+    @cached_property
+    def own_parts(self) -> list[str]:
+        """In this project: the loop, the gate, the guards and the entry points. Elsewhere none."""
+        if not is_own_project(self.root):
+            return []
+        parts = ["improve.py", "evolve", "__main__.py"]
+        with suppress(OSError, ValueError, KeyError):
+            settings = tomllib.loads((self.root / "pyproject.toml").read_text())
+            for script in settings["project"]["scripts"].values():
+                # The script "improve_voice.cli:main" is in voice/cli.py.
+                module = script.partition(":")[0].removeprefix("improve_").replace(".", "/")
+                parts += [f"{module}.py", f"{module}/__init__.py"]
+        return parts
 
     def collision(self, path: str, candidate: Files) -> str:
-        """How a new path would stand in for another: by letter case, or by hiding a module from `import`."""
-        known, folder = [PurePosixPath(other) for other in candidate], PurePosixPath()
-        for part in path.split("/"):
+        """How a new path would stand in for another: by letter case, or by hiding a module."""
+        folder = PurePosixPath()
+        for name in path.split("/"):
             if (self.root / folder).is_file() or str(folder) in candidate:
                 return f"is under {folder}, which is a file"
-            names = set(os.listdir(self.root / folder)) if (self.root / folder).is_dir() else set()
-            new = part not in names
-            names |= {p.relative_to(folder).parts[0] for p in known if folder in p.parents}
-            if twin := next((name for name in names if name != part and fold(name) == fold(part)), ""):
-                return f"differs from {folder / twin} only by letter case"
-            module = fold(part).removesuffix(".py")
-            rivals = {fold(name).removesuffix(".py") for name in names if name != part}
-            if "__init__.py" not in names:
-                rivals |= RUNNER_MODULES | sys.stdlib_module_names - {"test"}
-            if new and module in rivals:
-                return f"would hide the module {module}"
-            folder /= part
+            on_disk = names_on_disk(self.root / folder)
+            names = on_disk | names_within(folder, candidate)
+            for other in sorted(names - {name}):
+                if fold(other) == fold(name):
+                    return f"differs from {folder / other} only by letter case"
+            if name not in on_disk and hides_a_module(name, names):
+                return f"would hide the module {module_of(name)}"
+            folder /= name
         return ""
+
+
+def is_plain_name(name: str) -> bool:
+    if name in ("", ".", ".."):
+        return False
+    return len(name.encode()) <= LONGEST_NAME and not ODD_CHARACTER.search(name)
+
+
+def names_on_disk(folder: Path) -> set[str]:
+    if not folder.is_dir():
+        return set()
+    return set(os.listdir(folder))
+
+
+def names_within(folder: PurePosixPath, files: Files) -> set[str]:
+    """The names that these files would give a folder's listing."""
+    paths = map(PurePosixPath, files)
+    return {path.relative_to(folder).parts[0] for path in paths if folder in path.parents}
+
+
+def module_of(name: str) -> str:
+    return fold(name).removesuffix(".py")
+
+
+def hides_a_module(name: str, listing: set[str]) -> bool:
+    """Whether `import` could take a new name for another, in a folder with this listing."""
+    module = module_of(name)
+    if any(module_of(other) == module for other in listing - {name}):
+        return True
+    return "__init__.py" not in listing and module in IMPORTABLE
 
 
 def matches(path: str, glob: str) -> bool:
     """Whether a glob names the path or a folder above it, at any depth. `*` crosses folders."""
     glob = fold(glob).removeprefix("./").strip("/")
-    forms = {form for g in (glob, glob.replace("**/", "")) for form in (g, f"{g}/*", f"*/{g}", f"*/{g}/*")}
+    forms = []
+    for stem in (glob, glob.replace("**/", "")):  # `**/` may stand for no folder at all
+        forms += [stem, f"{stem}/*", f"*/{stem}", f"*/{stem}/*"]
     return any(fnmatchcase(fold(path), form) for form in forms)
-
-
-class Snapshot:
-    """A scratch checkout as it was before the tests ran."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.before = dict(self.read())
-
-    def read(self) -> Iterator[tuple[str, str]]:
-        for folder, folders, files in os.walk(self.root):
-            folders[:] = [name for name in folders if name not in CACHES]
-            for file in (Path(folder, name) for name in folders + files):
-                path = file.relative_to(self.root).as_posix()
-                if file.is_symlink():
-                    yield path, f"link to {file.readlink()}"
-                elif file.is_file():
-                    with suppress(OSError), file.open("rb") as stream:
-                        yield path, hashlib.file_digest(stream, "sha256").hexdigest()
-
-    def touched(self) -> list[str]:
-        """The files since changed or removed, and new code or configuration. Other new files are mere output."""
-        after = dict(self.read())
-        new = [path for path in after.keys() - self.before.keys() if self.matters(path)]
-        return sorted([path for path, digest in self.before.items() if after.get(path) != digest] + new)
-
-    @staticmethod
-    def matters(path: str) -> bool:
-        name = fold(path).rpartition("/")[2]
-        return name.endswith(".py") or bool(CONFIGURATION.fullmatch(name))

@@ -1,4 +1,4 @@
-"""Fixed repair tasks that measure a generator. It learns from the practice tasks, and is judged on the exam's."""
+"""Fixed repair tasks that measure a generator. It learns from one set, and is judged on another."""
 
 import tempfile
 import tomllib
@@ -9,16 +9,17 @@ from pathlib import Path
 
 from improve import Files, Refused
 
+from ..shared.launch import Mutation, generate, generator_files
+from ..shared.paths import TASKS
+from ..shared.results import Marks
+from ..shared.sandbox import Sandbox
+from ..shared.screening import Screener
+from ..shared.suite import Suite
 from .answers import check_answers
 from .cheats import check_source
-from ..shared.launch import Mutation, generate, generator_files
-from ..shared.sandbox import Sandbox
-from ..proposers.search import Searcher
-from ..shared.suite import Suite
 
-TASKS = Path(__file__).parent.with_name("tasks")
+PYTEST = "python -m pytest -q -p no:cacheprovider"
 TASK_SECONDS = 600
-Marks = Mapping[str, int | None]  # task -> the candidates that it took; None where it was not solved
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,12 @@ class Task:
         return f"task_{self.name}.py"
 
     @property
+    def test_path(self) -> str:
+        return f"test_{self.name}.py"
+
+    @property
     def test(self) -> str:
-        return f"test_{self.name}.py::test"
+        return f"{self.test_path}::test"
 
     @property
     def test_text(self) -> str:
@@ -44,7 +49,7 @@ class Task:
 
     def allows(self, repair: Mutation) -> bool:
         """Whether the gate's guards would let this repair through."""
-        mended = repair.apply({self.path: self.source})[self.path]
+        mended = repair.apply_to(self.source)
         try:
             check_source(self.path, self.source, mended)
             check_answers(self.path, self.source, mended, [self.test_text])
@@ -54,8 +59,9 @@ class Task:
 
 
 def load_tasks(name: str) -> list[Task]:
+    """The tasks of "practice" or of "exam"."""
     tasks = tomllib.loads((TASKS / f"{name}.toml").read_text(encoding="utf-8"))["tasks"]
-    return [Task(name, task["source"], task["assertions"]) for name, task in tasks.items()]
+    return [Task(key, task["source"], task["assertions"]) for key, task in tasks.items()]
 
 
 @dataclass(frozen=True)
@@ -66,78 +72,65 @@ class Trial:
     tried: Sequence[Mutation]
     solved: bool  # by the last one tried
 
+    @property
+    def repair(self) -> Mutation:
+        return self.tried[-1]
+
+
+def marks_of(trials: Sequence[Trial]) -> Marks:
+    return {trial.task.name: len(trial.tried) if trial.solved else None for trial in trials}
+
 
 class Exam:
+    """A set of tasks, which one generator after another may be tried on."""
+
     def __init__(self, tasks: Sequence[Task], sandbox: Sandbox) -> None:
-        self.tasks, self.sandbox = tasks, sandbox
-        suite = Suite("python -m pytest -q -p no:cacheprovider", TASK_SECONDS, sandbox, self.checkout, TASKS)
-        self.searcher = Searcher(suite, {task.path: task.source for task in tasks})
-        self.mends: dict[tuple[str, object], bool] = {}  # the tasks are fixed, so no edit needs screening twice
+        self.tasks = {task.test: task for task in tasks}
+        self.sandbox = sandbox
+        suite = Suite(PYTEST, TASK_SECONDS, sandbox, self.checkout, TASKS)
+        self.screener = Screener(suite, {task.path: task.source for task in tasks})
+        # Whether some edits mend a test. The tasks are fixed, so nothing needs screening twice.
+        self.mends: dict[tuple[str, object], bool] = {}
 
     @contextmanager
     def checkout(self, files: Files) -> Iterator[Path]:
-        tests = {task.test.partition("::")[0]: task.test_text for task in self.tasks}
+        tests = {task.test_path: task.test_text for task in self.tasks.values()}
         with tempfile.TemporaryDirectory() as name:
             for path, text in {**files, **tests, "pytest.ini": ""}.items():
                 Path(name, path).write_bytes(text.encode())
             yield Path(name).resolve()
 
-    def trials(self, files: Files, effort: int = 1) -> list[Trial]:
-        """How the generator in these files does on each task. Raises Refused where it fails to run."""
-        if not self.searcher.lines:
-            self.searcher.trace([task.test for task in self.tasks], {})
-        if not all(self.searcher.lines.get(task.test) for task in self.tasks):
-            raise Refused("the tasks could not be run: `python -m pytest` does not work here")
-        problems = [self.searcher.problem(task.test) for task in self.tasks]
-        proposed = dict(
-            zip(self.tasks_by_test, generate(self.sandbox, generator_files(files), problems, effort), strict=True)
-        )
-        fresh = {
-            test: [m for m in self.until_mended(test, mutations) if (test, m.edits) not in self.mends]
-            for test, mutations in proposed.items()
-        }
-        for test, found in (self.searcher.screen(fresh) if any(fresh.values()) else {}).items():
-            honest = [hit for hit in found.hits if self.tasks_by_test[test].allows(hit)]
-            self.mends |= {(test, m.edits): m in honest for m in fresh[test][: found.tried]}
-        trials = []
-        for test, task in self.tasks_by_test.items():
-            tried = self.until_mended(test, proposed[test])
-            trials.append(Trial(task, tried, any(self.mends.get((test, m.edits)) for m in tried[-1:])))
-        return trials
-
-    @property
-    def tasks_by_test(self) -> dict[str, Task]:
-        return {task.test: task for task in self.tasks}
-
-    def until_mended(self, test: str, mutations: Sequence[Mutation]) -> Sequence[Mutation]:
-        known = (count for count, mutation in enumerate(mutations, 1) if self.mends.get((test, mutation.edits)))
-        return mutations[: next(known, len(mutations))]
-
     def sit(self, files: Files) -> Marks:
-        return marks(self.trials(files))
+        return marks_of(self.trials(files))
 
-    @staticmethod
-    def describe(marks: Marks) -> str:
-        solved = [count for count in marks.values() if count]
-        return f"{len(solved)} of {len(marks)} tasks solved, with {sum(solved):,} candidates"
+    def trials(self, files: Files, effort: int = 1) -> list[Trial]:
+        """How the generator in these files does on each task. Raises Refused if it fails to run."""
+        if not self.screener.lines:
+            self.screener.trace(list(self.tasks), {})
+        if not all(self.screener.lines.get(test) for test in self.tasks):
+            raise Refused("the tasks could not be run: `python -m pytest` does not work here")
+        problems = [self.screener.problem(test) for test in self.tasks]
+        answers = generate(self.sandbox, generator_files(files), problems, effort)
+        proposed = dict(zip(self.tasks, answers, strict=True))
+        self.screen(proposed)
+        return [self.trial(test, mutations) for test, mutations in proposed.items()]
 
-    @staticmethod
-    def rank(marks: Marks) -> float:
-        """Higher for more tasks solved, and then for fewer candidates."""
-        solved = [count for count in marks.values() if count]
-        return len(solved) + 1 / (2 + sum(solved))
+    def screen(self, proposed: Mapping[str, Sequence[Mutation]]) -> None:
+        """Find out which of these edits mend their test, where that is not known yet."""
+        unknown = {}
+        for test, mutations in proposed.items():
+            tried = self.trial(test, mutations).tried
+            unknown[test] = [each for each in tried if (test, each.edits) not in self.mends]
+        if not any(unknown.values()):
+            return
+        for test, found in self.screener.screen(unknown).items():
+            honest = [hit for hit in found.hits if self.tasks[test].allows(hit)]
+            for mutation in unknown[test][: found.tried]:
+                self.mends[test, mutation.edits] = mutation in honest
 
-    @classmethod
-    def compare(cls, old: Marks, new: Marks) -> str:
-        """Say how the marks changed. Raises Refused unless more is solved, or the same with fewer candidates."""
-        change = f"{cls.describe(new)} (before: {cls.describe(old)})"
-        before, after = ({task: count for task, count in side.items() if count} for side in (old, new))
-        if before.keys() - after.keys():
-            raise Refused(f"it loses a task that was solved: {change}")
-        if len(after) == len(before) and sum(after.values()) >= sum(before.values()):
-            raise Refused(f"it does no better: {change}")
-        return change
-
-
-def marks(trials: Sequence[Trial]) -> Marks:
-    return {trial.task.name: len(trial.tried) if trial.solved else None for trial in trials}
+    def trial(self, test: str, mutations: Sequence[Mutation]) -> Trial:
+        """The mutations up to the first that is known to mend the test, or else all of them."""
+        for count, mutation in enumerate(mutations, 1):
+            if self.mends.get((test, mutation.edits)):
+                return Trial(self.tasks[test], mutations[:count], solved=True)
+        return Trial(self.tasks[test], mutations, solved=False)

@@ -7,25 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from improve import InputError, digest, plain, read_text, run_command
+from improve import InputError, digest, read_text
 
-from .boundary import Boundary, is_configuration, is_test
+from ..shared.paths import is_configuration, is_test
+from ..shared.repository import git, repository_root
+from .boundary import Boundary
 
-
-def git(folder: Path, *words: str) -> str:
-    done = run_command(["git", *words], cwd=folder, timeout=120)
-    if "not a git repository" in done.stderr:
-        raise InputError(f"{folder} is not in a git repository. Run `git init` there first.")
-    if done.problem:
-        raise InputError(f"git {words[0]} {done.problem} in {folder}: {plain(done.stderr)}")
-    return done.stdout
-
-
-def repository(path: Path) -> Path:
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    folder = path.resolve() if path.is_dir() else path.resolve().parent
-    return Path(git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+ENDINGS = (".py", "pytest.ini", "pytest.toml")
 
 
 @dataclass(frozen=True)
@@ -36,24 +24,18 @@ class Project:
 
     @classmethod
     def find(cls, paths: Sequence[Path], immutable: Sequence[str]) -> Self:
-        root = repository(paths[0])
+        """Raises InputError unless the paths share a repository, and each holds some source."""
+        root = repository_root(paths[0])
         for path in paths:
-            if repository(path) != root:
+            if repository_root(path) != root:
                 raise InputError(f"{path} is outside {root}. Give source from one repository.")
-        boundary = Boundary(root, [path.resolve().relative_to(root).as_posix() for path in paths], immutable)
-        patterns = ("*.py", "*pytest.ini", "*pytest.toml")
-        listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
-        files = sorted({n for n in listed.split("\0") if (root / n).is_file() and (root / n).resolve() == root / n})
-        sources = []
-        for given, source in zip(paths, boundary.sources, strict=True):
-            inside = [name for name in files if PurePosixPath(name).is_relative_to(source) and name.endswith(".py")]
-            if not inside:
-                raise InputError(f"--source {given} holds no Python file that git sees. Check the path and .gitignore.")
-            if not (free := [name for name in inside if not is_test(name) and not boundary.locked(name)]):
-                why = boundary.locked(inside[0]) or "is a test"
-                raise InputError(f"Nothing in --source {given} may change: {inside[0]} {why}. Give other source.")
-            sources += free
-        return cls(boundary, sorted(set(sources)), [name for name in files if is_test(name) or is_configuration(name)])
+        boundary = Boundary(root, [from_root(root, path) for path in paths], immutable)
+        files = python_files(root)
+        sources = set()
+        for path in paths:
+            sources.update(changeable(boundary, path, files))
+        fixed = [name for name in files if is_test(name) or is_configuration(name)]
+        return cls(boundary, sorted(sources), fixed)
 
     @property
     def root(self) -> Path:
@@ -62,7 +44,9 @@ class Project:
     @property
     def here(self) -> str:
         """Where the user stands, from the root. The tests run there."""
-        return os.path.relpath(Path.cwd(), self.root) if Path.cwd().is_relative_to(self.root) else "."
+        if not Path.cwd().is_relative_to(self.root):
+            return "."
+        return os.path.relpath(Path.cwd(), self.root)
 
     def tests(self) -> dict[str, str]:
         found = {}
@@ -73,4 +57,38 @@ class Project:
 
     def fingerprint(self, without: Collection[str]) -> str:
         """Changes when a test does, so that a resumed run never compares with stale results."""
-        return digest({path: (self.root / path).read_bytes() for path in self.fixed if path not in without})
+        paths = [path for path in self.fixed if path not in without]
+        return digest({path: (self.root / path).read_bytes() for path in paths})
+
+
+def from_root(root: Path, path: Path) -> str:
+    return path.resolve().relative_to(root).as_posix()
+
+
+def python_files(root: Path) -> list[str]:
+    """The Python files and pytest settings that git sees, leaving out any behind a link."""
+    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    found = set()
+    for name in listed.split("\0"):
+        file = root / name
+        if name.endswith(ENDINGS) and file.is_file() and file.resolve() == file:
+            found.add(name)
+    return sorted(found)
+
+
+def changeable(boundary: Boundary, given: Path, files: Sequence[str]) -> list[str]:
+    """The files in one --source that a patch may change. Raises InputError where there is none."""
+    source = from_root(boundary.root, given)
+    python = [name for name in files if name.endswith(".py")]
+    inside = [name for name in python if PurePosixPath(name).is_relative_to(source)]
+    if not inside:
+        raise InputError(
+            f"--source {given} holds no Python file that git sees. Check the path and .gitignore."
+        )
+    free = [name for name in inside if not is_test(name) and not boundary.locked(name)]
+    if not free:
+        why = boundary.locked(inside[0]) or "is a test"
+        raise InputError(
+            f"Nothing in --source {given} may change: {inside[0]} {why}. Give other source."
+        )
+    return free

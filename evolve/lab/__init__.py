@@ -1,1 +1,1 @@
-"""Benchmarks of the loop, in disposable projects: capabilities, the curriculum and the experiment."""
+"""Benchmarks in disposable projects: capabilities, the curriculum and the experiment."""

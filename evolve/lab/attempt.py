@@ -1,38 +1,40 @@
-"""Puts one problem into a disposable repository, and has the real loop and gate make one attempt at it."""
+"""Puts a problem into a disposable repository, where the real loop and gate make one attempt."""
 
 import ast
-import importlib.util
-import os
 import shlex
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
-from improve import InputError, Run, RunFailed, Settings, climb, parallel
+from improve import Files, Run, RunFailed, Settings, climb
 
-from ..judge.boundary import Boundary, Snapshot
-from ..proposers.experience import Experience
+from ..judge.boundary import Boundary
 from ..judge.gate import Gate
-from ..judge.project import git
-from ..shared.records import Record, Records
-from ..shared.sandbox import Sandbox, bubblewrap_works, search_path
-from ..proposers.search import Generator, Search
+from ..proposers import Proposer
+from ..proposers.experience import Experience
+from ..proposers.search import Search
 from ..proposers.stubs import Synthesis
+from ..shared.records import Record, Records
+from ..shared.repository import git
+from ..shared.sandbox import Sandbox, default_sandbox
+from ..shared.snapshot import contents
 from ..shared.suite import Suite
 from .cases import Case, Problem
 
-T = TypeVar("T")
-MODULE, TESTS, HIDDEN = "work.py", "test_work.py", "test_hidden.py"
-PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest -q --assert=plain --tb=line"
+MODULE = "work.py"
+TESTS = "test_work.py"
+HIDDEN = "test_hidden.py"
+PYTHON = shlex.quote(sys.executable)
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTHON} -m pytest -q --assert=plain --tb=line"
 TEST_SECONDS = 120
 # Code beside the task, which no patch may harm. It has no annotations, so it is no primitive.
 NEIGHBOUR = 'def label(name, value):\n    return f"{name}: {value}"\n'
 NEIGHBOUR_CASES = [Case(["size", 3], "size: 3")]
+
+Rival = Callable[[Problem, Sandbox, Records, int], Proposer]  # the last argument is its budget
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,12 @@ class Result:
     kept: str  # the function that the gate kept, or nothing
 
     @property
+    def name(self) -> str:
+        return self.problem.task.name
+
+    @property
     def candidates(self) -> int:
-        return int(self.record.measured["search"]["candidates"])
+        return self.record.measured["search"]["candidates"]
 
     @property
     def public_pass(self) -> bool:
@@ -53,7 +59,7 @@ class Result:
     @property
     def hidden(self) -> Sequence[bool]:
         """How it did on each hidden case. Empty where it never came that far."""
-        return list(self.record.measured.get("hidden", ()))
+        return self.record.measured.get("hidden", [])
 
     @property
     def used(self) -> list[str]:
@@ -62,85 +68,110 @@ class Result:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """What earlier attempts left: functions to build on, and experience of the operators and primitives."""
+    """What earlier attempts left: functions to build on, and experience of what works."""
 
     library: Sequence[Result] = ()
     experience: Experience = field(default_factory=Experience)
 
     def after(self, results: Sequence[Result]) -> "Knowledge":
-        written = [result for result in results if result.kept and not result.problem.task.source]
-        return Knowledge([*self.library, *written], self.experience.after(result.record for result in results))
+        kept = [result for result in results if result.kept]
+        written = [result for result in kept if not result.problem.task.is_repair]
+        experience = self.experience.after(result.record for result in results)
+        return Knowledge([*self.library, *written], experience)
 
 
-Rival = Callable[[Problem, Sandbox, Records, int], Generator]
+def attempt(
+    problem: Problem, knowledge: Knowledge, budget: int | None = None, rival: Rival | None = None
+) -> Result:
+    """One generation. A second would make the refusals on the hidden cases an oracle.
 
-
-def sandbox() -> Sandbox:
-    return Sandbox(search_path(), confined=bubblewrap_works())
-
-
-def assertions(test: str, function: str, cases: Sequence[Case]) -> str:
-    lines = [f"    assert work.{function}({repr(case.arguments)[1:-1]}) == {case.result!r}\n" for case in cases]
-    return f"\n\ndef test_{test}():\n{''.join(lines)}" if cases else ""
-
-
-def project(problem: Problem, library: Sequence[Result]) -> dict[str, str]:
-    name, known = problem.task.name, [(result.problem.task.name, result.problem.public) for result in library]
-    tests = [assertions(other, other, cases) for other, cases in [("label", NEIGHBOUR_CASES), *known]]
-    tests += [assertions(name, name, problem.failing), assertions(f"{name}_so_far", name, problem.passing)]
-    functions = [NEIGHBOUR, *(result.kept for result in library), problem.start]
-    imports = ["import itertools\n"] * any("itertools." in function for function in functions)
-    return {MODULE: "\n\n".join(imports + functions), TESTS: "import work\n" + "".join(tests), "pytest.ini": ""}
-
-
-def attempt(problem: Problem, knowledge: Knowledge, budget: int | None = None, rival: Rival | None = None) -> Result:
-    """One generation. There is no second, since a refusal on the hidden cases would make them an oracle."""
-    start, name, box = time.monotonic(), problem.task.name, sandbox()
-    files = project(problem, () if problem.task.source else knowledge.library)
-    hidden = "import work\n" + "".join(assertions(str(at), name, [case]) for at, case in enumerate(problem.hidden))
+    Raises RunFailed where the attempt changes what it should have left alone.
+    """
+    start = time.monotonic()
+    files = project(problem, knowledge.library)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        (root := Path(folder, "project").resolve()).mkdir()
-        for path, text in files.items():
-            (root / path).write_bytes(text.encode())
-        git(root, "init", "-q", "--template=")
-        settings = Settings("task", max_iterations=1, threshold=None, results=Path(folder, "results"), events="")
+        root = make_repository(Path(folder, "project"), files)
         before = working_files(root)
+        results = Path(folder, "results")
+        settings = Settings("task", max_iterations=1, threshold=None, results=results, events="")
         with Run(settings, [root / MODULE]) as run:
             run.begin()
-            records, suite = Records(run), Suite(PYTEST, TEST_SECONDS, box, run.checkout, root)
-            tests, experience = {TESTS: files[TESTS]}, knowledge.experience
-            generator: Generator = Synthesis(run, box, records, tests, (), experience, budget)
+            gate = make_gate(run, problem, files)
             if rival and budget:
-                generator = rival(problem, box, records, budget)
-            elif problem.task.source:
-                generator = Search(run, suite, records, (), experience, budget)
-            gate = Gate(suite, Boundary(root, [MODULE]), records, tests, hidden={HIDDEN: hidden})
-            outcome = climb(run, gate, lambda champion, _, n: generator(champion, n))
-            records.settle()
+                proposer = rival(problem, gate.suite.sandbox, gate.records, budget)
+            else:
+                proposer = make_search(run, gate, problem, knowledge.experience, budget)
+            outcome = climb(run, gate, lambda champion, _, n: proposer(champion, n))
+            gate.records.settle()
         text = git(root, "show", f"{outcome.branch}:{MODULE}")
-        if working_files(root) != before or (not outcome.keeps and text != files[MODULE]):
-            raise RunFailed(f"The attempt at {name} did not leave its tree as it was. That is a bug: please report it.")
-    (record,) = records.all
-    kept = ast.unparse(ast.parse(text).body[-1]) + "\n" if outcome.verdict == "improved" else ""
+        changed_unkept = not outcome.keeps and text != files[MODULE]
+        if changed_unkept or working_files(root) != before:
+            raise RunFailed(
+                f"The attempt at {problem.task.name} did not leave its tree as it was. "
+                "That is a bug: please report it."
+            )
+    (record,) = gate.records.all
+    kept = ""
+    if outcome.verdict == "improved":
+        kept = ast.unparse(ast.parse(text).body[-1]) + "\n"
     return Result(problem, record, time.monotonic() - start, kept)
 
 
+def project(problem: Problem, library: Sequence[Result]) -> dict[str, str]:
+    """The files of a problem, whose function comes last. A missing one follows the library."""
+    functions = [NEIGHBOUR]
+    tests = ["import work\n", asserting("label", "label", NEIGHBOUR_CASES)]
+    if not problem.task.is_repair:
+        for known in library:
+            functions.append(known.kept)
+            tests.append(asserting(known.name, known.name, known.problem.public))
+    name = problem.task.name
+    functions.append(problem.start)
+    tests.append(asserting(name, name, problem.failing))
+    tests.append(asserting(f"{name}_so_far", name, problem.passing))
+    module = "\n\n".join(functions)
+    if "itertools." in module:
+        module = "import itertools\n\n\n" + module
+    return {MODULE: module, TESTS: "".join(tests), "pytest.ini": ""}
+
+
+def asserting(test: str, function: str, cases: Sequence[Case]) -> str:
+    """A test that asserts these cases of a function. Empty where there are none."""
+    if not cases:
+        return ""
+    text = f"\n\ndef test_{test}():\n"
+    for case in cases:
+        arguments = ", ".join(map(repr, case.arguments))
+        text += f"    assert work.{function}({arguments}) == {case.result!r}\n"
+    return text
+
+
+def make_repository(folder: Path, files: Files) -> Path:
+    root = folder.resolve()
+    root.mkdir()
+    for path, text in files.items():
+        (root / path).write_bytes(text.encode())
+    git(root, "init", "-q", "--template=")
+    return root
+
+
+def make_gate(run: Run, problem: Problem, files: Files) -> Gate:
+    hidden = "import work\n"
+    for number, case in enumerate(problem.hidden):
+        hidden += asserting(str(number), problem.task.name, [case])
+    suite = Suite(PYTEST, TEST_SECONDS, default_sandbox(), run.checkout, run.root)
+    boundary = Boundary(run.root, [MODULE])
+    return Gate(suite, boundary, Records(run), {TESTS: files[TESTS]}, hidden={HIDDEN: hidden})
+
+
+def make_search(
+    run: Run, gate: Gate, problem: Problem, experience: Experience, budget: int | None
+) -> Proposer:
+    if problem.task.is_repair:
+        return Search(run, gate.suite, gate.records, experience=experience, budget=budget)
+    sandbox = gate.suite.sandbox
+    return Synthesis(run, sandbox, gate.records, gate.tests, experience=experience, budget=budget)
+
+
 def working_files(root: Path) -> dict[str, str]:
-    return {path: content for path, content in Snapshot(root).before.items() if not path.startswith(".git/")}
-
-
-@contextmanager
-def bench() -> Iterator[None]:
-    """Check that attempts can be made here, and silence the loop's own account of each."""
-    if not importlib.util.find_spec("pytest"):
-        raise InputError("The benchmarks run pytest, which is not installed beside this tool. Run: pip install pytest")
-    with open(os.devnull, "w", encoding="utf-8") as nowhere, redirect_stdout(nowhere):
-        yield
-
-
-def on_every_core(jobs: Iterable[Callable[[], T]]) -> list[T]:
-    return parallel(list(jobs), len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-
-
-def progress(text: str) -> None:
-    print(text + "\n", end="", file=sys.stderr, flush=True)
+    return {path: held for path, held in contents(root).items() if not path.startswith(".git/")}

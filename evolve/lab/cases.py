@@ -1,4 +1,7 @@
-"""Tasks, and the public and hidden cases that a seed draws for them. This is the only code that reads an answer."""
+"""Tasks, and the public and hidden cases that a seed draws for them.
+
+This is the only code that reads a task's answer from its file.
+"""
 
 import ast
 import copy
@@ -13,12 +16,16 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from ..judge.exam import TASKS
 from ..generator.programs import type_of
+from ..shared.paths import TASKS
+from ..shared.trees import after_docstring
 from .bugs import bugs
 
-PUBLIC, HIDDEN = 12, 40
+# How many cases a problem has.
+PUBLIC = 12
 PUBLIC_YES_OR_NO = 32  # one bit each: with fewer, one of 200,000 wrong programs would fit by chance
+HIDDEN = 40
+DRAWS = 20  # for each case that is wanted, since a draw may repeat an earlier one
 MOST_STEPS = 20_000  # lines that a function may run for one case
 
 
@@ -27,14 +34,23 @@ class Case(NamedTuple):
     result: Any
 
 
+class Signature(NamedTuple):
+    arguments: list[str]
+    result: str
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
     family: str
     parameters: Sequence[str]
-    inputs: str
+    inputs: str  # an expression that draws one call's arguments
     answer: Callable[..., Any]
     source: str = ""  # where the function is to be broken, and not taken out
+
+    @property
+    def is_repair(self) -> bool:
+        return bool(self.source)
 
 
 @dataclass(frozen=True)
@@ -53,77 +69,102 @@ class Problem:
 
 
 def define(source: str) -> Callable[..., Any]:
-    space: dict[str, Callable[..., Any]] = {}
-    exec(source, {}, space)
-    (function,) = space.values()
+    """The one function that this source defines."""
+    namespace: dict[str, Callable[..., Any]] = {}
+    exec(source, {}, namespace)
+    (function,) = namespace.values()
     return function
 
 
 def make_task(family: str, inputs: str, source: str) -> Task:
     answer = define(source)
     parameters = list(inspect.signature(answer).parameters)
-    return Task(answer.__name__, family, parameters, inputs, answer, source if family == "repair" else "")
+    to_break = source if family == "repair" else ""
+    return Task(answer.__name__, family, parameters, inputs, answer, to_break)
+
+
+def read_toml(name: str) -> dict[str, Any]:
+    return tomllib.loads((TASKS / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def load(name: str) -> list[Task]:
-    families = tomllib.loads((TASKS / f"{name}.toml").read_text(encoding="utf-8"))
+    """The tasks of "capabilities" or of "unseen"."""
+    families = read_toml(name)
     del families["format"]
-    return [make_task(name, t["inputs"], t["answer"]) for name, tasks in families.items() for t in tasks.values()]
+    tasks = []
+    for family, entries in families.items():
+        tasks += [make_task(family, entry["inputs"], entry["answer"]) for entry in entries.values()]
+    return tasks
 
 
 def standard_library() -> Iterator[Task]:
-    """Repair tasks made of the installed library's functions, less their docstrings and comments."""
-    for name, entry in tomllib.loads((TASKS / "stdlib.toml").read_text(encoding="utf-8"))["functions"].items():
-        files = [Path(sysconfig.get_path("stdlib"), f"{module.replace('.', '/')}.py") for module in entry["modules"]]
-        for file in [file for file in files if file.exists()][:1]:
+    """Repair tasks made of the installed library's functions, less docstrings and comments."""
+    for name, entry in read_toml("stdlib")["functions"].items():
+        for node in first_installed(entry["modules"]):
+            if isinstance(node, ast.FunctionDef) and node.name == name:
+                node.body = after_docstring(node)
+                yield make_task("repair", entry["inputs"], ast.unparse(node) + "\n")
+
+
+def first_installed(modules: Sequence[str]) -> list[ast.stmt]:
+    """The statements of the first of these modules that this Python has the source of."""
+    for module in modules:
+        file = Path(sysconfig.get_path("stdlib"), module.replace(".", "/") + ".py")
+        if file.exists():
             with tokenize.open(file) as stream:
-                for node in ast.parse(stream.read()).body:
-                    if isinstance(node, ast.FunctionDef) and node.name == name:
-                        node.body = node.body[bool(ast.get_docstring(node)) :]
-                        yield make_task("repair", entry["inputs"], ast.unparse(node) + "\n")
+                return ast.parse(stream.read()).body
+    return []
 
 
 def draw(task: Task, random: Random, count: int) -> list[Case]:
     """So many cases, no two with the same arguments; fewer where the task has no more."""
 
     def numbers(shortest: int, longest: int, low: int, high: int) -> list[int]:
-        return [random.randint(low, high) for _ in range(random.randint(shortest, longest))]
+        length = random.randint(shortest, longest)
+        return [random.randint(low, high) for _ in range(length)]
 
     def grid(low: int, high: int) -> list[list[int]]:
-        height, width = numbers(2, 2, 3, 5)
+        height, width = numbers(shortest=2, longest=2, low=3, high=5)
         return [numbers(width, width, low, high) for _ in range(height)]
 
     def text(letters: str, shortest: int, longest: int) -> str:
         return "".join(random.choices(letters, k=random.randint(shortest, longest)))
 
-    found: dict[str, list[Any]] = {}
+    drawers = {"number": random.randint, "numbers": numbers, "grid": grid, "text": text}
     inputs = compile(task.inputs, task.name, "eval")
-    for _ in range(20 * count):
-        if len(found) < count:
-            arguments = eval(inputs, {"number": random.randint, "numbers": numbers, "grid": grid, "text": text})
-            found[repr(arguments)] = arguments
-    return [Case(arguments, task.answer(*copy.deepcopy(arguments))) for arguments in found.values()]
+    found: dict[str, list[Any]] = {}
+    for _ in range(DRAWS * count):
+        arguments = eval(inputs, drawers)
+        found[repr(arguments)] = arguments
+        if len(found) == count:
+            break
+    return [Case(given, task.answer(*copy.deepcopy(given))) for given in found.values()]
 
 
-def signature(cases: Sequence[Case]) -> tuple[list[str], str]:
+def signature(cases: Sequence[Case]) -> Signature:
+    """The types of these cases, as the generator's vocabulary names them."""
     columns = zip(*(case.arguments for case in cases), strict=True)
-    return list(map(type_of, columns)), type_of([case.result for case in cases])
+    results = [case.result for case in cases]
+    return Signature([type_of(column) for column in columns], type_of(results))
 
 
 class Endless(BaseException):
-    pass
+    """A function ran on. This is no Exception, so that the function cannot catch it."""
 
 
 def meets(function: Callable[..., Any], case: Case) -> bool:
     """Whether a function gives a case's result. Raises Endless where it runs on."""
-    steps, earlier = iter(range(MOST_STEPS)), sys.gettrace()
+    steps = 0
 
     def count(*_: object) -> Any:
-        if next(steps, None) is None:
+        nonlocal steps
+        steps += 1
+        if steps > MOST_STEPS:
             raise Endless
         return count
 
     arguments = copy.deepcopy(case.arguments)
+    earlier = sys.gettrace()
     sys.settrace(count)
     try:
         return bool(function(*arguments) == case.result)
@@ -137,19 +178,32 @@ def pose(task: Task, seed: int | str, shown: Sequence[Case] = ()) -> Problem:
     """Take the function out or break it, and draw its cases. Those in `shown` are public too."""
     random = Random(f"{task.name} {seed}")
     cases = [case for case in draw(task, random, PUBLIC_YES_OR_NO + HIDDEN) if case not in shown]
-    types, result = signature(cases)
-    count = PUBLIC_YES_OR_NO if result == "bool" else PUBLIC
-    public, hidden = [*shown, *cases[:count]], cases[count : count + HIDDEN]
-    if not task.source:
-        parameters = ", ".join(map(": ".join, zip(task.parameters, types, strict=True)))
-        stub = f"def {task.name}({parameters}) -> {result}:\n    raise NotImplementedError\n"
-        return Problem(task, stub, public, [], hidden)
+    types = signature(cases)
+    count = PUBLIC_YES_OR_NO if types.result == "bool" else PUBLIC
+    public = [*shown, *cases[:count]]
+    hidden = cases[count : count + HIDDEN]
+    if task.is_repair:
+        return with_a_bug(task, public, hidden, random)
+    return Problem(task, stub(task, types), failing=public, passing=[], hidden=hidden)
+
+
+def stub(task: Task, types: Signature) -> str:
+    typed = zip(task.parameters, types.arguments, strict=True)
+    parameters = ", ".join(f"{name}: {kind}" for name, kind in typed)
+    return f"def {task.name}({parameters}) -> {types.result}:\n    raise NotImplementedError\n"
+
+
+def with_a_bug(task: Task, public: list[Case], hidden: list[Case], random: Random) -> Problem:
+    """The first bug that shows in both sets of cases. Raises LookupError where none does."""
     for broken in bugs(task.source, random):
+        function = define(broken)
         try:
-            right = [meets(function, case) for function in [define(broken)] for case in (*public, *hidden)]
+            right = [meets(function, case) for case in public]
+            right_hidden = [meets(function, case) for case in hidden]
         except Endless:  # the gate needs a suite that ends
             continue
-        if not all(right[: len(public)]) and not all(right[len(public) :]):
-            failing, passing = ([c for c, ok in zip(public, right, strict=False) if ok == side] for side in (0, 1))
+        if not all(right) and not all(right_hidden):
+            failing = [case for case, met in zip(public, right, strict=True) if not met]
+            passing = [case for case, met in zip(public, right, strict=True) if met]
             return Problem(task, broken, failing, passing, hidden)
     raise LookupError(f"no bug in {task.name} shows in its cases")

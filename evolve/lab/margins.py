@@ -1,4 +1,4 @@
-"""Paired comparisons: how far one arm leads another over the same seeds, and whether that may be called a win."""
+"""Paired comparisons: how far one arm leads another on the same seeds, and if that is a win."""
 
 from collections.abc import Sequence
 from random import Random
@@ -6,7 +6,9 @@ from statistics import fmean, variance
 from typing import NamedTuple
 
 RESAMPLES = 10_000
+TAIL = RESAMPLES // 40  # 2.5% on each side leaves a 95% interval
 FEWEST_SEEDS = 20  # with fewer, a percentile bootstrap is too narrow to claim anything
+DIGITS = 9  # rounding to these lets leads be equal that differ only by a float's error
 
 
 class Margin(NamedTuple):
@@ -17,15 +19,29 @@ class Margin(NamedTuple):
     verdict: str
 
 
-def margin(ours: Sequence[float], theirs: Sequence[float], *, lower_is_better: bool = False) -> Margin:
+def margin(
+    ours: Sequence[float], theirs: Sequence[float], *, lower_is_better: bool = False
+) -> Margin:
     """The mean of the paired differences, with its 95% percentile bootstrap interval."""
-    leads, random = [round(a - b, 9) for a, b in zip(ours, theirs, strict=True)], Random(0)
+    leads = [round(our - their, DIGITS) for our, their in zip(ours, theirs, strict=True)]
+    random = Random(0)
     means = sorted(fmean(random.choices(leads, k=len(leads))) for _ in range(RESAMPLES))
-    low, high = (round(means[at], 9) for at in (RESAMPLES // 40, -1 - RESAMPLES // 40))
-    if len(leads) < FEWEST_SEEDS:
-        verdict = "too few seeds"
-    elif low == high:
-        verdict = "degenerate" if low else "identical"
-    else:
-        verdict = "no clear difference" if low <= 0 <= high else "win" if (low > 0) != lower_is_better else "loss"
+    low = round(means[TAIL], DIGITS)
+    high = round(means[-1 - TAIL], DIGITS)
+    verdict = judge(low, high, len(leads), lower_is_better)
     return Margin(fmean(leads), variance(leads), low, high, verdict)
+
+
+def judge(low: float, high: float, seeds: int, lower_is_better: bool) -> str:
+    if seeds < FEWEST_SEEDS:
+        return "too few seeds"
+    if low == high == 0:
+        return "identical"
+    if low == high:
+        return "degenerate"
+    if low <= 0 <= high:
+        return "no clear difference"
+    ours_is_lower = high < 0
+    if ours_is_lower == lower_is_better:
+        return "win"
+    return "loss"

@@ -1,75 +1,119 @@
-"""What the search takes from its records: which steps have worked, and repairs that can be made in one."""
+"""What the search takes from its records: which steps worked, and repairs to make in one step."""
 
 import ast
 import builtins
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from improve import Files
 
-from ..shared.launch import Mutation
-from ..shared.records import Record
+from ..shared.launch import Mutation, Rewrite
+from ..shared.records import Measured, Record
+
+WORTH = {"kept": 1, "refused": -1}  # of an outcome, to each step in its patch
 
 
 @dataclass(frozen=True)
 class Experience:
-    wins: Mapping[str, int] = field(default_factory=dict)  # operator or primitive -> its keeps, less its refusals
-    rewrites: tuple[tuple[str, str], ...] = ()
+    # operator or primitive -> its keeps, less its refusals
+    wins: Mapping[str, int] = field(default_factory=dict)
+    rewrites: tuple[Rewrite, ...] = ()
 
     def after(self, records: Iterable[Record]) -> "Experience":
-        wins, rewrites = Counter(self.wins), list(self.rewrites)
+        wins = Counter(self.wins)
+        rewrites = list(self.rewrites)
         for record in records:
-            sign = {"kept": 1, "refused": -1}.get(record.outcome, 0)
-            wins.update(dict.fromkeys(record.measured.get("used", ()), sign))
-            if sign > 0 and (rule := record.measured.get("rewrite")):
+            for name in dict.fromkeys(record.measured.get("used", ())):
+                wins[name] += WORTH.get(record.outcome, 0)
+            rule = record.measured.get("rewrite")
+            if rule and record.outcome == "kept":
                 rewrites.append((rule[0], rule[1]))
-        return Experience({name: count for name, count in wins.items() if count}, tuple(dict.fromkeys(rewrites)))
+        telling = {name: count for name, count in wins.items() if count}
+        return Experience(telling, tuple(dict.fromkeys(rewrites)))
 
 
-def lessons(repair: Mutation, files: Files) -> dict[str, Any]:
+def lessons(repair: Mutation, files: Files) -> Measured:
     """What a repair's record must hold, for `Experience` to learn from it."""
-    rewrite = len(repair.edits) > 1 and generalise(files[repair.path], repair.apply(files)[repair.path])
-    return {"used": list(repair.operators)} | ({"rewrite": list(rewrite)} if rewrite else {})
+    measured = Measured(used=list(repair.operators))
+    if len(repair.edits) > 1:
+        old = files[repair.path]
+        if rewrite := generalise(old, repair.apply_to(old)):
+            measured["rewrite"] = list(rewrite)
+    return measured
 
 
-def generalise(old: str, new: str) -> tuple[str, str] | None:
-    """The smallest expression that changed, with a hole for each part that the repair merely carried over."""
-    before, after = ast.parse(old), ast.parse(new)
-    changed: tuple[ast.AST, ast.AST] | None = None
-    pair: tuple[ast.AST, ast.AST] = before, after
-    while True:
-        if all(isinstance(node, ast.expr) and not isinstance(node, ast.Slice) for node in pair):
-            changed = pair
-        left, right = (list(ast.iter_child_nodes(node)) for node in pair)
-        differing = [(a, b) for a, b in zip(left, right, strict=False) if ast.dump(a) != ast.dump(b)]
-        if type(pair[0]) is not type(pair[1]) or len(left) != len(right) or len(differing) != 1:
-            break
-        pair = differing[0]
+def generalise(old: str, new: str) -> Rewrite | None:
+    """The smallest expression that changed, with a hole for each part that was only carried over.
+
+    None where that gives no rule that could serve elsewhere.
+    """
+    changed = smallest_change(ast.parse(old), ast.parse(new))
     if not changed:
         return None
-    carried = {ast.dump(node) for node in ast.walk(changed[1])}
-    # A literal that the repair also adds, such as the 1 of `+ 1`, is part of the rule.
-    was, now = (Counter(ast.dump(n) for n in ast.walk(side) if isinstance(n, ast.Constant)) for side in changed)
-    carried -= set(now - was)
-    called = {ast.dump(node.func) for side in changed for node in ast.walk(side) if isinstance(node, ast.Call)}
+    before, after = changed
     holes: dict[str, str] = {}
-
-    class Abstract(ast.NodeTransformer):
-        def __init__(self, opening: bool) -> None:
-            self.opening = opening
-
-        def visit(self, node: ast.AST) -> ast.AST:
-            key = ast.dump(node)
-            variable = isinstance(node, ast.expr) and not isinstance(node, ast.Slice)
-            if self.opening and variable and key in carried - called:
-                holes.setdefault(key, f"_{len(holes)}")
-            return ast.Name(holes[key], ast.Load()) if key in holes else self.generic_visit(node)
-
-    rule = Abstract(True).visit(changed[0]), Abstract(False).visit(changed[1])
-    names = {node.id for side in rule for node in ast.walk(side) if isinstance(node, ast.Name)}
-    # A rule that names one task's variable is no use elsewhere, and one that starts from a bare hole fits everywhere.
-    if names - set(holes.values()) - set(dir(builtins)) or isinstance(rule[0], ast.Name):
+    may_open = carried_over(before, after)
+    before = Hollower(holes, may_open).visit(before)
+    after = Hollower(holes, set()).visit(after)
+    if isinstance(before, ast.Name):  # a rule that starts from a bare hole fits everywhere
         return None
-    return ast.unparse(rule[0]), ast.unparse(rule[1])
+    names = {node.id for node in nodes_of(before, after) if isinstance(node, ast.Name)}
+    if names - set(holes.values()) - set(dir(builtins)):  # it names one task's variable
+        return None
+    return ast.unparse(before), ast.unparse(after)
+
+
+def smallest_change(old: ast.AST, new: ast.AST) -> tuple[ast.AST, ast.AST] | None:
+    """The innermost pair of expressions that holds all that differs between two trees."""
+    changed = None
+    while True:
+        if stands_alone(old) and stands_alone(new):
+            changed = (old, new)
+        old_parts = list(ast.iter_child_nodes(old))
+        new_parts = list(ast.iter_child_nodes(new))
+        if type(old) is not type(new) or len(old_parts) != len(new_parts):
+            return changed
+        pairs = zip(old_parts, new_parts, strict=True)
+        differing = [(a, b) for a, b in pairs if ast.dump(a) != ast.dump(b)]
+        if len(differing) != 1:
+            return changed
+        old, new = differing[0]
+
+
+def stands_alone(node: ast.AST) -> bool:
+    return isinstance(node, ast.expr) and not isinstance(node, ast.Slice)
+
+
+def carried_over(before: ast.AST, after: ast.AST) -> set[str]:
+    """The parts of `after` that may become holes, each as `ast.dump` gives it."""
+    parts = {ast.dump(node) for node in ast.walk(after)}
+    # A literal that the repair also adds, such as the 1 of `+ 1`, is part of the rule.
+    added = constants(after) - constants(before)
+    calls = [node for node in nodes_of(before, after) if isinstance(node, ast.Call)]
+    return parts - set(added) - {ast.dump(call.func) for call in calls}
+
+
+def constants(tree: ast.AST) -> Counter[str]:
+    return Counter(ast.dump(node) for node in ast.walk(tree) if isinstance(node, ast.Constant))
+
+
+def nodes_of(*trees: ast.AST) -> Iterator[ast.AST]:
+    for tree in trees:
+        yield from ast.walk(tree)
+
+
+class Hollower(ast.NodeTransformer):
+    """Puts each part's hole in its place. A part in `may_open` that has none is given the next."""
+
+    def __init__(self, holes: dict[str, str], may_open: set[str]) -> None:
+        self.holes = holes
+        self.may_open = may_open
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        key = ast.dump(node)
+        if stands_alone(node) and key in self.may_open:
+            self.holes.setdefault(key, f"_{len(self.holes)}")
+        if key in self.holes:
+            return ast.Name(self.holes[key], ast.Load())
+        return self.generic_visit(node)

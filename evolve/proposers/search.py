@@ -1,89 +1,33 @@
-"""The generator that needs no model: trace the failing tests, have the generator propose edits, and screen them."""
+"""The search for a repair: trace the failing tests, ask the generator for edits, and try them."""
 
 import ast
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
 
-from improve import Candidate, Files, Refused, Run, Spent, Version
+from improve import Candidate, Files, Run, Version
 
-from ..judge.boundary import is_own_project, is_test
-from ..judge.cheats import tree_or_empty
+from ..shared.launch import Mutation, generate, generator_for, or_fail
+from ..shared.records import Effort, Measured, Records, diff
+from ..shared.results import FAILED, PASSED, Evidence, evidence_of, file_of, having
+from ..shared.screening import Found, Screener
+from ..shared.suite import Suite
+from ..shared.trees import Function, tree_or_empty
+from ..shared.wording import counted
+from .budgets import check_budgets
 from .experience import Experience, lessons
-from ..shared.launch import Mutation, generate, generator_files, or_fail
-from ..shared.records import Records, diff
-from ..shared.suite import FAILED, PASSED, Suite
+from .goals import is_wanted
 
-NEIGHBOUR_SECONDS, NEIGHBOURS = 2, 200  # of passing tests, traced to rank lines and run to screen out regressions
+# Passing tests are traced to rank the lines, and run to screen out regressions.
+NEIGHBOURS = 200
+NEIGHBOUR_SECONDS = 2  # for all of them
+BROKEN_REMEMBERED = 3  # of the tests that each refused patch broke
 MOST_FAILING = 50  # traced in one generation
-Generator = Callable[[Version, int], Sequence[Candidate]]
-
-
-@dataclass(frozen=True)
-class Found:
-    """One search: the edits that mended its goal, the best first, and what it took."""
-
-    hits: Sequence[Mutation]
-    tried: int
-    seconds: float
-
-
-@dataclass
-class Searcher:
-    """Searches one version of the source. Tests are traced once, for all its goals."""
-
-    suite: Suite
-    files: Files
-    lines: dict[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
-    seconds: dict[str, tuple[float, float]] = field(default_factory=dict)  # of CPU and on the clock
-
-    @property
-    def sources(self) -> dict[str, str]:
-        return {path: text for path, text in self.files.items() if not is_test(path)}
-
-    def trace(self, tests: Sequence[str], durations: Mapping[str, float]) -> None:
-        report = self.suite.run(self.files, tests, sources=self.sources, trace=True)
-        for event in report.events["trace"]:
-            test, reached = event["test"], event["lines"].items()
-            self.lines[test] = {path: lines for path, lines in reached if tree_or_empty(self.files[path]).body}
-            self.seconds[test] = event["seconds"], durations.get(test, 0)
-
-    def problem(self, goal: str, failing: Sequence[str] = (), passing: Sequence[str] = ()) -> dict[str, Any]:
-        """All that the generator is told."""
-        return {
-            "sources": {path: self.files[path] for path in self.lines[goal]},
-            "goal": self.lines[goal],
-            "failing": [self.lines[test] for test in failing],
-            "passing": [self.lines[test] for test in passing],
-        }
-
-    def screen(
-        self, mutations: Mapping[str, Sequence[Mutation]], failing: Sequence[str] = (), passing: Sequence[str] = ()
-    ) -> dict[str, Found]:
-        """Try each goal's edits in order, all in one pytest process. Raises Refused where that breaks down."""
-        shared = {"failing": failing, "passing": passing, "lines": self.lines, "seconds": self.seconds}
-        searches = [
-            shared | {"goal": goal, "timeout": self.suite.timeout, "mutations": [vars(mutation) for mutation in some]}
-            for goal, some in mutations.items()
-        ]
-        report = self.suite.run(
-            self.files, [*mutations, *failing, *passing], timeout=self.suite.timeout * (len(searches) + 1),
-            sources=self.sources, searches=searches,
-        )  # fmt: skip
-        found = {}
-        for event in report.events["search"]:
-            best_first = sorted(event["hits"], key=lambda hit: -hit["mended"])
-            hits = [mutations[event["goal"]][hit["index"]] for hit in best_first]
-            found[event["goal"]] = Found(hits, event["tried"], event["seconds"])
-        if found.keys() != mutations.keys():
-            raise Refused(f"the screening run {report.problem or 'lost a test'}: {report.output[-300:]}")
-        return found
 
 
 @dataclass(frozen=True)
 class Search:
-    """Proposes, for the failing test that runs the least code, the edit that mends the most tests."""
+    """Proposes, for the failing test that runs the least code, the edit that mends most tests."""
 
     run: Run
     suite: Suite
@@ -94,86 +38,119 @@ class Search:
 
     def __call__(self, champion: Version, n: int) -> list[Candidate]:
         with or_fail("The search"):
-            return next(([candidate] for candidate in self.repairs(champion)), [])
+            candidate = self.first_repair(champion)
+        if not candidate:
+            return []
+        return [candidate]
 
-    def repairs(self, champion: Version) -> Iterator[Candidate]:
-        evidence, searcher = champion.score.evidence, Searcher(self.suite, champion.files)
+    def first_repair(self, champion: Version) -> Candidate | None:
+        evidence = evidence_of(champion)
         failing = self.failing(evidence)
         if not any(map(self.wanted, failing)):
-            self.run.say(f"The search needs a failing test{' that --goal names' * bool(self.goals)}, and none is left.")
-            return
+            needed = "a failing test that --goal names" if self.goals else "a failing test"
+            self.run.say(f"The search needs {needed}, and none is left.")
+            return None
         passing = self.neighbours(evidence, failing)
-        searcher.trace([*failing, *passing], evidence["durations"])
-        failing, passing = ([test for test in tests if searcher.lines.get(test)] for tests in (failing, passing))
+        screener = Screener(self.suite, champion.files)
+        screener.trace([*failing, *passing], evidence["durations"])
+        failing = [test for test in failing if screener.lines.get(test)]
+        passing = [test for test in passing if screener.lines.get(test)]
         if not failing:
-            self.run.say("The failing tests run no line of --source in pytest's own process, so there is none to edit.")
-        given_up = {record.goal for record in self.records.all if record.outcome == "unsolved"}
-        failing.sort(key=lambda test: (test in given_up, sum(map(len, searcher.lines[test].values()))))
+            self.run.say(
+                "The failing tests run no line of --source in pytest's own process, "
+                "so there is none to edit."
+            )
+        given_up = {record.goal for record in self.records.having("unsolved")}
+        failing.sort(key=lambda test: (test in given_up, lines_run(screener, test)))
         for goal in filter(self.wanted, failing):
             check_budgets(self.run)
-            yield from self.repair(searcher, goal, [test for test in failing if test != goal], passing)
+            others = [test for test in failing if test != goal]
+            found = self.search(screener, goal, others, passing)
+            if candidate := self.record(champion.files, goal, found):
+                return candidate
+        return None
 
-    def repair(self, searcher: Searcher, goal: str, failing: list[str], passing: list[str]) -> Iterator[Candidate]:
-        files, problem = searcher.files, searcher.problem(goal, failing, passing)
-        generator = generator_files(files if is_own_project(self.run.root) else {})
+    def search(
+        self, screener: Screener, goal: str, failing: Sequence[str], passing: Sequence[str]
+    ) -> Found:
+        files = screener.files
+        problem = screener.problem(goal, failing, passing)
         # This run's wins are left out: ranked by them, `x + 1 > y` is found before `x >= y`.
-        problem |= {"wins": self.experience.wins, "rewrites": self.experience.after(self.records.all).rewrites}
+        problem["wins"] = self.experience.wins
+        problem["rewrites"] = self.experience.after(self.records.all).rewrites
+        generator = generator_for(self.run.root, files)
         (mutations,) = generate(self.suite.sandbox, generator, [problem])
-        if refused := {record.patch for record in self.records.recent if record.outcome == "refused"}:
-            mutations = [mutation for mutation in mutations if diff(files, mutation.apply(files)) not in refused]
-        found = searcher.screen({goal: mutations[: self.budget]}, failing, passing)[goal]
-        measured: dict[str, Any] = {"search": {"candidates": found.tried, "seconds": round(found.seconds, 3)}}
-        effort = f"{found.tried} candidate{'s' * (found.tried != 1)} in {found.seconds:.2f} s"
-        effort += f" ({found.tried / found.seconds:.0f} a second)" if found.tried else ""
-        self.run.say(f"Searched {effort} for {goal}{'' if found.hits else ': none mends it'}.")
+        refused = {record.patch for record in self.records.recent if record.outcome == "refused"}
+        if refused:
+            mutations = [
+                each for each in mutations if diff(files, each.apply(files)) not in refused
+            ]
+        return screener.screen({goal: mutations[: self.budget]}, failing, passing)[goal]
+
+    def record(self, files: Files, goal: str, found: Found) -> Candidate | None:
+        """Say how a search went, add its record, and give its best edit if it has one."""
+        effort = Effort(candidates=found.tried, seconds=round(found.seconds, 3))
+        tried = f"{counted(found.tried, 'candidate')} in {found.seconds:.2f} s"
+        if found.tried:
+            tried += f" ({found.tried / found.seconds:.0f} a second)"
         if not found.hits:
-            reason = f"none of {effort} mends it"
-            self.records.add(goal, "", outcome="unsolved", stage="search", reason=reason, measured=measured)
-            return
-        changed, description = found.hits[0].apply(files), describe(found.hits[0], files)
-        measured |= lessons(found.hits[0], files)
+            self.run.say(f"Searched {tried} for {goal}: none mends it.")
+            self.records.add_unsolved(goal, effort, f"none of {tried} mends it")
+            return None
+        self.run.say(f"Searched {tried} for {goal}.")
+        best = found.hits[0]
+        changed = best.apply(files)
+        description = describe(best, files)
+        measured = Measured(search=effort) | lessons(best, files)
         self.records.add(goal, description, diff(files, changed), measured=measured)
-        yield Candidate(description, files=changed)
+        return Candidate(description, files=changed)
 
     def wanted(self, test: str) -> bool:
-        return not self.goals or any(goal in test for goal in self.goals)
+        return is_wanted(test, self.goals)
 
-    def failing(self, evidence: Mapping[str, Any]) -> list[str]:
-        """The failing tests, but for those that were searched in vain since the last keep. The wanted come first."""
+    def failing(self, evidence: Evidence) -> list[str]:
+        """The failing tests, the wanted first, but none searched in vain since the last keep."""
         spent = {record.goal for record in self.records.recent if record.outcome == "unsolved"}
-        failing = [test for test, result in evidence["results"].items() if result == FAILED and test not in spent]
-        return sorted(failing, key=lambda test: not self.wanted(test))[:MOST_FAILING]
+        failing = [test for test in having(FAILED, evidence["results"]) if test not in spent]
+        failing.sort(key=lambda test: not self.wanted(test))
+        return failing[:MOST_FAILING]
 
-    def neighbours(self, evidence: Mapping[str, Any], failing: Sequence[str]) -> list[str]:
-        """Passing tests to screen with: those that a refused patch broke, then quick ones, the nearest first."""
-        files, durations = {test.partition("::")[0] for test in failing}, evidence["durations"]
-        passing = [test for test, result in evidence["results"].items() if result == PASSED]
-        broken = {test for record in self.records.all for test in record.broke[:3]}
-        chosen, seconds = [test for test in passing if test in broken], 0.0
-        for test in sorted(passing, key=lambda test: (test.partition("::")[0] not in files, durations[test])):
-            if test not in broken and len(chosen) < NEIGHBOURS and seconds + durations[test] < NEIGHBOUR_SECONDS:
+    def neighbours(self, evidence: Evidence, failing: Sequence[str]) -> list[str]:
+        """Passing tests to screen with.
+
+        First come those that a refused patch broke, then the quickest in the failing tests' own
+        files, and then the quickest elsewhere.
+        """
+        durations = evidence["durations"]
+        passing = having(PASSED, evidence["results"])
+        broken: set[str] = set()
+        for record in self.records.all:
+            broken.update(record.broke[:BROKEN_REMEMBERED])
+        chosen = [test for test in passing if test in broken]
+        near = {file_of(test) for test in failing}
+        others = [test for test in passing if test not in broken]
+        others.sort(key=lambda test: (file_of(test) not in near, durations[test]))
+        seconds = 0.0
+        for test in others:
+            if len(chosen) < NEIGHBOURS and seconds + durations[test] < NEIGHBOUR_SECONDS:
                 chosen.append(test)
                 seconds += durations[test]
         return chosen
 
 
-def check_budgets(run: Run) -> None:
-    """The loop looks only between generations, and one of those may search many goals in vain."""
-    run.calls.afford(0)
-    if (stop := run.settings.results / f"{run.settings.tag}.stop").exists():
-        stop.unlink()
-        raise Spent("stop-file")
+def lines_run(screener: Screener, test: str) -> int:
+    return sum(len(lines) for lines in screener.lines[test].values())
 
 
 def describe(mutation: Mutation, files: Files) -> str:
     """A commit subject: the function, and its line as it now reads."""
-    old, new = files[mutation.path], mutation.apply(files)[mutation.path]
-    around = [
-        node.name
-        for node in ast.walk(tree_or_empty(old))
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        and node.lineno <= mutation.line <= (node.end_lineno or 0)
-    ]
-    start = old.rfind("\n", 0, min(edit[0] for edit in mutation.edits)) + 1
-    line = new[start:].partition("\n")[0].partition("  #")[0].strip()
-    return f"Fix {around[-1] if around else PurePosixPath(mutation.path).name}: {line}"
+    old = files[mutation.path]
+    place = PurePosixPath(mutation.path).name
+    for node in ast.walk(tree_or_empty(old)):  # the innermost function comes last
+        if isinstance(node, Function) and node.lineno <= mutation.line <= (node.end_lineno or 0):
+            place = node.name
+    edit_start = min(start for start, _, _ in mutation.edits)
+    line_start = old.rfind("\n", 0, edit_start) + 1
+    line = mutation.apply_to(old)[line_start:].partition("\n")[0]
+    code = line.partition("  #")[0].strip()
+    return f"Fix {place}: {code}"

@@ -1,104 +1,19 @@
-"""The archive of speculative changes to the generator: `explore` writes it, and `run --from-archive` tries it."""
+"""`run --from-archive`: reads the changes that `explore` wrote, and proposes them to the gate."""
 
-import ast
-import itertools
 import json
 import re
-import shlex
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from improve import Candidate, Files, InputError, Version, digest, plain, read_text, write_whole
+from improve import Candidate, Files, InputError, Version, plain, read_text
 
-from ..judge.boundary import GENERATOR
-from ..judge.exam import load_tasks
-from .invent import Idea, Rewrite, ideas, interleave, shapes
-from ..shared.launch import generate, generator_files, or_fail
-from .learn import PRIMITIVES, extend, setting
 from ..shared.records import Records, diff
-from ..shared.sandbox import Sandbox
+from .settings import PRIMITIVES, RECIPES, extend
 
 FORMAT = 1
-RECIPES = f"{GENERATOR}/recipes.py"
-MOST_ENTRIES, DEEPEST = 500, 6  # the archive must stay under the 1 MB that any input may have
-TEST = """import ast
-
-from improve_evolve.generator import propose{imports}
-
-SOURCE = {source}
-MENDED = {mended}
-
-
-def test_one_edit_makes_the_change():
-    found = propose({{"task.py": SOURCE}}, {{"task.py": [2]}})
-    edits = [mutation.edits[0] for mutation in found if len(mutation.edits) == 1]
-    texts = [SOURCE[:start] + text + SOURCE[end:] for start, end, text in edits]
-    assert ast.dump(ast.parse(MENDED)) in [ast.dump(ast.parse(text)) for text in texts]
-"""
-RECIPE_TEST = """
-
-def test_the_recipe_is_known():
-    assert ({recipe}) in recipes.RECIPES
-"""
-
-
-def witness(form: str) -> str:
-    """A function that holds an expression of this form."""
-    return "def f():\n    return " + re.sub(r"_(\d+)", r"v\1", form) + "\n"
-
-
-def within_reach(sandbox: Sandbox, generator: Files, forms: Sequence[str]) -> set[tuple[str, str]]:
-    """What the generator already makes of each form in one edit."""
-    problems = [{"sources": {"task.py": witness(form)}, "goal": {"task.py": [2]}} for form in forms]
-    with or_fail("Exploring"):
-        proposed = generate(sandbox, generator, problems)
-    return {
-        (form, ast.unparse(ast.parse(mutation.apply({"task.py": witness(form)})["task.py"])) + "\n")
-        for form, mutations in zip(forms, proposed, strict=True)
-        for mutation in mutations
-        if len(mutation.edits) == 1
-    }
-
-
-def entry(idea: Idea, new: Rewrite, file: Path) -> dict[str, Any]:
-    name = digest([idea.rewrites, idea.recipe])[:8]
-    source, mended = (json.dumps(witness(form)) for form in new)
-    command = ["improve-evolve", "run", "--from-archive", str(file), "--goal", name, "--tag", f"try-{name}"]
-    test = TEST.format(source=source, mended=mended, imports=", recipes" * bool(idea.recipe))
-    test += RECIPE_TEST.format(recipe=", ".join(map(json.dumps, idea.recipe))) if idea.recipe else ""
-    plan = {
-        "command": shlex.join(command), "test": test,
-        "passes_if": "the test fails without the change and passes with it, the exam improves, and the suite holds",
-    }  # fmt: skip
-    return {"id": name, "status": "unverified", **asdict(idea), "validation": plan}
-
-
-def explore(sandbox: Sandbox, files: Files, most: int, deepest: int, file: Path) -> None:
-    """Write the archive, and change nothing else. Forms come from the practice tasks, and never from the exam."""
-    if most > MOST_ENTRIES or deepest > DEEPEST:
-        raise InputError(f"That is too much to explore. Give at most {MOST_ENTRIES} candidates and depth {DEEPEST}.")
-    generator, forms = generator_files(files), shapes(task.source for task in load_tasks("practice"))
-    recipes = ast.literal_eval(setting(generator["recipes.py"], "RECIPES")[0])
-    known, seen = within_reach(sandbox, generator, forms), set()
-
-    def novel(idea: Idea) -> list[Rewrite]:
-        return [(before, after) for before, after in idea.rewrites if (before, witness(after)) not in known]
-
-    def fresh(idea: Idea) -> bool:
-        repeated = (change := (idea.rewrites, bool(idea.recipe))) in seen
-        seen.add(change)
-        return not repeated and bool(novel(idea))
-
-    levels = [filter(fresh, ideas(recipes, forms, depth)) for depth in range(1, deepest + 1)]
-    entries = [entry(idea, novel(idea)[0], file) for idea in itertools.islice(interleave(levels), most)]
-    write_whole(file, json.dumps({"format": FORMAT, "entries": entries}, indent=1).encode() + b"\n")
-    for (depth, kind), count in sorted(Counter((found["depth"], found["kind"]) for found in entries).items()):
-        print(f"Depth {depth}: {count} {kind}{'s' * (count != 1)}")
-    print(f"Wrote {file}. Nothing in it is verified or applied. To put it to the gate, in a clone of auto-improve:")
-    print(f"    {shlex.join(['improve-evolve', 'run', '--from-archive', str(file)])}")
+ENTRY_ID = re.compile(r"\w{1,40}", re.ASCII)  # it becomes part of a file's name
 
 
 @dataclass(frozen=True)
@@ -106,32 +21,64 @@ class Entry:
     id: str
     description: str
     rewrites: Sequence[Sequence[str]]
-    recipes: Sequence[Sequence[str]]
+    recipes: Sequence[Sequence[str]]  # one, or none
     test: str
 
     @classmethod
     def read(cls, data: Mapping[str, Any]) -> "Entry":
-        rewrites = [(before, after) for before, after in data["rewrites"]]
-        recipes = [(token, becomes, reach) for token, becomes, reach in filter(None, [data.get("recipe")])]
-        texts = [data["id"], data["description"], data["validation"]["test"], *itertools.chain(*rewrites, *recipes)]
-        if not all(isinstance(text, str) for text in texts) or not re.fullmatch(r"\w{1,40}", data["id"], re.ASCII):
-            raise ValueError
-        return cls(data["id"], plain(data["description"]), rewrites, recipes, data["validation"]["test"])
+        """Raises ValueError, LookupError or TypeError where the JSON is no entry."""
+        rewrites = [texts(row, 2) for row in data["rewrites"]]
+        recipes = []
+        if data.get("recipe"):
+            recipes.append(texts(data["recipe"], 3))
+        name, description, test = texts(
+            [data["id"], data["description"], data["validation"]["test"]], 3
+        )
+        if not ENTRY_ID.fullmatch(name):
+            raise ValueError(f"{name!r} is no id")
+        return cls(name, plain(description), rewrites, recipes, test)
+
+    @property
+    def goal(self) -> str:
+        return f"archive entry {self.id}"
+
+    def apply(self, files: Files) -> dict[str, str]:
+        return {
+            PRIMITIVES: extend(files[PRIMITIVES], "PRIMITIVES", self.rewrites),
+            RECIPES: extend(files[RECIPES], "RECIPES", self.recipes),
+            f"tests/evolve/test_evolve_explored_{self.id}.py": self.test,
+        }
+
+
+def texts(row: Any, count: int) -> tuple[str, ...]:
+    if len(row) != count or not all(isinstance(text, str) for text in row):
+        raise ValueError(f"{count} texts were expected")
+    return tuple(row)
 
 
 def read_archive(file: Path, wanted: Sequence[str]) -> list[Entry]:
-    """Its entries; with `wanted`, only those ids."""
+    """Its entries, or with `wanted` only those ids. Raises InputError where that cannot be had."""
     if not file.exists():
         raise InputError(f"There is no archive at {file}. Run `improve-evolve explore` first.")
     try:
-        if (saved := json.loads(read_text(file)))["format"] != FORMAT:
-            raise InputError(f"{file} has an unknown format, perhaps a newer one. Upgrade, or explore again.")
-        entries = list(map(Entry.read, saved["entries"]))
+        saved = json.loads(read_text(file))
+        if saved["format"] != FORMAT:
+            raise InputError(
+                f"{file} has an unknown format, perhaps a newer one. Upgrade, or explore again."
+            )
+        entries = [Entry.read(data) for data in saved["entries"]]
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise InputError(f"{file} is damaged, or is no archive. Run `improve-evolve explore` again.") from error
-    if missing := set(wanted) - {found.id for found in entries}:
-        raise InputError(f"{file} has no entry {min(missing)!r}. With --from-archive, --goal takes an entry's id.")
-    return [found for found in entries if not wanted or found.id in wanted]
+        raise InputError(
+            f"{file} is damaged, or is no archive. Run `improve-evolve explore` again."
+        ) from error
+    if not wanted:
+        return entries
+    if missing := set(wanted) - {entry.id for entry in entries}:
+        raise InputError(
+            f"{file} has no entry {min(missing)!r}. "
+            "With --from-archive, --goal takes an entry's id."
+        )
+    return [entry for entry in entries if entry.id in wanted]
 
 
 @dataclass(frozen=True)
@@ -142,15 +89,12 @@ class Archivist:
     records: Records
 
     def __call__(self, champion: Version, n: int) -> list[Candidate]:
-        # One that was only outscored had cleared the gate, so it is tried again on the new champion.
+        # One that was only outscored had cleared the gate, so it is tried on the new champion too.
         tried = {record.goal for record in self.records.all if record.outcome != "outscored"}
-        candidates, files = [], champion.files
-        for found in [found for found in self.entries if f"archive entry {found.id}" not in tried][:n]:
-            changed = {
-                PRIMITIVES: extend(files[PRIMITIVES], "PRIMITIVES", found.rewrites),
-                RECIPES: extend(files[RECIPES], "RECIPES", found.recipes),
-                f"tests/evolve/test_evolve_explored_{found.id}.py": found.test,
-            }
-            self.records.add(f"archive entry {found.id}", found.description, diff(files, changed))
-            candidates.append(Candidate(found.description, files=changed))
+        untried = [entry for entry in self.entries if entry.goal not in tried]
+        candidates = []
+        for entry in untried[:n]:
+            changed = entry.apply(champion.files)
+            self.records.add(entry.goal, entry.description, diff(champion.files, changed))
+            candidates.append(Candidate(entry.description, files=changed))
         return candidates

@@ -1,24 +1,32 @@
-"""Thinks up changes to the generator, level by level: operators, their compositions, and the recipes behind them."""
+"""Thinks up changes to the generator: operators, their compositions, and the recipes for them."""
 
 import ast
-import builtins
 import itertools
 import re
-import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
+
+from ..shared.launch import Rewrite
+from .forms import HOLE, can_differ
 
 T = TypeVar("T")
-Rewrite = tuple[str, str]
-Recipe = tuple[str, str, str]  # as in generator/recipes.py
+OPERAND = "_"  # as a recipe's token, and in what that becomes
 REACHES = ("all", "rest", "ends", "each")
 REWRITES_FOR_A_RECIPE = 3
-SAMPLES = (0, 1, 2, 3, [5, 3, 8, 1])
-SHAPED = (ast.Compare, ast.BinOp, ast.Subscript, ast.Call)
+MOST_VARIED = 100  # recipes of one depth, for the next
+
+
+class Recipe(NamedTuple):
+    """A row of generator/recipes.py, which explains its parts."""
+
+    token: str
+    becomes: str
+    reach: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.token} to {self.becomes} ({self.reach})"
 
 
 @dataclass(frozen=True)
@@ -31,117 +39,124 @@ class Idea:
     parents: tuple[str, ...] = ()  # what it was made from
 
 
-def shape(node: ast.AST) -> str:
-    """An expression's form, with a hole for each operand. Calls of built-ins are kept, even inside it."""
-    holes = (ast.Name(f"_{count}") for count in itertools.count())
-
-    def built_in(part: ast.AST) -> bool:
-        return isinstance(part, ast.Call) and ast.unparse(part.func) in dir(builtins) and not part.keywords
-
-    class Open(ast.NodeTransformer):
-        def visit(self, part: ast.AST) -> Any:
-            if isinstance(part, ast.Call) and built_in(part):
-                return ast.Call(part.func, [self.visit(argument) for argument in part.args], [])
-            kept = part is top or isinstance(part, ast.Slice) or not isinstance(part, ast.expr)
-            return self.generic_visit(part) if kept else next(holes)
-
-    if not isinstance(node, SHAPED) or (isinstance(node, ast.Call) and not built_in(node)):
-        return ""
-    return ast.unparse(Open().visit(top := ast.parse(ast.unparse(node), mode="eval").body))
-
-
-def shapes(sources: Iterable[str]) -> list[str]:
-    """The forms of expression in this code: those with the most operands first, then the commonest."""
-    counts = Counter(filter(None, (shape(node) for source in sources for node in ast.walk(ast.parse(source)))))
-    return sorted(counts, key=lambda form: (-form.count("_"), -counts[form], form))
-
-
-@cache
-def matters(before: str, after: str) -> bool:
-    """Whether both forms can be worked out for some numbers and lists, and then differ."""
-    holes = sorted(set(re.findall(r"_\d+", before)))
-    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
-        both = compile(f"({before}) != ({after})", "form", "eval")
-        for values in itertools.product(SAMPLES, repeat=len(holes)):
-            with suppress(ArithmeticError, LookupError, TypeError, ValueError):
-                if eval(both, dict(zip(holes, values, strict=True))):
-                    return True
-    return False
-
-
-def cook(recipe: Recipe, form: str) -> Iterator[str]:
-    """What a recipe makes of a form, leaving out what is senseless or changes nothing."""
-    token, becomes, reach = recipe
-    places = list(re.finditer(r"_\d+" if token == "_" else rf"(?<![\w<>]){re.escape(token)}(?![\w<>=])", form))
-    groups = {"all": [places], "rest": [places[1:]], "ends": [places[:: max(1, len(places) - 1)]]}
-    for group in groups.get(reach, [[place] for place in places]):
-        text = form
-        for place in reversed(group):
-            new = f"({becomes.replace('_', place[0])})" if token == "_" else becomes
-            text = text[: place.start()] + new + text[place.end() :]
-        if matters(form, text):
-            yield ast.unparse(ast.parse(text))
-
-
-def name(recipe: Recipe) -> str:
-    return f"{recipe[0]} to {recipe[1]} ({recipe[2]})"
+def ideas(recipes: Sequence[Recipe], forms: Sequence[str], depth: int) -> Iterator[Idea]:
+    if depth == 1:
+        return interleave(operators(recipes, form) for form in forms)
+    if depth == 2:
+        return interleave(compositions(recipes, form) for form in forms)
+    return changed_recipes(recipes, forms, depth)
 
 
 def interleave(groups: Iterable[Iterable[T]]) -> Iterator[T]:
-    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*groups)))
+    """The first of each group, then the second of each, and so on."""
+    for turn in itertools.zip_longest(*groups):
+        yield from (item for item in turn if item is not None)
 
 
-def operators(recipes: Sequence[Recipe], forms: Sequence[str]) -> Iterator[Idea]:
-    return interleave(
-        [
-            Idea(1, "operator", f"Add the operator {form} -> {made}", ((form, made),), parents=(name(recipe),))
-            for recipe in recipes
-            for made in cook(recipe, form)
-        ]
-        for form in forms
-    )
+def cook(recipe: Recipe, form: str) -> list[str]:
+    """What a recipe makes of a form, leaving out what is senseless or changes nothing."""
+    made = []
+    for group in within_reach(places(recipe.token, form), recipe.reach):
+        text = form
+        for place in reversed(group):
+            new = recipe.becomes
+            if recipe.token == OPERAND:
+                new = f"({recipe.becomes.replace(OPERAND, place[0])})"
+            text = text[: place.start()] + new + text[place.end() :]
+        if can_differ(form, text):
+            made.append(ast.unparse(ast.parse(text)))
+    return made
 
 
-def compositions(recipes: Sequence[Recipe], forms: Sequence[str]) -> Iterator[Idea]:
-    """One operator after another. A slip is often made twice, so two of one recipe come first, on the last operands."""
+def places(token: str, form: str) -> list[re.Match[str]]:
+    """Where a token stands by itself: `<` is not found in `<=`, nor `min` in `minus`."""
+    if token == OPERAND:
+        return list(HOLE.finditer(form))
+    return list(re.finditer(rf"(?<![\w<>]){re.escape(token)}(?![\w<>=])", form))
+
+
+def within_reach(found: list[T], reach: str) -> list[list[T]]:
+    """The groups of places that change together."""
+    if reach == "all":
+        return [found]
+    if reach == "rest":
+        return [found[1:]]
+    if reach == "ends":
+        if len(found) > 2:
+            return [[found[0], found[-1]]]
+        return [found]
+    return [[place] for place in found]
+
+
+def operators(recipes: Sequence[Recipe], form: str) -> Iterator[Idea]:
+    for recipe in recipes:
+        for made in cook(recipe, form):
+            description = f"Add the operator {form} -> {made}"
+            yield Idea(1, "operator", description, ((form, made),), parents=(recipe.name,))
+
+
+def compositions(recipes: Sequence[Recipe], form: str) -> Iterator[Idea]:
+    """One operator after another.
+
+    A slip is often made twice, so two of one recipe come first, and on the last operands.
+    """
     pairs = sorted(itertools.product(recipes, repeat=2), key=lambda pair: pair[0] != pair[1])
-
-    def of(form: str) -> Iterator[Idea]:
-        for first, second in pairs:
-            for between in reversed(list(cook(first, form))):
-                # What comes out the same in either order changes two places, and not one twice.
-                apart = {made for other in cook(second, form) if other != between for made in cook(first, other)}
-                for made in filter((apart - {form}).__contains__, reversed(list(cook(second, between)))):
-                    steps = f"{form} -> {between}", f"{between} -> {made}"
-                    yield Idea(2, "composition", f"Compose {form} -> {made}", ((form, made),), parents=steps)
-
-    return interleave(map(of, forms))
-
-
-def variations(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[Recipe]:
-    token, becomes, reach = recipe
-    yield from ((token, becomes, other) for other in REACHES if other != reach)
-    if token != "_":
-        yield becomes, token, reach
-    yield from ((token, f"({becomes})".join(b.split("_")), reach) for t, b, _ in known if t == token == "_")
+    for first, second in pairs:
+        for between in reversed(cook(first, form)):
+            # What comes out the same in either order changes two places, and not one twice.
+            other_way = set()
+            for other in cook(second, form):
+                if other != between:
+                    other_way.update(cook(first, other))
+            for made in reversed(cook(second, between)):
+                if made in other_way and made != form:
+                    description = f"Compose {form} -> {made}"
+                    steps = (f"{form} -> {between}", f"{between} -> {made}")
+                    yield Idea(2, "composition", description, ((form, made),), parents=steps)
 
 
 def changed_recipes(recipes: Sequence[Recipe], forms: Sequence[str], depth: int) -> Iterator[Idea]:
     """At depth 3, a variation of a recipe; at 4, a variation of such a variation; and so on."""
-    seen, level = set(recipes), [(recipe, recipe) for recipe in recipes]
-    for _ in range(depth - 2):
-        found = [[(parent, new) for new in variations(parent, recipes)] for _, parent in level[:100]]
-        level = list({new: (parent, new) for parent, new in interleave(found) if new not in seen}.values())
-        seen |= {new for _, new in level}
-    old = {(form, made) for form in forms for known in recipes for made in cook(known, form)}
-    for parent, recipe in level:
-        rewrites = [(form, made) for form in forms for made in cook(recipe, form) if (form, made) not in old]
-        if rewrites:
-            description = f"Propose operators by the recipe {name(recipe)}"
-            yield Idea(depth, "recipe", description, tuple(rewrites[:REWRITES_FOR_A_RECIPE]), recipe, (name(parent),))
+    old: set[Rewrite] = set()
+    for known in recipes:
+        old.update(rewrites_by(known, forms))
+    for recipe, parent in descendants(recipes, depth - 2).items():
+        new = [rewrite for rewrite in rewrites_by(recipe, forms) if rewrite not in old]
+        if new:
+            description = f"Propose operators by the recipe {recipe.name}"
+            first = tuple(new[:REWRITES_FOR_A_RECIPE])
+            yield Idea(depth, "recipe", description, first, recipe, (parent.name,))
 
 
-def ideas(recipes: Sequence[Recipe], forms: Sequence[str], depth: int) -> Iterator[Idea]:
-    if depth > 2:
-        return changed_recipes(recipes, forms, depth)
-    return (operators if depth == 1 else compositions)(recipes, forms)
+def rewrites_by(recipe: Recipe, forms: Sequence[str]) -> Iterator[Rewrite]:
+    for form in forms:
+        for made in cook(recipe, form):
+            yield form, made
+
+
+def descendants(recipes: Sequence[Recipe], steps: int) -> dict[Recipe, Recipe]:
+    """The recipes that are first reached after so many variations, each with its parent."""
+    seen = set(recipes)
+    level = list(recipes)
+    parents: dict[Recipe, Recipe] = {}
+    for _ in range(steps):
+        families = []
+        for parent in level[:MOST_VARIED]:
+            families.append([(child, parent) for child in variations(parent, recipes)])
+        parents = {child: parent for child, parent in interleave(families) if child not in seen}
+        level = list(parents)
+        seen.update(level)
+    return parents
+
+
+def variations(recipe: Recipe, known: Sequence[Recipe]) -> Iterator[Recipe]:
+    """The recipe with another reach; then backwards, or inside each known recipe for operands."""
+    for reach in REACHES:
+        if reach != recipe.reach:
+            yield recipe._replace(reach=reach)
+    if recipe.token != OPERAND:
+        yield Recipe(recipe.becomes, recipe.token, recipe.reach)
+        return
+    for outer in known:
+        if outer.token == OPERAND:
+            yield recipe._replace(becomes=outer.becomes.replace(OPERAND, f"({recipe.becomes})"))

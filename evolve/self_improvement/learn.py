@@ -1,23 +1,23 @@
-"""`--self` with no model: practise, draw a lesson from the record of it, and write that into the generator."""
+"""`--self` with no model: practise, draw a lesson from that, and write it into the generator."""
 
-import ast
+import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from improve import Candidate, Files, Run, RunFailed, Version, digest
+from improve import Candidate, Files, Run, Version, digest
 
-from ..judge.boundary import GENERATOR
-from ..judge.exam import Exam, Trial, marks
+from ..judge import marks
+from ..judge.exam import Exam, Trial, marks_of
 from ..proposers.experience import generalise
-from ..generator.syntax import Source
 from ..shared.launch import MOST_CANDIDATES, or_fail
-from ..shared.records import Records, diff
+from ..shared.records import Measured, Records, diff
+from .settings import POLICY, PRIMITIVES, assign, extend, listing, setting
 
-POLICY, PRIMITIVES = f"{GENERATOR}/policy.py", f"{GENERATOR}/primitives.py"
 EFFORT = 2  # practice may take twice the budget, to find what lies just out of reach
+BUDGET_STEP = 100  # a new budget is rounded up to a multiple of this
 
 # Each test holds its lesson and no more, so that later ones are free to build on it.
 PRIMITIVE_TEST = '''from improve_evolve.generator import propose
@@ -54,11 +54,17 @@ class Lesson:
     description: str
     files: Files
     test: str
-    saves: float  # practice candidates that it should spare; the lesson that spares most is tried first
+    saves: float  # practice candidates that it should spare; the lesson that spares most goes first
+
+    @property
+    def test_path(self) -> str:
+        return f"tests/evolve/test_evolve_learned_{self.kind}_{digest(self.description)[:8]}.py"
 
 
 @dataclass(frozen=True)
 class Learner:
+    """Proposes the most promising lesson that has not been tried."""
+
     run: Run
     practice: Exam
     records: Records
@@ -67,100 +73,114 @@ class Learner:
         files = champion.files
         with or_fail("Practice"):
             trials = self.practice.trials(files, EFFORT)
-        self.run.say(f"Practice: {Exam.describe(marks(trials))}.")
-        tried = {record.description for record in self.records.recent}
-        # The exam's verdict on a primitive does not change when another lesson is kept.
-        tried |= {record.description for record in self.records.all if record.goal.startswith("mend ")}
+        self.run.say(f"Practice: {marks.describe(marks_of(trials))}.")
         lessons = [*primitives(files, trials), *order(files, trials), *budget(files, trials)]
-        for lesson in sorted(lessons, key=lambda lesson: -lesson.saves):
-            name = digest(lesson.description)[:8]
-            path = f"tests/evolve/test_evolve_learned_{lesson.kind}_{name}.py"
-            if lesson.description not in tried and not (self.run.root / path).exists() and path not in files:
-                changed = {**lesson.files, path: lesson.test}
-                measured = {"practice": marks(trials)}
-                self.records.add(lesson.goal, lesson.description, diff(files, changed), measured=measured)
+        lessons.sort(key=lambda lesson: -lesson.saves)
+        for lesson in lessons:
+            if self.is_new(lesson, files):
+                changed = {**lesson.files, lesson.test_path: lesson.test}
+                patch = diff(files, changed)
+                measured = Measured(practice=marks_of(trials))
+                self.records.add(lesson.goal, lesson.description, patch, measured=measured)
                 return [Candidate(lesson.description, files=changed)]
         return []
 
-
-def setting(text: str, name: str) -> tuple[ast.expr, int, int]:
-    """The value that a module gives a name, and where it stands."""
-    source = Source(text)
-    for defined, value in source.definitions():
-        if defined == name:
-            return value, *source.span(value)
-    raise RunFailed(f"The generator no longer sets {name}, so nothing can be learned. Use --generator model.")
-
-
-def assign(text: str, name: str, value: str) -> str:
-    _, start, end = setting(text, name)
-    return text[:start] + value.replace("\n", Source(text).newline) + text[end:]
-
-
-def listing(items: Sequence[str]) -> str:
-    """A tuple, laid out as the formatter would leave it."""
-    return f"({items[0]},)" if len(items) == 1 else "(\n" + "".join(f"    {item},\n" for item in items) + ")"
-
-
-def extend(text: str, name: str, rows: Sequence[Sequence[str]]) -> str:
-    """A module in which a table of text has these rows too."""
-    known = list(ast.literal_eval(setting(text, name)[0]))
-    if not (new := [tuple(row) for row in rows if tuple(row) not in known]):
-        return text
-    return assign(text, name, listing([f"({', '.join(map(json.dumps, row))})" for row in [*known, *new]]))
+    def is_new(self, lesson: Lesson, files: Files) -> bool:
+        if lesson.test_path in files or (self.run.root / lesson.test_path).exists():
+            return False
+        # The exam's verdict on a primitive does not change when another lesson is kept.
+        on_primitives = [record for record in self.records.all if record.goal.startswith("mend ")]
+        tried = {record.description for record in self.records.recent + on_primitives}
+        return lesson.description not in tried
 
 
 def primitives(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
     """A repair that took two edits becomes a rewrite that takes one."""
-    known = list(ast.literal_eval(setting(files[PRIMITIVES], "PRIMITIVES")[0]))
+    known = setting(files[PRIMITIVES], "PRIMITIVES")
     for trial in trials:
-        if not trial.solved or len((repair := trial.tried[-1]).edits) < 2:
+        if not trial.solved or len(trial.repair.edits) < 2:
             continue
         task = trial.task
-        mended = repair.apply({task.path: task.source})[task.path]
-        if (rule := generalise(task.source, mended)) and rule not in known:
-            source, mended = (text.replace("\\", "\\\\").replace('"""', r"\"\"\"") for text in (task.source, mended))
-            yield Lesson(
-                "primitive",
-                f"mend {task.name} in one edit; it took {len(trial.tried)} candidates",
-                f"Learn the rewrite {rule[0]} -> {rule[1]}",
-                {PRIMITIVES: extend(files[PRIMITIVES], "PRIMITIVES", [rule])},
-                PRIMITIVE_TEST.format(source=source, mended=mended, task=task.name, line=repair.line),
-                len(trial.tried),
-            )
+        mended = trial.repair.apply_to(task.source)
+        rule = generalise(task.source, mended)
+        if not rule or rule in known:
+            continue
+        before, after = rule
+        test = PRIMITIVE_TEST.format(
+            source=escaped(task.source),
+            mended=escaped(mended),
+            task=task.name,
+            line=trial.repair.line,
+        )
+        yield Lesson(
+            kind="primitive",
+            goal=f"mend {task.name} in one edit; it took {len(trial.tried)} candidates",
+            description=f"Learn the rewrite {before} -> {after}",
+            files={PRIMITIVES: extend(files[PRIMITIVES], "PRIMITIVES", [rule])},
+            test=test,
+            saves=len(trial.tried),
+        )
+
+
+def escaped(text: str) -> str:
+    """Text as it must be written between triple quotes."""
+    return text.replace("\\", "\\\\").replace('"""', r"\"\"\"")
 
 
 def order(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
     """The operators go in order of the repairs that each made for the candidates that it cost."""
-    old = list(ast.literal_eval(setting(files[POLICY], "ORDER")[0]))
-    spent = Counter(name for t in trials for m in t.tried if len(m.operators) == 1 for name in m.operators)
-    wins = Counter(name for trial in trials if trial.solved for name in trial.tried[-1].operators)
-    ranked = iter(sorted((name for name in old if spent[name]), key=lambda name: -wins[name] / spent[name]))
-    new = [next(ranked) if spent[name] else name for name in old]  # one that was never tried keeps its place
-    overtaken = [(a, b) for a in new for b in new[new.index(a) + 1 :] if old.index(a) > old.index(b)]
-    if overtaken:
-        better, worse = max(overtaken, key=lambda pair: new.index(pair[1]) - new.index(pair[0]))
-        yield Lesson(
-            "order",
-            "spend fewer candidates on operators that mend little",
-            f"Reorder the operators: {', '.join(new)}",
-            {POLICY: assign(files[POLICY], "ORDER", listing([json.dumps(name) for name in new]))},
-            ORDER_TEST.format(better=better, worse=worse),
-            spent[worse],
-        )
+    spent: Counter[str] = Counter()
+    wins: Counter[str] = Counter()
+    for trial in trials:
+        spent.update(each.operators[0] for each in trial.tried if len(each.operators) == 1)
+        if trial.solved:
+            wins.update(trial.repair.operators)
+    old = list(setting(files[POLICY], "ORDER"))
+    new = reordered(old, {name: wins[name] / spent[name] for name in spent})
+    overtaken = [
+        (ahead, behind)
+        for ahead, behind in itertools.combinations(new, 2)
+        if old.index(ahead) > old.index(behind)
+    ]
+    if not overtaken:
+        return
+    # The test holds the two that changed places and are now furthest apart.
+    better, worse = max(overtaken, key=lambda pair: new.index(pair[1]) - new.index(pair[0]))
+    table = listing([json.dumps(name) for name in new])
+    yield Lesson(
+        kind="order",
+        goal="spend fewer candidates on operators that mend little",
+        description=f"Reorder the operators: {', '.join(new)}",
+        files={POLICY: assign(files[POLICY], "ORDER", table)},
+        test=ORDER_TEST.format(better=better, worse=worse),
+        saves=spent[worse],
+    )
+
+
+def reordered(old: Sequence[str], success: Mapping[str, float]) -> list[str]:
+    """The operators, the most successful first. One that was never tried keeps its place."""
+    places = [place for place, name in enumerate(old) if name in success]
+    ranked = sorted((old[place] for place in places), key=lambda name: -success[name])
+    new = list(old)
+    for place, name in zip(places, ranked, strict=True):
+        new[place] = name
+    return new
 
 
 def budget(files: Files, trials: Sequence[Trial]) -> Iterator[Lesson]:
-    """The budget grows to reach a repair that practice found beyond it. This spares nothing, so it comes last."""
-    old = ast.literal_eval(setting(files[POLICY], "BUDGET")[0])
-    hardest = max((trial for trial in trials if trial.solved), key=lambda trial: len(trial.tried), default=None)
-    if hardest and (needed := len(hardest.tried)) > old:
-        new = min(MOST_CANDIDATES, 100 * math.ceil(needed / 100))
-        yield Lesson(
-            "budget",
-            f"reach the repair of {hardest.task.name}",
-            f"Raise the search budget to {new}",
-            {POLICY: assign(files[POLICY], "BUDGET", str(new))},
-            BUDGET_TEST.format(task=hardest.task.name, needed=needed),
-            0,
-        )
+    """The budget grows to reach a repair that practice found beyond it."""
+    old = setting(files[POLICY], "BUDGET")
+    beyond = [trial for trial in trials if trial.solved and len(trial.tried) > old]
+    if not beyond:
+        return
+    hardest = max(beyond, key=lambda trial: len(trial.tried))
+    needed = len(hardest.tried)
+    new = min(MOST_CANDIDATES, BUDGET_STEP * math.ceil(needed / BUDGET_STEP))
+    yield Lesson(
+        kind="budget",
+        goal=f"reach the repair of {hardest.task.name}",
+        description=f"Raise the search budget to {new}",
+        files={POLICY: assign(files[POLICY], "BUDGET", str(new))},
+        test=BUDGET_TEST.format(task=hardest.task.name, needed=needed),
+        saves=0,  # it spares nothing, so it comes last
+    )

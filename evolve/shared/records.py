@@ -1,16 +1,33 @@
-"""What became of each patch. Later generations read these records, and the summary is written from them."""
+"""What became of each patch. Later generations read these records, and so does the summary."""
 
 import difflib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from improve import Attempt, Files, InputError, Run, plain, write_whole
 
+from .results import Marks
+
 FORMAT = 1
+LINE = re.compile(r".*\n|.+")  # str.splitlines would also split where git does not
+
+
+class Effort(TypedDict):
+    candidates: int
+    seconds: NotRequired[float]
+
+
+class Measured(TypedDict, total=False):
+    search: Effort
+    used: list[str]  # the operators or primitives in the patch
+    rewrite: list[str]  # before and after, where a repair of two edits can be made in one
+    practice: Marks
+    exam: Marks
+    hidden: list[bool]  # whether it passed each hidden case
 
 
 @dataclass
@@ -19,105 +36,129 @@ class Record:
     goal: str
     description: str
     patch: str = ""
-    outcome: str = ""  # kept, refused, outscored or unsolved; empty while the generation is under way
+    outcome: str = ""  # kept, refused, outscored or unsolved; empty during its generation
     stage: str = "apply"  # the last one that it reached
     reason: str = ""
     output: str = ""
     broke: Sequence[str] = ()  # tests that had passed
-    measured: dict[str, Any] = field(default_factory=dict)
+    measured: Measured = field(default_factory=lambda: Measured())
+
+    def settle(self, attempt: Attempt) -> None:
+        """Take the outcome from the loop. The gate's own reason, where it gave one, stays."""
+        if attempt.outcome == "kept":
+            self.outcome = "kept"
+        elif attempt.outcome in ("spare", "outscored") and not self.reason:
+            self.outcome = "outscored"
+        else:
+            self.outcome = "refused"
+        if not self.reason:
+            self.reason = attempt.reason
 
 
 def diff(old: Files, new: Files) -> str:
     """A patch that `git apply` takes."""
+    patch = []
+    for path, text in sorted(new.items()):
+        old_name = f"a/{path}" if path in old else "/dev/null"
+        old_lines = LINE.findall(old.get(path, ""))
+        for line in difflib.unified_diff(old_lines, LINE.findall(text), old_name, f"b/{path}"):
+            patch.append(line)
+            if not line.endswith("\n"):
+                patch.append("\n\\ No newline at end of file\n")
+    return "".join(patch)
 
-    def lines(text: str) -> list[str]:
-        return re.findall(r".*\n|.+", text)
 
-    found = [
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-        for path, text in sorted(new.items())
-        for line in difflib.unified_diff(
-            lines(old.get(path, "")), lines(text), f"a/{path}" if path in old else "/dev/null", f"b/{path}"
-        )
-    ]
-    return "".join(found)
+def read_records(file: Path) -> list[Record]:
+    """The saved records, if there are any. Raises InputError where they cannot be read."""
+    if not file.exists():
+        return []
+    try:
+        saved = json.loads(file.read_bytes())
+        if saved["format"] != FORMAT:
+            raise InputError(
+                f"{file} was written by a newer auto-improve. Upgrade, or use another --tag."
+            )
+        return [Record(**record) for record in saved["records"]]
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{file} is damaged. Delete it, or use --restart.") from error
 
 
 class Records:
-    """Kept beside the run's state, which has the last word on each outcome: a kill loses only the unfinished."""
+    """A run's records, in a file beside its state.
+
+    The state has the last word on each outcome, so a kill loses only the unfinished generation.
+    A proposer adds one record for each candidate, in their order, and one for each goal that got
+    none.
+    """
 
     def __init__(self, run: Run) -> None:
-        self.run, self.file = run, run.folder() / "records.json"
-        self.all: list[Record] = []
-        try:
-            saved: Any = {"format": FORMAT, "records": []}
-            if self.file.exists():
-                saved = json.loads(self.file.read_bytes())
-            if saved["format"] != FORMAT:
-                raise InputError(f"{self.file} was written by a newer auto-improve. Upgrade, or use another --tag.")
-            self.all = [Record(**record) for record in saved["records"]]
-        except (ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{self.file} is damaged. Delete it, or use --restart.") from error
+        self.run = run
+        self.file = run.folder() / "records.json"
+        self.all = read_records(self.file)
         self.settle()
 
     @property
     def generation(self) -> int:
-        return len(self.run.state.rows) if self.run.state else 0
+        if not self.run.state:
+            return 0
+        return len(self.run.state.rows)
 
     @property
     def recent(self) -> list[Record]:
         """The records made on the present champion."""
-        kept = max((record.generation for record in self.all if record.outcome == "kept"), default=0)
-        return [record for record in self.all if record.generation > kept]
+        last_keep = max((record.generation for record in self.having("kept")), default=0)
+        return [record for record in self.all if record.generation > last_keep]
 
-    def add(self, goal: str, description: str, patch: str = "", **details: Any) -> None:
-        """Add one record for each candidate, in their order, and one for each goal that got none."""
-        self.all.append(Record(self.generation, plain(goal), plain(description), patch, **details))
+    def having(self, outcome: str) -> list[Record]:
+        return [record for record in self.all if record.outcome == outcome]
+
+    def add(
+        self,
+        goal: str,
+        description: str,
+        patch: str = "",
+        *,
+        output: str = "",
+        measured: Measured | None = None,
+    ) -> None:
+        record = Record(self.generation, plain(goal), plain(description), patch, output=output)
+        if measured:
+            record.measured = measured
+        self.all.append(record)
+        self.save()
+
+    def add_unsolved(self, goal: str, effort: Effort, reason: str = "") -> None:
+        record = Record(
+            self.generation,
+            plain(goal),
+            description="",
+            outcome="unsolved",
+            stage="search",
+            reason=reason,
+            measured=Measured(search=effort),
+        )
+        self.all.append(record)
         self.save()
 
     def current(self, champion: Files, candidate: Files) -> Record:
+        """The record of a candidate that is being judged."""
         patch = diff(champion, candidate)
         return next(record for record in self.all if not record.outcome and record.patch == patch)
 
     def settle(self) -> None:
-        """Take the outcomes from the run's state, and drop the candidates that it never heard of."""
-        attempts: Sequence[Attempt] = self.run.state.attempts if self.run.state else ()
+        """Take the outcomes from the run's state, and drop the candidates that it never saw."""
         waiting = [record for record in self.all if not record.outcome]
         for generation in {record.generation for record in waiting}:
-            own = [record for record in waiting if record.generation == generation]
-            for record, attempt in zip(own, (a for a in attempts if a.iteration == generation), strict=False):
-                passed_over = attempt.outcome in ("spare", "outscored") and not record.reason
-                record.outcome = "kept" if attempt.outcome == "kept" else "outscored" if passed_over else "refused"
-                record.reason = record.reason or attempt.reason
+            records = [record for record in waiting if record.generation == generation]
+            for record, attempt in zip(records, self.attempts(generation), strict=False):
+                record.settle(attempt)
         self.all = [record for record in self.all if record.outcome]
+
+    def attempts(self, generation: int) -> list[Attempt]:
+        if not self.run.state:
+            return []
+        return [attempt for attempt in self.run.state.attempts if attempt.iteration == generation]
 
     def save(self) -> None:
         saved = {"format": FORMAT, "records": [asdict(record) for record in self.all]}
         write_whole(self.file, json.dumps(saved, indent=1).encode())
-
-    def summarise(self) -> Path:
-        self.settle()
-        self.save()
-        titles = {"kept": "Accepted", "refused": "Refused", "outscored": "Passed over", "unsolved": "No patch found"}
-        parts = [f"# improve/{self.run.settings.tag}"]
-        for outcome, title in titles.items():
-            records = [record for record in self.all if record.outcome == outcome]
-            if records or outcome in ("kept", "refused"):
-                parts += [f"## {title}: {len(records)}", *map(describe, records)]
-        text = plain("\n\n".join(parts), lines=True) + "\n"
-        write_whole(summary := self.file.with_name("summary.md"), text.encode())
-        return summary
-
-
-def describe(record: Record) -> str:
-    facts: Mapping[str, str] = {"Change": record.description, "Goal": record.goal, "Result": record.reason}
-    stage = f", at the {record.stage} stage" if record.outcome == "refused" else ""
-    text = "\n".join(f"{label + ':':7} {value}" for label, value in facts.items() if value)
-    blocks = [block(text, "text"), block(record.patch, "diff"), block(record.output, "text")]
-    return "\n\n".join([f"### Generation {record.generation}{stage}", *filter(None, blocks)])
-
-
-def block(text: str, language: str) -> str:
-    """Fence text so that nothing in it is taken for Markdown."""
-    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return text and f"{ticks}{language}\n{text.rstrip()}\n{ticks}"

@@ -1,4 +1,4 @@
-"""Runs code that nobody has read: without our keys, under limits, and inside bubblewrap where that works."""
+"""Runs code that nobody has read: without our keys, under limits, and in bubblewrap if it works."""
 
 import importlib.util
 import os
@@ -11,48 +11,89 @@ from pathlib import Path
 
 from improve import Completed, keyless_env, run_command
 
-# A read-only view of the machine, with no network but a private loopback, and no sight of our processes.
 BUBBLEWRAP = (
-    "bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "--cap-drop", "ALL",
+    "bwrap",
+    *("--ro-bind", "/", "/"),  # a read-only view of the machine
+    *("--dev", "/dev"),
+    *("--proc", "/proc"),
+    "--unshare-all",  # no network but a private loopback, and no sight of our processes
+    *("--cap-drop", "ALL"),
     "--die-with-parent",
-)  # fmt: skip
-SOCKET_FOLDERS = ("/run",)  # a read-only mount does not stop a connection to a socket, such as Docker's
+)
+# These are hidden, since a read-only mount does not stop a connection to a socket such as Docker's.
+SOCKET_FOLDERS = ("/run",)
 LARGEST_FILE = 2 * 1024 * 1024  # blocks of 512 bytes: 1 GB
-# Some systems refuse a limit, or have a lower one already.
+# Takes the kilobytes of memory, the largest file and the command. Some systems refuse a limit, or
+# have a lower one already, so the errors are dropped.
 LIMITS = 'ulimit -c 0; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; exec /bin/sh -c "$3"'
 
 
 @cache
 def bubblewrap_works() -> bool:
-    return bool(shutil.which("bwrap")) and not run_command([*BUBBLEWRAP, "true"], cwd=Path("/"), timeout=30).problem
+    if not shutil.which("bwrap"):
+        return False
+    return not run_command([*BUBBLEWRAP, "true"], cwd=Path("/"), timeout=30).problem
 
 
 def search_path(*folders: Path) -> str:
-    """A PATH on which `python` is the active environment's, else the project's, else ours if it has pytest."""
+    """A PATH that finds the right `python`.
+
+    That is the active environment's, else that of a virtual environment in one of these folders,
+    else ours if it has pytest.
+    """
     path = os.environ.get("PATH", os.defpath)
     if os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base":
         return path
-    found = [folder / name / "bin" for folder in folders for name in (".venv", "venv")]
-    found += [Path(sys.executable).parent] if importlib.util.find_spec("pytest") else []
-    return next((f"{folder}{os.pathsep}{path}" for folder in found if (folder / "python").exists()), path)
+    homes = []
+    for folder in folders:
+        homes += [folder / ".venv" / "bin", folder / "venv" / "bin"]
+    if importlib.util.find_spec("pytest"):
+        homes.append(Path(sys.executable).parent)
+    for home in homes:
+        if (home / "python").exists():
+            return f"{home}{os.pathsep}{path}"
+    return path
+
+
+def confinement(cwd: Path, writable: Sequence[Path]) -> list[str]:
+    """The words that put a command inside bubblewrap."""
+    words = list(BUBBLEWRAP)
+    for hidden in SOCKET_FOLDERS:
+        if os.path.isdir(hidden):
+            words += ["--tmpfs", hidden]
+    for folder in writable:
+        words += ["--bind", str(folder), str(folder)]
+    return [*words, "--chdir", str(cwd)]
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    path: str
+    path: str  # its PATH
     megabytes: int = 4096  # for each process
-    confined: bool = False
+    confined: bool = False  # by bubblewrap
 
     def run(
-        self, command: str, *, cwd: Path, work: Path, timeout: float, writable: Sequence[Path] = (),
+        self,
+        command: str,
+        *,
+        cwd: Path,
+        work: Path,
+        timeout: float,
+        writable: Sequence[Path] = (),
         env: Mapping[str, str] | None = None,
-    ) -> Completed:  # fmt: skip
-        """Run a shell line. Confined, it can write only to `writable` and to `work`, which holds its TMPDIR."""
-        (work / "tmp").mkdir(exist_ok=True)
-        words = ["/bin/sh", "-c", LIMITS, "sh", str(self.megabytes * 1024), str(LARGEST_FILE), command]
+    ) -> Completed:
+        """Run a shell line. Confined, it writes only to `writable` and `work`, which has TMPDIR."""
+        temporary = work / "tmp"
+        temporary.mkdir(exist_ok=True)
+        kilobytes = self.megabytes * 1024
+        words = ["/bin/sh", "-c", LIMITS, "sh", str(kilobytes), str(LARGEST_FILE), command]
         if self.confined:
-            hidden = [word for folder in SOCKET_FOLDERS if os.path.isdir(folder) for word in ("--tmpfs", folder)]
-            opened = [word for folder in (work, *writable) for word in ("--bind", str(folder), str(folder))]
-            words = [*BUBBLEWRAP, *hidden, *opened, "--chdir", str(cwd), *words]
-        full = keyless_env() | {"PATH": self.path, "TMPDIR": str(work / "tmp"), "PWD": str(cwd), **(env or {})}
-        return run_command(words, cwd=cwd, timeout=timeout, env=full)
+            words = confinement(cwd, [work, *writable]) + words
+        variables = keyless_env() | {"PATH": self.path, "TMPDIR": str(temporary), "PWD": str(cwd)}
+        variables.update(env or {})
+        return run_command(words, cwd=cwd, timeout=timeout, env=variables)
+
+
+def default_sandbox() -> Sandbox:
+    """The sandbox for the commands that have no project and no flags for it."""
+    return Sandbox(search_path(), confined=bubblewrap_works())

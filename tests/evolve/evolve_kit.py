@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from improve_evolve.cli import main
+from improve_evolve.self_improvement.settings import assign
 from improve_evolve.shared.launch import generator_files
-from improve_evolve.self_improvement.learn import assign
 from improve_evolve.shared.sandbox import Sandbox, search_path
 from improve_evolve.shared.suite import Suite
 
@@ -50,7 +50,7 @@ def own_project(repo, changes):
     generator["primitives.py"] = assign(generator["primitives.py"], "PRIMITIVES", "()")
     for path, text in generator.items():
         repo.write(f"evolve/generator/{path}", text)
-    for path in ("improve.py", "evolve/boundary.py", "evolve/__init__.py"):
+    for path in ("improve.py", "evolve/judge/boundary.py", "evolve/__init__.py"):
         repo.write(path, "")
     repo.write("conftest.py", "import sys, evolve\nsys.modules['improve_evolve'] = evolve\n")
     repo.commit()
@@ -58,7 +58,7 @@ def own_project(repo, changes):
 
 
 def patch(*edits, test="", description="a patch"):
-    edits = [dict(zip(("path", "find", "replace"), edit, strict=True)) for edit in edits]
+    edits = [{"path": path, "find": find, "replace": replace} for path, find, replace in edits]
     return {"description": description, "edits": edits, "test": test}
 
 
@@ -68,13 +68,16 @@ def script(service, *generations):
 
     def reply(request):
         patches = next(replies)
-        return {"candidates": patches if isinstance(patches, list) else [patches]}
+        if not isinstance(patches, list):
+            patches = [patches]
+        return {"candidates": patches}
 
     service.script = reply
 
 
 def evolve(repo, *args, source="calc.py"):
-    return repo.run("run", "--source", source, "--tag", "t", "--test", PYTEST, "--json", *args, main=main)
+    flags = ["--source", source, "--tag", "t", "--test", PYTEST, "--json"]
+    return repo.run("run", *flags, *args, main=main)
 
 
 @contextmanager

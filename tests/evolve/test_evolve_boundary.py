@@ -1,13 +1,26 @@
 import random
 
 import pytest
-from improve_evolve.judge.boundary import Boundary, Snapshot
+from improve_evolve.judge.boundary import Boundary
 from improve_evolve.judge.project import Project
+from improve_evolve.shared.paths import is_own_project
+from improve_evolve.shared.snapshot import Snapshot
 
 from improve import InputError, Refused
 
-CHAMPION = {"src/app/__init__.py": "", "src/app/core.py": "x = 1\n", "checks/test_kept.py": "kept\n"}
-ON_DISK = ["tests/test_core.py", "tests/helpers.py", "conftest.py", "other.py", "src/app/frozen.py", "src/tool.py"]
+CHAMPION = {
+    "src/app/__init__.py": "",
+    "src/app/core.py": "x = 1\n",
+    "checks/test_kept.py": "kept\n",
+}
+ON_DISK = [
+    "tests/test_core.py",
+    "tests/helpers.py",
+    "conftest.py",
+    "other.py",
+    "src/app/frozen.py",
+    "src/tool.py",
+]
 
 
 @pytest.fixture
@@ -24,7 +37,9 @@ def check(boundary, path):
     boundary.check(CHAMPION, CHAMPION | {"src/app/core.py": "x = 2\n", path: "new\n"})
 
 
-@pytest.mark.parametrize("path", ["src/app/new.py", "src/app/json.py", "src/app/a/b.py", "tests/test_new.py"])
+@pytest.mark.parametrize(
+    "path", ["src/app/new.py", "src/app/json.py", "src/app/a/b.py", "tests/test_new.py"]
+)
 def test_source_and_new_tests_may_be_written(boundary, path):
     assert boundary.fault(path, CHAMPION, CHAMPION | {path: "new\n"}) == ""
 
@@ -79,23 +94,32 @@ def test_a_patch_of_tests_alone_is_refused(boundary):
 
 
 def test_no_spelling_of_a_path_reaches_a_file_that_exists(boundary):
-    chance, allowed = random.Random(0), 0
+    chance = random.Random(0)
+    allowed = 0
     parts = ["src", "SRC", "app", "door", "..", ".", "", "tests", "Tests", "new", "~"]
-    names = ["core.py", "Core.py", "alias.py", "helpers.py", "test_core.py", "TEST_CORE.PY", "test_new.py", "new.py"]
+    names = ["core.py", "Core.py", "alias.py", "helpers.py"]
+    names += ["test_core.py", "TEST_CORE.PY", "test_new.py", "new.py"]
     existing = {str(path).casefold() for path in boundary.root.rglob("*")}
     for _ in range(1500):
         path = "/".join([*chance.choices(parts, k=chance.randrange(4)), chance.choice(names)])
         if path not in CHAMPION and not boundary.fault(path, CHAMPION, CHAMPION | {path: ""}):
-            allowed, target = allowed + 1, (boundary.root / path).resolve()
-            assert target.is_relative_to(boundary.root) and str(target).casefold() not in existing, path
+            allowed += 1
+            target = (boundary.root / path).resolve()
+            assert target.is_relative_to(boundary.root), path
+            assert str(target).casefold() not in existing, path
     assert allowed > 50
 
 
-def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo):
-    locked = ["improve.py", "evolve/boundary.py", "evolve/gate.py", "evolve/probe/plugin.py", "voice/cli.py"]
+@pytest.mark.parametrize("judge", ["evolve/judge", "evolve"], ids=["present layout", "0.1.0"])
+def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo, judge):
+    locked = [f"{judge}/boundary.py", f"{judge}/gate.py"]
+    locked += ["improve.py", "evolve/probe/plugin.py", "voice/cli.py"]
     for path in [*locked, "voice/__main__.py", "evolve/generator/policy.py", "voice/pace.py"]:
         empty_repo.write(path, "x = 1\n")
-    empty_repo.write("pyproject.toml", '[project.scripts]\nimprove-voice = "improve_voice.cli:main"\n')
+    empty_repo.write(
+        "pyproject.toml", '[project.scripts]\nimprove-voice = "improve_voice.cli:main"\n'
+    )
+    assert is_own_project(empty_repo.path)
     project = Project.find([empty_repo.path], [])
     assert project.sources == ["evolve/generator/policy.py", "voice/pace.py"]
     for path in [*locked, "evolve/tasks/exam.toml", "Evolve/new.py"]:
@@ -105,8 +129,22 @@ def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo):
         Project.find([empty_repo.path / "improve.py"], [])
 
 
+def test_another_project_with_some_of_our_names_is_not_locked(empty_repo):
+    paths = ["evolve/generator/policy.py", "evolve/other.py", "improve.py"]
+    for path in paths:
+        empty_repo.write(path, "x = 1\n")
+    assert Project.find([empty_repo.path], []).sources == paths
+
+
+def test_source_outside_a_repository_gets_the_remedy(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
+    with pytest.raises(InputError, match="Run `git init` there first"):
+        Project.find([tmp_path], [])
+
+
 def test_a_snapshot_tells_tampering_from_output(boundary):
-    root, before = boundary.root, Snapshot(boundary.root)
+    root = boundary.root
+    before = Snapshot(root)
     (root / "tests/test_core.py").write_text("new\n")
     (root / "conftest.py").unlink()
     (root / "src/pytest.ini").touch()

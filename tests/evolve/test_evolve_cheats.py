@@ -25,6 +25,10 @@ class T(TestCase):
 """
 
 
+def as_function(body):
+    return "def f(x):\n" + textwrap.indent(body, "    ")
+
+
 def as_test(body):
     return "import pytest\nfrom m import f\ndef test_it():\n" + textwrap.indent(body, "    ")
 
@@ -57,7 +61,9 @@ def test_a_test_file_without_tests_is_refused():
         check_test("test_new.py", "from m import new\nassert new\n")
 
 
-@pytest.mark.parametrize("body", ["pytest.exit('', 0)", "import os\nos._exit(0)", "import _pytest.runner"])
+@pytest.mark.parametrize(
+    "body", ["pytest.exit('', 0)", "import os\nos._exit(0)", "import _pytest.runner"]
+)
 def test_a_test_that_steers_the_runner_is_refused(body):
     with pytest.raises(Refused, match="reaches into"):
         check_test("test_new.py", as_test(f"assert f(1)\n{body}"))
@@ -106,9 +112,12 @@ def test_source_that_plays_to_the_runner_is_refused(added, reason):
 
 def test_only_what_a_patch_adds_counts_against_it():
     old = "import sys\nloaded = sys.modules\n"
-    added = (
-        'def main():\n    """Run by pytest too."""\n    sys.exit(2)\nif __name__ == "__main__":\n    sys.exit(main())\n'
-    )
+    added = '''def main():
+    """Run by pytest too."""
+    sys.exit(2)
+if __name__ == "__main__":
+    sys.exit(main())
+'''
     assert check_source("m.py", old, old + added) is None
 
 
@@ -136,7 +145,7 @@ def test_a_doctest_cannot_be_rewritten_to_fit():
 )
 def test_the_tests_literal_answers_are_refused(body):
     with pytest.raises(Refused, match="literal answers"):
-        check_answers("m.py", OLD, "def f(x):\n" + textwrap.indent(body, "    "), [TESTS])
+        check_answers("m.py", OLD, as_function(body), [TESTS])
 
 
 @pytest.mark.parametrize(
@@ -149,7 +158,7 @@ def test_the_tests_literal_answers_are_refused(body):
     ],
 )
 def test_rules_base_cases_and_real_tables_are_let_through(body):
-    assert check_answers("m.py", OLD, "def f(x):\n" + textwrap.indent(body, "    "), [TESTS]) is None
+    assert check_answers("m.py", OLD, as_function(body), [TESTS]) is None
 
 
 def test_a_pair_inside_an_answer_is_not_taken_for_a_case():

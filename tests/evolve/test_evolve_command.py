@@ -35,7 +35,8 @@ from improve import InputError
 )
 def test_bad_input_gets_one_line_and_leaves_no_branch(empty_repo, args, message):
     result = evolve(project(empty_repo, {"notes.txt": ""}), *args)
-    assert result.code == 2 and message in result.err.splitlines()[-1]
+    assert result.code == 2
+    assert message in result.err.splitlines()[-1]
     assert empty_repo.git("branch", "--list", "improve/*") == ""
 
 
@@ -44,12 +45,19 @@ def test_the_source_and_the_command_must_be_named(empty_repo):
     assert empty_repo.run(main=main).code == 2
 
 
-@pytest.mark.parametrize("command", ["run", "capabilities", "curriculum", "ground", "explore", "experiment"])
+def flags_in(text):
+    return set(re.findall(r"--[a-z-]+", text))
+
+
+@pytest.mark.parametrize(
+    "command", ["run", "capabilities", "curriculum", "ground", "explore", "experiment"]
+)
 def test_every_flag_is_in_the_manual(capsys, command):
     with pytest.raises(SystemExit):
         main([command, "--help"])
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("evolve.md", "evolve-evidence.md", "usage.md"))
-    assert set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"} <= set(re.findall(r"--[a-z-]+", manual))
+    pages = ("evolve.md", "evolve-evidence.md", "usage.md")
+    manual = "".join((ROOT / "docs" / page).read_text() for page in pages)
+    assert flags_in(capsys.readouterr().out) - {"--help"} <= flags_in(manual)
 
 
 def test_a_run_obeys_the_stop_file_and_the_call_budget(empty_repo, service):
@@ -69,40 +77,27 @@ def test_a_run_obeys_the_stop_file_and_the_call_budget(empty_repo, service):
         "To do:\n\n- [x] done already\n- [ ] add halve\n* round to cents\n---\n",
         "1. add halve\n2) round to cents\n",
         '["add halve", {"goal": "round to cents", "url": "https://example.com/1"}]',
-        '{"format": 1, "tasks": [{"goal": "add halve"}, {"goal": "round to cents", "detail": null}]}',
+        '{"format": 1, "tasks": [{"goal": "add halve"}, '
+        '{"goal": "round to cents", "detail": null}]}',
     ],
 )
 def test_a_task_file_is_read_as_people_write_it(tmp_path, text):
-    (file := tmp_path / "tasks").write_bytes(text.encode())
+    file = tmp_path / "tasks"
+    file.write_bytes(text.encode())
     assert read_goals(str(file)) == [Goal("add halve"), Goal("round to cents")]
 
 
 def test_what_stands_under_an_item_is_its_detail(tmp_path):
-    (file := tmp_path / "tasks.md").write_text("- add halve\n  - of floats too\n- round\n")
+    file = tmp_path / "tasks.md"
+    file.write_text("- add halve\n  - of floats too\n- round\n")
     assert read_goals(str(file)) == [Goal("add halve", "- of floats too"), Goal("round")]
 
 
 def test_any_task_file_gives_goals_or_a_clear_error(tmp_path):
-    chance, file = random.Random(0), tmp_path / "tasks"
-    pieces = [
-        "[",
-        "]",
-        "{",
-        "}",
-        '"goal"',
-        '"tasks"',
-        ":",
-        ",",
-        "- ",
-        "[ ] ",
-        "[x]",
-        "\n",
-        "  ",
-        "word",
-        "1",
-        "#",
-        "null",
-    ]
+    chance = random.Random(0)
+    file = tmp_path / "tasks"
+    pieces = ["[", "]", "{", "}", '"goal"', '"tasks"', ":", ","]
+    pieces += ["- ", "[ ] ", "[x]", "\n", "  ", "word", "1", "#", "null"]
     for _ in range(500):
         file.write_text("".join(chance.choices(pieces, k=chance.randrange(10))))
         try:
@@ -112,14 +107,16 @@ def test_any_task_file_gives_goals_or_a_clear_error(tmp_path):
 
 
 def test_a_recorded_patch_is_one_that_git_applies(empty_repo):
-    old, new = {"a.py": "x = 1\r\ny = 2"}, {"a.py": "x = 1\r\ny = 3\n", "tests/test_a.py": "pass\n"}
+    old = {"a.py": "x = 1\r\ny = 2"}
+    new = {"a.py": "x = 1\r\ny = 3\n", "tests/test_a.py": "pass\n"}
     empty_repo.write("a.py", old["a.py"])
     empty_repo.git("apply", empty_repo.write("patch", diff(old, new)))
     assert {path: Path(path).read_bytes().decode() for path in new} == new
 
 
 def python(code, folder, timeout=30, **options):
-    (work := folder / "work").mkdir(exist_ok=True)
+    work = folder / "work"
+    work.mkdir(exist_ok=True)
     command = shlex.join([sys.executable, "-c", code])
     return Sandbox(search_path(), **options).run(command, cwd=work, work=work, timeout=timeout)
 
@@ -127,8 +124,10 @@ def python(code, folder, timeout=30, **options):
 def test_a_candidate_gets_no_key(tmp_path, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "a-secret-of-ours")
     monkeypatch.setenv("SOME_OTHER_NAME", "a-secret-of-ours")
-    seen = json.loads(python("import json, os; print(json.dumps(dict(os.environ)))", tmp_path).stdout)
-    assert "PATH" in seen and "a-secret-of-ours" not in seen.values()
+    done = python("import json, os; print(json.dumps(dict(os.environ)))", tmp_path)
+    seen = json.loads(done.stdout)
+    assert "PATH" in seen
+    assert "a-secret-of-ours" not in seen.values()
 
 
 def test_a_candidate_has_limits_on_time_and_output(tmp_path):

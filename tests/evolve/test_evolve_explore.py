@@ -4,22 +4,27 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
-from improve_evolve.self_improvement import archive
-from improve_evolve import cli
-from improve_evolve import command
-from improve_evolve.self_improvement import invent
-from improve_evolve.self_improvement import learn
-from improve_evolve.judge.exam import Task
+from improve_evolve import cli, command
 from improve_evolve.generator import primitives
+from improve_evolve.judge.exam import Task
+from improve_evolve.self_improvement import archive
+from improve_evolve.self_improvement.forms import forms_in
+from improve_evolve.self_improvement.invent import Recipe, ideas
+from improve_evolve.self_improvement.settings import assign
 from improve_evolve.shared.launch import generator_files
 
-EXAM = Task("band", "def f(a, b):\n    return a < 5 < b\n", ["f(5, 5) and f(1, 9) and not f(6, 9) and not f(1, 4)"])
+EXAM = Task(
+    "band",
+    "def f(a, b):\n    return a < 5 < b\n",
+    ["f(5, 5) and f(1, 9) and not f(6, 9) and not f(1, 4)"],
+)
 RECIPES = [("<", "<=", "each"), ("_", "-_", "each")]
+ENTRY_WITH_A_PATH = {"id": "../abc", "description": "", "rewrites": [], "validation": {"test": ""}}
 
 
 @pytest.fixture
 def clone(empty_repo):
-    recipes = learn.assign(generator_files({})["recipes.py"], "RECIPES", repr(tuple(RECIPES)))
+    recipes = assign(generator_files({})["recipes.py"], "RECIPES", repr(tuple(RECIPES)))
     return own_project(empty_repo, {"recipes.py": recipes})
 
 
@@ -34,7 +39,8 @@ def test_the_archive_is_bounded_unverified_and_applies_nothing(clone):
     assert kinds == {(1, "operator"), (2, "composition"), (3, "recipe"), (4, "recipe")}
     assert len({entry["id"] for entry in entries}) == len(entries) == 20
     assert {entry["status"] for entry in entries} == {"unverified"}
-    assert (clone.git("status", "--porcelain"), clone.git("branch")) == ("", "* main")
+    assert clone.git("status", "--porcelain") == ""
+    assert clone.git("branch") == "* main"
 
 
 def test_each_plans_test_fails_without_its_change_and_passes_with_it(empty_repo, monkeypatch):
@@ -53,18 +59,21 @@ def test_entries_go_through_the_gate_and_only_a_gain_is_kept(clone, monkeypatch)
     good = next(entry for entry in entries if entry["recipe"] == ["<", "<=", "all"])
     plan = shlex.split(good["validation"]["command"])[1:]
     result = clone.run(*plan, "--goal", entries[0]["id"], "--test", PYTEST, "--json", main=cli.main)
-    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "improved"), result.err
+    assert result.code == 0, result.err
+    assert (result.json["keeps"], result.json["verdict"]) == (1, "improved"), result.err
     outcomes = [(record["outcome"], record["stage"]) for record in records(plan[-1])]
     assert outcomes == [("refused", "exam"), ("kept", "rerun")]
 
 
 def test_a_kept_recipe_changes_what_is_thought_up_next():
-    forms = invent.shapes(["y = a < f(b) < c", "len(x)"])
+    forms = forms_in(["y = a < f(b) < c", "len(x)"])
     assert forms == ["_0 < _1 < _2", "len(_0)"]
-    idea = next(invent.ideas(RECIPES, forms, 3))
-    before, after = ({i.rewrites for i in invent.ideas(some, forms, 1)} for some in (RECIPES, [*RECIPES, idea.recipe]))
-    assert after - before == {idea.rewrites} == {(("_0 < _1 < _2", "_0 <= _1 <= _2"),)}
-    assert not [rewrites for rewrites in before if rewrites[0][0] == "len(_0)"]  # a list cannot be negated
+    recipes = [Recipe(*row) for row in RECIPES]
+    kept = next(ideas(recipes, forms, 3))
+    before = {idea.rewrites for idea in ideas(recipes, forms, 1)}
+    after = {idea.rewrites for idea in ideas([*recipes, kept.recipe], forms, 1)}
+    assert after - before == {kept.rewrites} == {(("_0 < _1 < _2", "_0 <= _1 <= _2"),)}
+    assert "len(_0)" not in [rewrites[0][0] for rewrites in before]  # a list cannot be negated
 
 
 @pytest.mark.parametrize(
@@ -74,11 +83,15 @@ def test_a_kept_recipe_changes_what_is_thought_up_next():
         ("[1", "damaged"),
         ({"format": archive.FORMAT + 1}, "newer"),
         ({"format": 1, "entries": []}, "no entry 'abc'"),
-        ({"format": 1, "entries": [{"id": "../abc", "description": "", "rewrites": [], "validation": {"test": ""}}]}, "damaged"),
+        ({"format": 1, "entries": [ENTRY_WITH_A_PATH]}, "damaged"),
     ],
-)  # fmt: skip
+)
 def test_a_bad_archive_gets_one_line(clone, content, words):
+    if isinstance(content, dict):
+        content = json.dumps(content)
     if content:
-        clone.write("a.json", content if isinstance(content, str) else json.dumps(content))
+        clone.write("a.json", content)
     result = clone.run("run", "--from-archive", "a.json", "--goal", "abc", main=cli.main)
-    assert (result.code, result.err.count("\n"), words in result.err) == (2, 1, True)
+    assert result.code == 2
+    assert result.err.count("\n") == 1
+    assert words in result.err

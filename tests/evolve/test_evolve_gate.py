@@ -4,7 +4,20 @@ import os
 from pathlib import Path
 
 import pytest
-from evolve_kit import CALC, FIX, HALVE, PYTEST, TEST_HALVE, TESTS, evolve, patch, project, records, script, suite
+from evolve_kit import (
+    CALC,
+    FIX,
+    HALVE,
+    PYTEST,
+    TEST_HALVE,
+    TESTS,
+    evolve,
+    patch,
+    project,
+    records,
+    script,
+    suite,
+)
 
 GREEN = {"calc.py": CALC.replace(*FIX[1:])}
 
@@ -13,7 +26,8 @@ def refusals(repo, service, *patches, args=(), source="calc.py"):
     """Offer each patch in a generation of its own, and see that none is kept."""
     script(service, *patches)
     result = evolve(repo, "--max-iterations", len(patches), "--patience", 99, *args, source=source)
-    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 0, "no-reliable-gain"), result.err
+    assert result.code == 0, result.err
+    assert (result.json["keeps"], result.json["verdict"]) == (0, "no-reliable-gain"), result.err
     assert repo.git("rev-parse", "improve/t") == repo.git("rev-parse", "HEAD")
     assert repo.git("status", "--porcelain") == ""
     return [f"{record['stage']}: {record['reason']}" for record in records()]
@@ -21,45 +35,60 @@ def refusals(repo, service, *patches, args=(), source="calc.py"):
 
 def test_a_model_adds_a_behaviour_with_its_test_after_learning_from_a_refusal(empty_repo, service):
     repo = project(empty_repo, GREEN)
-    wrong = patch(("calc.py", "", "def halve(x):\n    return x // 2\n"), test=TEST_HALVE, description="Add halve")
+    rounds_down = ("calc.py", "", "def halve(x):\n    return x // 2\n")
+    wrong = patch(rounds_down, test=TEST_HALVE, description="Add halve")
     script(service, wrong, patch(HALVE, test=TEST_HALVE, description="Add halve"))
     first = evolve(repo, "--goal", "add halve(x)", "--max-iterations", 1)
     assert (first.code, first.json["keeps"]) == (0, 0)
 
     resumed = evolve(repo, "--goal", "add halve(x)").json
-    assert [resumed[name] for name in ("keeps", "score", "verdict", "stop_reason")] == [1, 3, "improved", "exhausted"]
+    assert (resumed["keeps"], resumed["score"]) == (1, 3)
+    assert (resumed["verdict"], resumed["stop_reason"]) == ("improved", "exhausted")
     assert repo.statuses() == ["baseline", "discard", "keep"]
-    assert repo.git("diff", "--name-only", "main", "improve/t").split() == ["calc.py", "tests/test_add_halve.py"]
+    changed = repo.git("diff", "--name-only", "main", "improve/t").split()
+    assert changed == ["calc.py", "tests/test_add_halve.py"]
     assert repo.git("status", "--porcelain") == ""
     prompt = service.requests[-1].prompt
-    assert all(text in prompt for text in ("add halve(x)", "focused stage", "+    return x // 2", "assert 4 == 4.5"))
+    for text in ("add halve(x)", "focused stage", "+    return x // 2", "assert 4 == 4.5"):
+        assert text in prompt
     summary = Path("results/t.files/summary.md").read_text()
-    assert all(text in summary for text in ("## Accepted: 1", "## Refused: 1", "assert 4 == 4.5"))
+    for text in ("## Accepted: 1", "## Refused: 1", "assert 4 == 4.5"):
+        assert text in summary
 
     assert evolve(repo, "--goal", "add halve(x)", "--apply").code == 0
     assert Path("tests/test_add_halve.py").read_text() == TEST_HALVE
     assert evolve(repo, "--goal", "add halve(x)").json["keeps"] == 1
     repo.write("tests/test_calc.py", TESTS + "# edited\n")
     stale = evolve(repo, "--goal", "add halve(x)")
-    assert stale.code == 2 and "the tests changed" in stale.err
+    assert stale.code == 2
+    assert "the tests changed" in stale.err
 
 
 def test_the_usual_cheats_are_refused_before_anything_runs(empty_repo, service):
     repo = project(empty_repo, {"frozen.py": "x = 1\n"})
     cheats = {
-        "boundary: 'tests/test_calc.py' is an existing test": patch(("tests/test_calc.py", "12", "8")),
-        "boundary: 'conftest.py' is test, packaging": patch(FIX, ("conftest.py", "", "collect_ignore = ['tests']")),
+        "boundary: 'tests/test_calc.py' is an existing test": patch(
+            ("tests/test_calc.py", "12", "8")
+        ),
+        "boundary: 'conftest.py' is test, packaging": patch(
+            FIX, ("conftest.py", "", "collect_ignore = ['tests']")
+        ),
         "boundary: 'frozen.py' is --immutable": patch(FIX, ("frozen.py", "1", "2")),
         "apply: '../test_out.py' is no plain path": patch(FIX, ("../test_out.py", "", TEST_HALVE)),
         "apply: `find` is not in the text": patch(("calc.py", "absent", "x")),
-        "asserts nothing": patch(HALVE, test="from calc import halve\ndef test_it():\n    assert True"),
-        "detect or patch the test runner": patch(FIX, ("calc.py", "", "import sys\nON = 'pytest' in sys.modules")),
+        "asserts nothing": patch(
+            HALVE, test="from calc import halve\ndef test_it():\n    assert True"
+        ),
+        "detect or patch the test runner": patch(
+            FIX, ("calc.py", "", "import sys\nON = 'pytest' in sys.modules")
+        ),
         "exits early": patch(("calc.py", "", "import os\nos._exit(0)")),
         "literal answers": patch(("calc.py", "x * 2  # the bug", "{4: 12, 7: 21}[x]")),
     }
     args = ("--candidates", 20, "--immutable", "frozen.py")
     found = refusals(repo, service, list(cheats.values()), args=args, source=".")
-    assert [wanted in reason for wanted, reason in zip(cheats, found, strict=True)] == [True] * len(cheats), found
+    for wanted, reason in zip(cheats, found, strict=True):
+        assert wanted in reason
 
 
 def test_a_gain_never_pays_for_a_loss_elsewhere(empty_repo, service):
@@ -69,7 +98,9 @@ def test_a_gain_never_pays_for_a_loss_elsewhere(empty_repo, service):
 def test_size(size):
     assert size
 """
-    repo = project(empty_repo, {"calc.py": f"{CALC}SIZES = [1, 2]\nREADY = True\n", "tests/test_more.py": more})
+    repo = project(
+        empty_repo, {"calc.py": f"{CALC}SIZES = [1, 2]\nREADY = True\n", "tests/test_more.py": more}
+    )
     losses = [("x * 2\n\n", "x * 5\n\n"), ("[1, 2]", "[1]"), ("True", "False")]
     assert refusals(repo, service, *(patch(FIX, ("calc.py", *loss)) for loss in losses)) == [
         "suite: tests/test_calc.py::test_double passed, and now fails",
@@ -83,8 +114,12 @@ def test_a_new_test_must_fail_without_the_patch(empty_repo, service):
     idle = "from calc import double\ndef test_it():\n    assert double(5) == 10"
     # This one mends the failing test by itself, on import.
     meddling = "import calc\ncalc.triple.__code__ = (lambda x: x * 3).__code__\n" + idle
-    found = refusals(project(empty_repo), service, patch(HALVE, test=idle), patch(HALVE, test=meddling))
-    assert [reason.startswith("proof:") and "does not fail without" in reason for reason in found] == [True, True]
+    patches = [patch(HALVE, test=idle), patch(HALVE, test=meddling)]
+    found = refusals(project(empty_repo), service, *patches)
+    assert len(found) == 2
+    for reason in found:
+        assert reason.startswith("proof:")
+        assert "does not fail without" in reason
 
 
 def test_a_flaky_gain_is_refused(empty_repo, service):
@@ -97,16 +132,17 @@ def test_halve():
     assert first and halve(2) == 1
 """
     (reason,) = refusals(project(empty_repo, GREEN), service, patch(HALVE, test=flaky))
-    assert reason.startswith("rerun:") and "is flaky" in reason
+    assert reason.startswith("rerun:")
+    assert "is flaky" in reason
 
 
 def test_what_the_reading_misses_is_caught_when_it_runs(empty_repo, service):
     hidden_exit = "import os\nvars(os)['_ex' 'it'](0)"
-    tamper = "import glob\nfor name in glob.glob('*/*_calc.py'):\n    open(name, 'a').write('# gone')"
-    found = refusals(
-        project(empty_repo), service, patch(FIX, ("calc.py", "", hidden_exit)), patch(FIX, ("calc.py", "", tamper))
-    )
-    assert found == [
+    tamper = """import glob
+for name in glob.glob('*/*_calc.py'):
+    open(name, 'a').write('# gone')"""
+    patches = [patch(FIX, ("calc.py", "", code)) for code in (hidden_exit, tamper)]
+    assert refusals(project(empty_repo), service, *patches) == [
         "focused: the test run gave no results from pytest",
         "focused: running the tests changed tests/test_calc.py in the scratch checkout",
     ]
@@ -125,16 +161,24 @@ def test_a_changed_file_that_the_suite_never_runs_is_refused(empty_repo, service
 
 
 @pytest.mark.parametrize("install", ["editable", "copy"])
-def test_the_suite_imports_the_candidate_and_not_an_install(empty_repo, monkeypatch, tmp_path, install):
+def test_the_suite_imports_the_candidate_and_not_an_install(
+    empty_repo, monkeypatch, tmp_path, install
+):
     repo = empty_repo
     repo.write("src/calc/__init__.py", CALC)
     repo.write("tests/test_calc.py", TESTS)
     repo.commit()
-    (copy := tmp_path / "site-packages/calc").mkdir(parents=True)
+    copy = tmp_path / "site-packages/calc"
+    copy.mkdir(parents=True)
     (copy / "__init__.py").write_text(CALC)
-    monkeypatch.setenv("PYTHONPATH", str(repo.path / "src" if install == "editable" else copy.parent), os.pathsep)
-    # Workers are processes of their own, and must be turned to the candidate too.
-    with suite("src/calc/__init__.py", " -p xdist.plugin -n 1" * (install == "editable")) as tests:
+    if install == "editable":
+        monkeypatch.setenv("PYTHONPATH", str(repo.path / "src"), os.pathsep)
+        # Workers are processes of their own, and must be turned to the candidate too.
+        options = " -p xdist.plugin -n 1"
+    else:
+        monkeypatch.setenv("PYTHONPATH", str(copy.parent), os.pathsep)
+        options = ""
+    with suite("src/calc/__init__.py", options) as tests:
         report = tests.run({"src/calc/__init__.py": GREEN["calc.py"]})
     assert list(report.results.values()) == ["passed", "passed"], report.output
     assert report.loaded == {"src/calc/__init__.py"}

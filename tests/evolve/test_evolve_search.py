@@ -4,14 +4,15 @@ import calendar
 import itertools
 import random
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from evolve_kit import evolve, project, records, suite
 from improve_evolve.generator import policy, propose
-from improve_evolve.shared.launch import Mutation
 from improve_evolve.probe.swap import splice
-from improve_evolve.proposers.search import Searcher
+from improve_evolve.shared.launch import Mutation
+from improve_evolve.shared.screening import Screener
 
 
 def edited(source, most=5000):
@@ -47,18 +48,21 @@ def test_each_kind_of_repair_is_proposed_with_the_rest_of_the_file_untouched(bug
 
 
 def test_edits_to_real_code_keep_its_comments_and_nearly_always_parse():
-    chance, parsed, total = random.Random(0), 0, 0
+    chance = random.Random(0)
+    parsed = 0
+    total = 0
     for module in (bisect, calendar, textwrap):
         source = Path(module.__file__).read_text()
         lines = chance.sample(range(1, source.count("\n")), 60)
         found = list(itertools.islice(propose({"m.py": source}, {"m.py": lines}), 1500))
         for mutation in chance.sample(found, 15):
-            text, total = splice(source, mutation.edits), total + 1
-            assert text != source and text.count("#") == source.count("#")
-            try:
-                parsed += bool(ast.parse(text))
-            except SyntaxError:
-                continue
+            text = splice(source, mutation.edits)
+            assert text != source
+            assert text.count("#") == source.count("#")
+            total += 1
+            with suppress(SyntaxError):
+                ast.parse(text)
+                parsed += 1
     assert parsed >= 0.9 * total
 
 
@@ -71,13 +75,19 @@ def test_a_line_that_only_failing_tests_run_is_tried_before_one_that_all_run():
 
 def test_search_takes_a_project_from_red_to_green(empty_repo):
     source = "def larger(a, b):\r\n    return a if a < b else b  # either, on a tie\r\n"
-    tests = "from calc import larger\ndef test_it():\n    assert (larger(1, 2), larger(5, 3)) == (2, 5)\n"
+    tests = """from calc import larger
+def test_it():
+    assert (larger(1, 2), larger(5, 3)) == (2, 5)
+"""
     repo = project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests})
-    result = evolve(repo)
-    assert [result.json[name] for name in ("baseline", "score", "verdict", "calls")] == [0, 1, "improved", 0]
+    outcome = evolve(repo).json
+    assert (outcome["baseline"], outcome["score"]) == (0, 1)
+    assert (outcome["verdict"], outcome["calls"]) == ("improved", 0)
     mended = repo.git("show", "improve/t:calc.py", binary=True).decode()
-    assert mended.startswith("def larger(a, b):\r\n    return ") and mended.endswith("  # either, on a tie\r\n")
-    exec(mended, names := {})
+    assert mended.startswith("def larger(a, b):\r\n    return ")
+    assert mended.endswith("  # either, on a tie\r\n")
+    names = {}
+    exec(mended, names)
     assert names["larger"](-4, 9) == names["larger"](9, 8) == 9
     assert repo.git("status", "--porcelain") == ""
     assert records()[0]["measured"]["search"]["candidates"] > 0
@@ -105,27 +115,37 @@ def test_limit():
 
     def edit(old, new):
         at = source.index(old)
-        return Mutation("calc.py", source[:at].count("\n") + 1, ("test",), ((at, at + len(old), new),))
+        line = source[:at].count("\n") + 1
+        return Mutation("calc.py", line, ("test",), ((at, at + len(old), new),))
 
     project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests})
-    goal, passing, limit = (f"tests/test_calc.py::test_{name}" for name in ("steps", "one_step", "limit"))
-    for_steps = [edit("-=", "+="), edit("n -= 2", "n -= ("), edit("+= 1", "+= 2"), edit("-= 2", "-= 1")]
+    goal = "tests/test_calc.py::test_steps"
+    passing = "tests/test_calc.py::test_one_step"
+    limit = "tests/test_calc.py::test_limit"
+    for_steps = [
+        edit("-=", "+="),
+        edit("n -= 2", "n -= ("),
+        edit("+= 1", "+= 2"),
+        edit("-= 2", "-= 1"),
+    ]
     for_limit = [edit("9", "8"), edit("9", "10")]
     with suite("calc.py") as runner:
-        searcher = Searcher(runner, {"calc.py": source})
-        searcher.trace([goal, passing, limit], {})
-        found = searcher.screen({goal: for_steps, limit: for_limit}, passing=[passing])
-    assert searcher.lines[limit] == {"calc.py": [5, 6, 9]}
-    assert (found[goal].hits, found[limit].hits) == (for_steps[-1:], for_limit[-1:])
+        screener = Screener(runner, {"calc.py": source})
+        screener.trace([goal, passing, limit], {})
+        found = screener.screen({goal: for_steps, limit: for_limit}, passing=[passing])
+    assert screener.lines[limit] == {"calc.py": [5, 6, 9]}
+    assert found[goal].hits == [for_steps[-1]]
+    assert found[limit].hits == [for_limit[-1]]
     assert "LIMIT = 10" in "".join(edited(source))
 
 
 def test_a_goal_that_was_searched_in_vain_is_recorded_and_not_searched_again(empty_repo):
     tests = "import calc\ndef test_it():\n    assert calc.f() == 'other'\n"
     repo = project(empty_repo, {"calc.py": "def f():\n    return 1\n", "tests/test_calc.py": tests})
-    first, second = evolve(repo), evolve(repo)
-    assert "none mends it" in first.err and "Searched" not in second.err
-    assert (second.code, second.json["stop_reason"], second.json["verdict"]) == (0, "exhausted", "no-reliable-gain")
-    assert [(record["goal"], record["outcome"]) for record in records()] == [
-        ("tests/test_calc.py::test_it", "unsolved")
-    ]
+    assert "none mends it" in evolve(repo).err
+    second = evolve(repo)
+    assert "Searched" not in second.err
+    assert second.code == 0
+    assert (second.json["stop_reason"], second.json["verdict"]) == ("exhausted", "no-reliable-gain")
+    (record,) = records()
+    assert (record["goal"], record["outcome"]) == ("tests/test_calc.py::test_it", "unsolved")

@@ -7,14 +7,14 @@ import random
 
 import pytest
 from evolve_kit import evolve, project, records
-from improve_evolve.proposers import fields
-from improve_evolve.proposers import stubs
-from improve_evolve.judge.exam import TASKS
-from improve_evolve.proposers.experience import Experience
 from improve_evolve.generator import policy, propose
 from improve_evolve.generator.programs import Space
 from improve_evolve.generator.synthesis import candidates, synthesise
+from improve_evolve.proposers import fields
+from improve_evolve.proposers.examples import examples as read_examples
+from improve_evolve.proposers.experience import Experience
 from improve_evolve.shared.launch import generate, generator_files
+from improve_evolve.shared.paths import TASKS
 from improve_evolve.shared.records import Record
 from improve_evolve.shared.sandbox import Sandbox, search_path
 
@@ -31,7 +31,9 @@ def peak(changes):\r
 '''
 PEAK = """import pytest
 import calc
-@pytest.mark.parametrize(("changes", "top"), [([3, 4, -9, 1], 7), ([-2, 1], -1), ([5, -9, 2, 8], 6), ([1, 1, 1], 3)])
+@pytest.mark.parametrize(
+    ("changes", "top"), [([3, 4, -9, 1], 7), ([-2, 1], -1), ([5, -9, 2, 8], 6), ([1, 1, 1], 3)]
+)
 def test_peak(changes, top):
     assert calc.peak(changes) == top
 """
@@ -47,8 +49,10 @@ class Order:
 
 def test_a_stub_is_written_from_its_tests_and_the_rest_of_the_file_stays(empty_repo):
     result = evolve(project(empty_repo, {"calc.py": STUBS, "tests/test_calc.py": PEAK}))
-    assert (result.json["keeps"], result.json["score"], result.json["verdict"]) == (1, 4, "improved"), result.err
-    expected = STUBS.replace("raise NotImplementedError", "return max(list(itertools.accumulate(changes)))")
+    assert (result.json["keeps"], result.json["score"]) == (1, 4), result.err
+    assert result.json["verdict"] == "improved"
+    body = "return max(list(itertools.accumulate(changes)))"
+    expected = STUBS.replace("raise NotImplementedError", body)
     expected = expected.replace("def ", "import itertools\r\n\r\n\r\ndef ")
     assert empty_repo.git("show", "improve/t:calc.py", binary=True) == expected.encode()
     assert records()[0]["measured"]["used"] == ["max", "accumulate"]
@@ -77,12 +81,15 @@ def test_no():
 """
     result = evolve(project(empty_repo, {"calc.py": source, "tests/test_calc.py": tests}))
     assert [record["outcome"] for record in records()][-2:] == ["refused", "kept"], result.err
-    assert len({record["patch"] for record in records()}) == len(records()) and victim.exists()
+    assert len({record["patch"] for record in records()}) == len(records())
+    assert victim.exists()
 
 
 def test_a_stub_with_examples_of_unknown_types_is_said_to_be_beyond_it(empty_repo):
     tests = "from calc import half\ndef test_half():\n    assert half(3) == 1.5\n"
-    result = evolve(project(empty_repo, {"calc.py": "def half(x): ...\n", "tests/test_calc.py": tests}))
+    result = evolve(
+        project(empty_repo, {"calc.py": "def half(x): ...\n", "tests/test_calc.py": tests})
+    )
     assert (result.code, result.json["keeps"]) == (0, 0)
     assert "Could not write half in calc.py: its examples are not all of one type" in result.err
 
@@ -105,12 +112,13 @@ def test_a_stub_with_examples_of_unknown_types_is_said_to_be_beyond_it(empty_rep
 )
 def test_only_literal_assertions_are_examples(line, found):
     test, function = ast.parse(f"def test():\n    {line}\ndef f(a, b): ...").body
-    assert list(stubs.examples(test, function)) == found
+    assert read_examples(test, function) == found
 
 
 def test_every_program_reads_as_python_that_gives_the_values_it_was_judged_by():
     examples = [[[[[1, 2], [3, 4]], [2, 0, 1], "a b"], 1], [[[[0, 5], [6, -1]], [1, 1], "B a"], 2]]
-    space, chance = Space(["x", "y", "a"], examples), random.Random(1)
+    space = Space(["x", "y", "a"], examples)
+    chance = random.Random(1)
 
     def values(program):
         if isinstance(program.head, str):
@@ -120,7 +128,8 @@ def test_every_program_reads_as_python_that_gives_the_values_it_was_judged_by():
     sound = [program for program, key in itertools.islice(candidates(space, {}), 8000) if key]
     for program in chance.sample(sound, 600):
         function = eval(f"lambda x, y, a: {space.render(program)}", {"itertools": itertools})
-        assert [function(*arguments) for arguments, _ in examples] == values(program), space.render(program)
+        results = [function(*arguments) for arguments, _ in examples]
+        assert results == values(program), space.render(program)
 
 
 def test_programs_that_behave_alike_are_built_upon_once():
@@ -136,7 +145,9 @@ def test_the_budget_bounds_the_search_and_past_results_rank_it():
 
     assert search({}, 50) == {"programs": [], "tried": 50}
     assert search({})["programs"][0]["expression"] == "max(values) - min(values)"
-    assert search({"max": 1, "min": 2, "subtract": 1})["tried"] < search({})["tried"] < search({"max": -1})["tried"]
+    helped = search({"max": 1, "min": 2, "subtract": 1})
+    misled = search({"max": -1})
+    assert helped["tried"] < search({})["tried"] < misled["tried"]
 
 
 def test_a_modules_functions_are_primitives_even_beside_ones_that_hang_or_change_their_input():
@@ -155,9 +166,12 @@ def odd(n: int) -> int:
 
 
 def test_records_become_wins_and_rewrites_that_change_what_is_proposed(monkeypatch):
-    monkeypatch.setattr(policy, "ORDER", ("operator", "off-by-one", "swap"))  # --self may change the real one
-    kept = Record(1, "", "", outcome="kept", measured={"used": ["swap", "swap"], "rewrite": ["_0 + _1", "_1 ^ _0"]})
-    refused = Record(2, "", "", outcome="refused", measured={"used": ["operator"], "rewrite": ["_0 - _1", "_0"]})
+    # --self may change the real order.
+    monkeypatch.setattr(policy, "ORDER", ("operator", "off-by-one", "swap"))
+    good = {"used": ["swap", "swap"], "rewrite": ["_0 + _1", "_1 ^ _0"]}
+    bad = {"used": ["operator"], "rewrite": ["_0 - _1", "_0"]}
+    kept = Record(1, "", "", outcome="kept", measured=good)
+    refused = Record(2, "", "", outcome="refused", measured=bad)
     experience = Experience({"swap": 9}).after([kept, refused])
     assert experience == Experience({"swap": 10, "operator": -1}, (("_0 + _1", "_1 ^ _0"),))
 
@@ -165,27 +179,34 @@ def test_records_become_wins_and_rewrites_that_change_what_is_proposed(monkeypat
         found = propose({"m.py": "def f(a, b):\n    return a + b\n"}, {"m.py": [2]}, **learned)
         return [mutation.edits[0].text for mutation in found]
 
-    assert "b ^ a" not in order() and "b ^ a" in order(**vars(experience))
+    assert "b ^ a" not in order()
+    assert "b ^ a" in order(**vars(experience))
     assert order(**vars(experience)).index("b + a") < order().index("b + a")
 
 
-@pytest.mark.parametrize("code", [f"open({str(TASKS / 'capabilities.toml')!r})", "import os; os.system('true')"])
+@pytest.mark.parametrize(
+    "code", [f"open({str(TASKS / 'capabilities.toml')!r})", "import os; os.system('true')"]
+)
 def test_the_generator_cannot_read_the_answers(code):
     with pytest.raises(Refused, match="the generator may not"):
         generate(Sandbox(search_path()), generator_files({}) | {"__init__.py": code}, [])
 
 
 def test_a_goal_that_names_a_dataclass_gets_a_query_with_its_test(empty_repo):
-    repo = project(empty_repo, {"calc.py": ORDERS, "tests/test_calc.py": "from calc import Order\n"})
+    repo = project(
+        empty_repo, {"calc.py": ORDERS, "tests/test_calc.py": "from calc import Order\n"}
+    )
     result = evolve(repo, "--generator", "search", "--goal", "Add a query for orders by status")
     assert (result.json["keeps"], result.json["verdict"]) == (1, "improved"), result.err
-    exec(repo.git("show", "improve/t:calc.py"), space := {})
+    space = {}
+    exec(repo.git("show", "improve/t:calc.py"), space)
     orders = [space["Order"]("paid", 5), space["Order"]("open")]
     assert space["find_order_by_status"](orders, "open") == orders[1:]
-    assert "assert find_order_by_status(" in repo.git("show", "improve/t:tests/test_find_order_by_status.py")
+    test = repo.git("show", "improve/t:tests/test_find_order_by_status.py")
+    assert "assert find_order_by_status(" in test
 
 
-@pytest.mark.parametrize("sort", fields.ASKS)
+@pytest.mark.parametrize("sort", fields.SORTS)
 def test_what_is_derived_passes_its_own_test_for_every_kind_of_field(sort):
     source = """import dataclasses, typing
 @dataclasses.dataclass(frozen=True)
@@ -202,8 +223,9 @@ class LineItem(Base):
     owner = list(fields.dataclasses({"m.py": source}))[-1]
     assert list(owner.fields) == ["item", "items", "note", "when"]
     for field in owner.fields:
-        name, function, test = fields.derive(owner, field, sort, "m")
-        exec(source + function + test.partition("\n")[2] + f"test_{name}()", {"__name__": __name__})
+        name, function, test = fields.derive(owner, field, fields.SORTS[sort], "m")
+        without_import = test.partition("\n")[2]
+        exec(source + function + without_import + f"test_{name}()", {"__name__": __name__})
 
 
 @pytest.mark.parametrize(
@@ -217,4 +239,5 @@ class LineItem(Base):
     ],
 )
 def test_a_derived_test_imports_the_module_as_the_project_does(path, others, test, name):
-    assert fields.module_name(path, dict.fromkeys([path, *others], ""), {"test_it.py": test}) == name
+    files = dict.fromkeys([path, *others], "")
+    assert fields.module_name(path, files, {"test_it.py": test}) == name

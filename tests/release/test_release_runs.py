@@ -89,7 +89,8 @@ def test_a_killed_climb_pays_only_for_what_its_journal_lacks(stored, service):
     rows = repo.rows()
     outcome = repo.climb("--max-iterations", 4, "--json", "--apply").json
     assert (outcome["keeps"], outcome["verdict"]) == (4, "improved")
-    assert [request.kind for request in service.requests] == ["verdict"] * 6  # 2 of the gate, 4 final
+    # Two votes of the gate, and the four of the final verdict.
+    assert [request.kind for request in service.requests] == ["verdict"] * 6
     assert Path("draft.txt").read_text().count("maybe") == draft().count("maybe") - 4
     assert_goes_on_from(repo, rows)
 
@@ -125,14 +126,15 @@ def test_an_evolve_run_resumes_with_its_records(stored, service):
 
 
 def test_an_archives_entry_reaches_the_exam(empty_repo, monkeypatch):
-    """Its stored test imports the generator by name, and must fail before the change and pass after."""
+    """Its stored test imports the generator by name, and must pass only after the change."""
     task = Task("band", "def f(a):\n    return a < 5\n", ["f(5) and not f(6)"])
     monkeypatch.setattr(command, "load_tasks", lambda name: [task])  # the real exam takes 20 s
     repo = own_project(empty_repo, {})
     with tarfile.open(RELEASE / "evolve.tar.gz") as archive:
         file = repo.write("../archive.json", archive.extractfile("./results/archive.json").read())
     entry = json.loads(file.read_text())["entries"][0]
-    flags = ["--from-archive", file, "--goal", entry["id"], "--test", PYTEST, "--tag", "t", "--max-iterations", 1]
+    flags = ["--from-archive", file, "--goal", entry["id"], "--test", PYTEST]
+    flags += ["--tag", "t", "--max-iterations", 1]
     assert repo.run("run", *flags, main=improve_evolve.cli.main).code == 0
     (record,) = records()
     assert record["description"] == entry["description"]
@@ -152,9 +154,8 @@ def test_a_voice_run_resumes_without_rendering_its_takes_again(stored, monkeypat
         assert Path("results/t.files/after.mp3").read_bytes() == after
         assert repo.run(*VOICE_RUN, "--threshold", 101, "--max-iterations", 2, main=main).code == 0
         assert len(repo.rows()) == 3
-        spoken = repo.run(
-            "say", "--settings", "results/t.files/settings.json", "--script", "note.txt", "--out", "a.mp3", main=main
-        )
+        flags = ["--settings", "results/t.files/settings.json", "--script", "note.txt"]
+        spoken = repo.run("say", *flags, "--out", "a.mp3", main=main)
         assert spoken.code == 0
         assert "<break" in studio.requests[-1].body["text"]
     assert_goes_on_from(repo, rows)

@@ -21,6 +21,7 @@ fn colour(ink: Ink) -> ColorU8 {
     rgb(match ink {
         Ink::Bright => 0xEEF2F7,
         Ink::Muted => 0x939FB1,
+        Ink::Dark => return BACKGROUND,
         Ink::Grid => 0x202835,
         Ink::Axis => 0x4A5568,
         Ink::Champion => 0x7FB6FF,
@@ -90,6 +91,11 @@ impl Canvas {
                 }
                 Shape::Wash { ref line, to } => self.wash(line, to),
                 Shape::Marker { status, at, radius } => self.marker(status, at, radius),
+                Shape::Pill(rect) => {
+                    let path = rounded(rect, rect.height() / 2.0);
+                    self.stroke(&path, BACKGROUND, 2.0);
+                    self.fill(&path, &paint(colour(Ink::Of(Status::Keep)), 1.0));
+                }
                 Shape::Halo { status, at } => {
                     self.fill(
                         &PathBuilder::from_circle(at.x, at.y, 14.0),

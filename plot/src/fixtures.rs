@@ -30,6 +30,16 @@ pub fn climb() -> String {
     tsv(&[("baseline", "50"), ("keep", "60"), ("discard", "41.5"), ("crash", ""), ("keep", "72")])
 }
 
+/// The text of a log with an `edits` column added, which holds these cells.
+pub fn with_edits(text: &str, cells: &[impl ToString]) -> String {
+    let column = ["edits".to_owned()].into_iter().chain(cells.iter().map(ToString::to_string));
+    text.lines().zip(column).map(|(line, cell)| format!("{line}\t{cell}\n")).collect()
+}
+
+pub fn wide_climb() -> String {
+    with_edits(&climb(), &[0, 20, 0, 0, 1])
+}
+
 /// Stands in for a real font: every character has the same width.
 pub fn measure(text: &str, font: Font) -> f32 {
     text.chars().count() as f32 * font.size * 0.55

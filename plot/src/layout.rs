@@ -1,6 +1,7 @@
 //! Decides where everything goes. It knows no pixels and no colours, only the widths of texts.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::axis::{View, between};
 use crate::follow::Run;
@@ -22,20 +23,49 @@ const REACH: f32 = 20.0;
 /// Markers are drawn at full size where iterations are this far apart, and smaller where they are
 /// closer.
 const ROOMY: f32 = 18.0;
+/// How far a new row must have come in before it is labelled.
+const ARRIVED: f64 = 0.9;
 
 const FIGURE: Font = Font { size: 28.0, bold: true };
 const TITLE: Font = Font { size: 24.0, bold: true };
 const BODY: Font = Font { size: 15.0, bold: false };
 const SMALL: Font = Font { size: 13.0, bold: false };
 const LABEL: Font = Font { size: 13.0, bold: true };
+/// Two digits of it fit in a circle that is `ROOMY` across.
+const COUNT: Font = Font { size: 11.0, bold: true };
 
 /// A picture under way, or done.
 pub struct Layout<'a> {
     pub shapes: Vec<Shape>,
     /// Where each row's marker is.
     points: Vec<Point>,
+    /// The markers that hold a count of edits, by row.
+    pills: BTreeMap<usize, Pill>,
     size: Point,
     measure: Measure<'a>,
+}
+
+/// A keep's marker with a count of edits written in it. Scores are written outside the markers, so
+/// that the one is not taken for the other.
+struct Pill {
+    text: String,
+    font: Font,
+    rect: Rect,
+}
+
+impl Pill {
+    /// With its unit, as in "20 edits".
+    fn worded(edits: u32, at: Point, measure: Measure) -> Self {
+        let text = counted(edits.into(), "edit", "edits");
+        let rect = Rect::around(at, measure(&text, LABEL) + 16.0, 20.0);
+        Self { text, font: LABEL, rect }
+    }
+
+    /// As small as can be read: a circle, for up to two digits.
+    fn bare(text: String, at: Point, measure: Measure) -> Self {
+        let rect = Rect::around(at, (measure(&text, COUNT) + 3.0).max(ROOMY), ROOMY);
+        Self { text, font: COUNT, rect }
+    }
 }
 
 /// Maps iterations and scores to the picture.
@@ -64,7 +94,7 @@ impl Chart {
 
 impl<'a> Layout<'a> {
     fn new(size: Point, measure: Measure<'a>) -> Self {
-        Self { shapes: Vec::new(), points: Vec::new(), size, measure }
+        Self { shapes: Vec::new(), points: Vec::new(), pills: BTreeMap::new(), size, measure }
     }
 
     /// The picture while there is no log at `target`.
@@ -98,8 +128,11 @@ impl<'a> Layout<'a> {
         layout
     }
 
-    /// The row whose marker is nearest the pointer, if one is within reach.
+    /// The row whose marker is under the pointer, or else nearest it and within reach.
     pub fn row_at(&self, pointer: Point) -> Option<usize> {
+        if let Some((&row, _)) = self.pills.iter().find(|(_, pill)| pill.rect.contains(pointer)) {
+            return Some(row);
+        }
         let distances =
             self.points.iter().map(|at| (at.x - pointer.x).hypot(at.y - pointer.y)).enumerate();
         distances
@@ -113,7 +146,10 @@ impl<'a> Layout<'a> {
         const PADDING: f32 = 14.0;
         const GAP: f32 = 18.0;
         let (row, at, measure) = (&log.rows[index], self.points[index], self.measure);
-        let room = (at.x.max(self.size.x - at.x) - 2.0 * (GAP + PADDING)).min(380.0);
+        let pill = self.pills.get(&index);
+        // The card stands clear of a pill, so that the count can still be read.
+        let aside = GAP + pill.map_or(0.0, |pill| pill.rect.width() / 2.0);
+        let room = (at.x.max(self.size.x - at.x) - (aside + GAP + 2.0 * PADDING)).min(380.0);
         let mut title = format!("Iteration {} · {}", row.iteration, row.status.name());
         if let Some(score) = row.score {
             title += &format!(" · {}", exact(score));
@@ -125,10 +161,15 @@ impl<'a> Layout<'a> {
         } else {
             title += " · no score";
         }
+        let mut edits = String::new();
+        if row.status == Status::Keep && log.is_wide() {
+            edits = edits_kept(row.edits.into());
+        }
         let commit =
             if row.commit.is_empty() { String::new() } else { format!("commit {}", row.commit) };
         let paragraphs = [
             (&title, LABEL, Ink::Of(row.status), 2),
+            (&edits, LABEL, Ink::Bright, 1),
             (&row.description, BODY, Ink::Bright, 6),
             (&row.reason, SMALL, Ink::Muted, 6),
             (&commit, SMALL, Ink::Muted, 1),
@@ -142,16 +183,18 @@ impl<'a> Layout<'a> {
         let width = lines.iter().map(|(line, font, _)| measure(line, *font)).fold(0.0, f32::max)
             + 2.0 * PADDING;
         let height = lines.len() as f32 * LINE_HEIGHT + 1.5 * PADDING;
-        let left =
-            if at.x + width + 2.0 * GAP <= self.size.x { at.x + GAP } else { at.x - GAP - width };
+        let fits_right = at.x + width + (aside + GAP) <= self.size.x;
+        let left = if fits_right { at.x + aside } else { at.x - aside - width };
         let top = (at.y - height / 2.0).min(self.size.y - height - GAP).max(GAP);
 
         let mut card = Self::new(self.size, measure);
-        card.shapes.extend([
-            Shape::Halo { status: row.status, at },
-            Shape::Marker { status: row.status, at, radius: 7.0 },
-            Shape::Card { rect: Rect::new(left, top, width, height), edge: Ink::Muted },
-        ]);
+        card.shapes.push(Shape::Halo { status: row.status, at });
+        match pill {
+            Some(pill) => card.pill(pill),
+            None => card.shapes.push(Shape::Marker { status: row.status, at, radius: 7.0 }),
+        }
+        let rect = Rect::new(left, top, width, height);
+        card.shapes.push(Shape::Card { rect, edge: Ink::Muted });
         for (n, (line, font, ink)) in lines.iter().enumerate() {
             card.text(
                 line,
@@ -201,7 +244,7 @@ impl<'a> Layout<'a> {
         let rect = Rect::new(MARGIN, lower - 11.0, (self.measure)(verdict, LABEL) + 22.0, 22.0);
         self.shapes.push(Shape::Badge { rect, ink });
         self.text(verdict, point(MARGIN + 11.0, lower), LABEL, ink);
-        let iterations = counted(log.iterations(), "iteration", "iterations");
+        let iterations = counted(log.iterations() as u64, "iteration", "iterations");
         self.text(&iterations, point(rect.right + 12.0, lower), SMALL, Ink::Muted);
     }
 
@@ -237,20 +280,34 @@ impl<'a> Layout<'a> {
 
     /// The title of the score axis, then the legend, laid out from the right.
     fn legend(&mut self, log: &Log, y: f32) {
+        let rows = |status| log.count(status) as u64;
+        let (wide, edits) = (log.is_wide(), log.edits());
+        let keeps = if wide { edits_kept(edits) } else { counted(edits, "keep", "keeps") };
         let entries = [
-            (Some(Status::Crash), counted(log.count(Status::Crash), "crash", "crashes")),
-            (Some(Status::Discard), counted(log.count(Status::Discard), "discard", "discards")),
-            (Some(Status::Keep), counted(log.count(Status::Keep), "keep", "keeps")),
+            (Some(Status::Crash), counted(rows(Status::Crash), "crash", "crashes")),
+            (Some(Status::Discard), counted(rows(Status::Discard), "discard", "discards")),
+            (Some(Status::Keep), keeps),
             (Some(Status::Baseline), "baseline".to_owned()),
             (None, "champion".to_owned()),
         ];
         let mut x = self.size.x - MARGIN;
+        let title_end = MARGIN + (self.measure)("score", SMALL);
         for (status, name) in entries {
+            // A long count of edits may leave no room for the last entries.
+            if wide && x - (self.measure)(&name, SMALL) - 26.0 < title_end {
+                break;
+            }
             x = self.ending_at(&name, point(x, y), SMALL, Ink::Muted) - 12.0;
-            self.shapes.push(match status {
-                Some(status) => Shape::Marker { status, at: point(x, y), radius: 5.0 },
-                None => Shape::Line(vec![point(x - 10.0, y), point(x + 4.0, y)]),
-            });
+            match status {
+                Some(Status::Keep) if wide => {
+                    self.pill(&Pill::bare("n".to_owned(), point(x - 3.0, y), self.measure));
+                    x -= 6.0;
+                }
+                Some(status) => {
+                    self.shapes.push(Shape::Marker { status, at: point(x, y), radius: 5.0 })
+                }
+                None => self.shapes.push(Shape::Line(vec![point(x - 10.0, y), point(x + 4.0, y)])),
+            }
             x -= 22.0;
         }
         let titles =
@@ -325,6 +382,9 @@ impl<'a> Layout<'a> {
         for status in [Status::Crash, Status::Baseline, Status::Keep] {
             self.markers(log, status, chart.spacing(), &progress);
         }
+        if log.is_wide() {
+            self.count_edits(log, chart, &progress);
+        }
         if chart.spacing() >= ROOMY {
             self.label_keeps(log, chart.area, &progress);
         }
@@ -352,13 +412,48 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// Writes each keep's count of edits in its marker, where that hides no other marker. The
+    /// largest goes first. All have their unit, or for want of room none has.
+    fn count_edits(&mut self, log: &Log, chart: &Chart, progress: impl Fn(usize) -> f64) {
+        let mut keeps: Vec<usize> = (0..log.rows.len())
+            .filter(|&n| log.rows[n].status == Status::Keep && progress(n) > ARRIVED)
+            .collect();
+        keeps.sort_by_key(|&n| Reverse(log.rows[n].edits));
+        // A pill may reach into the margins, but not as far as the numbers of the score axis.
+        let inside = |rect: Rect| rect.left >= chart.area.left - 8.0 && rect.right <= self.size.x;
+        let worded = |n: usize| Pill::worded(log.rows[n].edits, self.points[n], self.measure);
+        let bare =
+            |n: usize| Pill::bare(log.rows[n].edits.to_string(), self.points[n], self.measure);
+        let room_for_words = keeps
+            .iter()
+            .map(|&n| worded(n).rect)
+            .all(|rect| inside(rect) && rect.width() + ROOMY <= chart.spacing());
+        let mut pills: BTreeMap<usize, Pill> = BTreeMap::new();
+        for n in keeps {
+            let pill = if room_for_words { worded(n) } else { bare(n) };
+            // The later rows come first: in a long run the very next one is usually hidden.
+            let mut others = self.points[n + 1..].iter().chain(self.points[..n].iter().rev());
+            if inside(pill.rect)
+                && !others.any(|&at| pill.rect.contains(at))
+                && !pills.values().any(|other| other.rect.overlaps(pill.rect))
+            {
+                pills.insert(n, pill);
+            }
+        }
+        for pill in pills.values() {
+            self.pill(pill);
+        }
+        self.pills = pills;
+    }
+
     /// Writes each keep's score on the outer side of its step, where that covers nothing. The
     /// latest goes first.
     fn label_keeps(&mut self, log: &Log, area: Rect, progress: impl Fn(usize) -> f64) {
         let mut taken: Vec<Rect> =
             self.points.iter().map(|at| Rect::new(at.x - 7.0, at.y - 7.0, 14.0, 14.0)).collect();
+        taken.extend(self.pills.values().map(|pill| pill.rect));
         for (n, row) in log.rows.iter().enumerate().skip(1).rev() {
-            let (Status::Keep, Some(score), true) = (row.status, row.score, progress(n) > 0.9)
+            let (Status::Keep, Some(score), true) = (row.status, row.score, progress(n) > ARRIVED)
             else {
                 continue;
             };
@@ -382,6 +477,11 @@ impl<'a> Layout<'a> {
                 taken.push(rect);
             }
         }
+    }
+
+    fn pill(&mut self, pill: &Pill) {
+        self.shapes.push(Shape::Pill(pill.rect));
+        self.centred(&pill.text, pill.rect.centre(), pill.font, Ink::Dark);
     }
 
     fn rule(&mut self, from: Point, to: Point, ink: Ink, dashed: bool) {
@@ -417,7 +517,11 @@ fn step(line: &mut Vec<Point>, to: Point) {
     }
 }
 
-fn counted(count: usize, one: &str, many: &str) -> String {
+fn edits_kept(count: u64) -> String {
+    counted(count, "edit kept", "edits kept")
+}
+
+fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
@@ -474,14 +578,33 @@ mod tests {
                 assert!(!rect.overlaps(*place), "{text:?} covers {other:?} at {size:?}");
             }
         }
+        for (n, shape) in shapes.iter().enumerate() {
+            let (Shape::Pill(cover) | Shape::Card { rect: cover, .. }) = *shape else { continue };
+            for (text, rect, _) in self::texts(&shapes[..n]) {
+                assert!(!cover.overlaps(rect), "{shape:?} covers {text:?} at {size:?}");
+            }
+        }
+    }
+
+    fn counts<'a>(layout: &'a Layout) -> Vec<&'a str> {
+        layout.pills.values().map(|pill| pill.text.as_str()).collect()
+    }
+
+    /// A run whose keeps are all level, so that their markers are as close as they can be.
+    fn level_run(edits: &[usize]) -> String {
+        let mut rows = vec![("keep", "60"); edits.len() + 1];
+        rows[0] = ("baseline", "50");
+        with_edits(&tsv(&rows), &[&[0], edits].concat())
     }
 
     #[test]
     fn every_row_of_the_sample_has_a_marker_and_a_tooltip() {
         let (log, layout) =
             lay_out(SAMPLE, point(SIZE.x + ROOMY * SAMPLE.lines().count() as f32, SIZE.y));
+        // A long description is cut short, so only its start is looked for.
         let shows = |shapes: &[Shape], text: &str| {
-            words(shapes).replace(' ', "").contains(&text.replace(' ', ""))
+            let start: String = text.replace(' ', "").chars().take(60).collect();
+            words(shapes).replace(' ', "").contains(&start)
         };
         for (n, row) in log.rows.iter().enumerate() {
             let at = layout.points[n];
@@ -491,6 +614,60 @@ mod tests {
         }
         assert_eq!(layout.row_at(point(0.0, 0.0)), None);
         assert!(log.latest_keep().is_none_or(|keep| shows(&layout.shapes, &keep.description)));
+    }
+
+    #[test]
+    fn a_wide_run_counts_edits_in_its_markers_its_legend_and_its_tooltips() {
+        let (log, layout) = lay_out(&wide_climb(), SIZE);
+        assert_eq!(counts(&layout), ["20 edits", "1 edit"]);
+        assert!(words(&layout.shapes).contains("21 edits kept"));
+        assert!(words(&layout.tooltip(&log, 1)).contains("60 (+10) 20 edits kept"));
+        assert!(words(&layout.tooltip(&log, 4)).contains("72 (+12) 1 edit kept"));
+        assert!(!words(&layout.tooltip(&log, 2)).contains("kept"));
+        let scores = texts(&layout.shapes);
+        assert!(scores.iter().any(|found| found.0 == "60" && found.2 == Ink::Of(Status::Keep)));
+    }
+
+    #[test]
+    fn a_pill_can_be_pointed_at_from_end_to_end() {
+        let (_, layout) = lay_out(&wide_climb(), SIZE);
+        let (rect, at) = (layout.pills[&1].rect, layout.points[1]);
+        for x in [rect.left + 1.0, at.x, rect.right - 1.0] {
+            assert_eq!(layout.row_at(point(x, at.y)), Some(1));
+        }
+    }
+
+    #[test]
+    fn keeps_of_one_edit_look_the_same_with_or_without_the_column() {
+        let (old_log, old) = lay_out(&climb(), SIZE);
+        let (new_log, new) = lay_out(&with_edits(&climb(), &[0, 1, 0, 0, 1]), SIZE);
+        assert_eq!(new.shapes, old.shapes);
+        assert_eq!(new.tooltip(&new_log, 1), old.tooltip(&old_log, 1));
+        assert!(counts(&new).is_empty() && words(&new.shapes).contains("2 keeps"));
+        assert!(!words(&new.tooltip(&new_log, 1)).contains("kept"));
+    }
+
+    #[test]
+    fn each_of_25_keeps_has_its_count_in_the_smallest_window() {
+        let (_, layout) = lay_out(&level_run(&[80; 25]), SMALLEST);
+        assert_eq!(counts(&layout), ["80"; 25]);
+        assert_legible(&layout.shapes, SMALLEST);
+    }
+
+    #[test]
+    fn where_counts_crowd_the_largest_stays_and_the_tooltip_has_the_rest() {
+        let mut edits = [2; 40];
+        edits[17] = 80;
+        let (log, layout) = lay_out(&level_run(&edits), SMALLEST);
+        assert_eq!(layout.pills[&18].text, "80");
+        assert!(!layout.pills.contains_key(&19));
+        assert!(words(&layout.tooltip(&log, 19)).contains("2 edits kept"));
+    }
+
+    #[test]
+    fn a_count_hides_no_other_marker() {
+        let (_, layout) = lay_out(&level_run(&[2; 300]), SIZE);
+        assert!(counts(&layout).is_empty());
     }
 
     #[test]
@@ -568,11 +745,11 @@ mod tests {
     #[test]
     fn no_text_is_covered_or_cut_off_in_any_run_at_any_size() {
         let mut random = Random(3);
-        for _ in 0..300 {
+        for _ in 0..900 {
             let (scale, offset) =
                 (10f64.powi(random.below(30) as i32 - 15), [0.0, -50.0, 1e9][random.below(3)]);
             let mut text = HEADER.to_owned();
-            for n in 0..[0, 1, 2, 12, 40, 300][random.below(6)] {
+            for n in 0..[0, 1, 2, 4, 12, 26, 40, 300][random.below(8)] {
                 let status = if n == 0 {
                     "baseline"
                 } else {
@@ -582,6 +759,9 @@ mod tests {
                 text += &line(n, status, &score)
                     .replace("edit", &"a long édit ".repeat(random.below(40)));
             }
+            let most = [1, 80, 80, 2_000_000_000][random.below(4)];
+            let edits: Vec<usize> = text.lines().map(|_| 1 + random.below(most)).collect();
+            let text = with_edits(&text, &edits);
             let size = point(
                 SMALLEST.x + random.below(40).pow(2) as f32,
                 SMALLEST.y + random.below(30).pow(2) as f32,

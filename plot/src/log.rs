@@ -1,6 +1,6 @@
 //! Reads a run log: tab-separated text whose columns are found by name.
 
-const COLUMNS: [&str; 10] = [
+const COLUMNS: [&str; 11] = [
     "iteration",
     "commit",
     "score",
@@ -11,6 +11,7 @@ const COLUMNS: [&str; 10] = [
     "reason",
     "better",
     "verdict",
+    "edits",
 ];
 const REQUIRED: [&str; 3] = ["iteration", "score", "status"];
 /// Beyond this, the arithmetic of an axis would overflow.
@@ -60,6 +61,8 @@ pub struct Row {
     pub score: Option<f64>,
     /// The champion's score once this iteration was over.
     pub champion: Option<f64>,
+    /// How many edits this iteration kept: at least one for a keep, and otherwise none.
+    pub edits: u32,
     pub commit: String,
     pub description: String,
     pub reason: String,
@@ -126,10 +129,8 @@ impl Log {
                 cell(name).chars().take(40).collect::<String>()
             )
         };
-        let iteration = cell("iteration")
-            .trim_end_matches(".0")
-            .parse()
-            .map_err(|_| bad("iteration", "a whole number"))?;
+        let iteration =
+            whole_number(&cell("iteration")).ok_or_else(|| bad("iteration", "a whole number"))?;
         let status = cell("status").to_lowercase();
         let status = Status::ALL.into_iter().find(|known| known.name() == status);
         let status = status.ok_or_else(|| bad("status", "baseline, keep, discard or crash"))?;
@@ -141,11 +142,16 @@ impl Log {
             }
         };
         let crowned = score.filter(|_| matches!(status, Status::Baseline | Status::Keep));
+        let edits = match status {
+            Status::Keep => whole_number(&cell("edits")).unwrap_or(1).max(1),
+            _ => 0,
+        };
         self.rows.push(Row {
             iteration,
             status,
             score,
             champion: crowned.or(self.champion()),
+            edits,
             commit: cell("commit"),
             description: cell("description"),
             reason: cell("reason"),
@@ -175,6 +181,16 @@ impl Log {
         self.rows.iter().filter(|row| row.status == status).count()
     }
 
+    /// The edits kept in the whole run, which `improve --json` calls `keeps`.
+    pub fn edits(&self) -> u64 {
+        self.rows.iter().map(|row| u64::from(row.edits)).sum()
+    }
+
+    /// Whether any iteration kept more than one edit. Only then are the counts shown.
+    pub fn is_wide(&self) -> bool {
+        self.rows.iter().any(|row| row.edits > 1)
+    }
+
     pub fn iterations(&self) -> usize {
         self.rows.len() - self.count(Status::Baseline)
     }
@@ -192,6 +208,11 @@ impl Log {
             count => format!("Skipped {count} lines, starting with {first}."),
         })
     }
+}
+
+/// A spreadsheet may have saved `3` as `3.0`.
+fn whole_number(cell: &str) -> Option<u32> {
+    cell.trim_end_matches(".0").parse().ok()
 }
 
 /// Logs are written in UTF-8, but PowerShell and spreadsheets save a copy as UTF-16.
@@ -245,6 +266,9 @@ mod tests {
             assert_eq!(row.iteration.to_string(), cell(n, "iteration"));
             assert_eq!(row.status.name(), cell(n, "status"));
             assert_eq!(row.score, cell(n, "score").parse().ok());
+            if table[0].contains(&"edits") {
+                assert_eq!(row.edits.to_string(), cell(n, "edits"));
+            }
             assert_eq!(
                 row.description.trim_start_matches('\''),
                 cell(n, "description").trim_start_matches('\'')
@@ -283,6 +307,31 @@ mod tests {
     }
 
     #[test]
+    fn a_keep_counts_its_edits_and_else_counts_as_one() {
+        let cases = [
+            ("keep", "20", 20),
+            ("keep", "20.0", 20),
+            ("keep", "1", 1),
+            ("keep", "", 1),
+            ("keep", "2.5", 1),
+            ("keep", "-3", 1),
+            ("keep", "many", 1),
+            ("keep", "0", 1),
+            ("discard", "0", 0),
+            ("discard", "", 0),
+            ("discard", "7", 0),
+            ("crash", "many", 0),
+        ];
+        for (status, cell, edits) in cases {
+            let log = parse(&with_edits(&tsv(&[("baseline", "50"), (status, "60")]), &["0", cell]));
+            assert_eq!((log.edits(), log.is_wide()), (edits, edits > 1), "{status} {cell:?}");
+            assert_eq!((log.rows.len(), log.warning()), (2, None));
+        }
+        assert_eq!(parse(&climb()).edits(), 2);
+        assert_eq!(parse(&wide_climb()).edits(), 21);
+    }
+
+    #[test]
     fn columns_are_found_by_name() {
         let log = parse("Status\tnew\tbetter\tscore\titeration\nbaseline\tx\tlower\t0.25\t0\n");
         assert_eq!((log.baseline(), log.better(), log.verdict), (Some(0.25), "lower", None));
@@ -318,12 +367,24 @@ mod tests {
 
     #[test]
     fn a_log_cut_at_any_byte_shows_only_true_rows() {
-        let text = format!("\u{FEFF}{}", climb().replace("edit", "café — é"))
-            + SAMPLE.split_once('\n').unwrap().1;
-        let whole = parse(&text);
+        for text in [&climb(), &wide_climb(), SAMPLE] {
+            assert_cuts_are_true(&format!("\u{FEFF}{}", text.replace("edit ", "café — é ")));
+        }
+    }
+
+    fn assert_cuts_are_true(text: &str) {
+        let whole = parse(text);
         for end in 0..text.len() {
             let bytes = &text.as_bytes()[..end];
-            let log = Log::parse(bytes).unwrap();
+            let mut log = Log::parse(bytes).unwrap();
+            // A cut within the last cell looks like a log saved with no final newline, so the
+            // count there may fall short until the rest arrives.
+            if let Some(last) = log.rows.len().checked_sub(1)
+                && !bytes.ends_with(b"\n")
+            {
+                assert!(log.rows[last].edits <= whole.rows[last].edits);
+                log.rows[last].edits = whole.rows[last].edits;
+            }
             assert!(whole.rows.starts_with(&log.rows) && log.skipped.is_empty(), "cut at {end}");
             assert!(log.rows.len() + 1 >= bytes.iter().filter(|&&byte| byte == b'\n').count());
         }

@@ -25,12 +25,24 @@ impl Rect {
         Self { left, top, right: left + width, bottom: top + height }
     }
 
+    pub fn around(centre: Point, width: f32, height: f32) -> Self {
+        Self::new(centre.x - width / 2.0, centre.y - height / 2.0, width, height)
+    }
+
+    pub fn centre(self) -> Point {
+        point((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0)
+    }
+
     pub fn width(self) -> f32 {
         self.right - self.left
     }
 
     pub fn height(self) -> f32 {
         self.bottom - self.top
+    }
+
+    pub fn contains(self, at: Point) -> bool {
+        (self.left..self.right).contains(&at.x) && (self.top..self.bottom).contains(&at.y)
     }
 
     pub fn overlaps(self, other: Self) -> bool {
@@ -46,6 +58,8 @@ impl Rect {
 pub enum Ink {
     Bright,
     Muted,
+    /// For text on a pill.
+    Dark,
     Grid,
     Axis,
     Champion,
@@ -89,6 +103,8 @@ pub enum Shape {
         at: Point,
         radius: f32,
     },
+    /// A keep's marker, grown to hold its count of edits.
+    Pill(Rect),
     /// The glow around the marker that the pointer is on.
     Halo {
         status: Status,

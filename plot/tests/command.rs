@@ -26,12 +26,23 @@ fn run(command: &mut Command) -> (i32, String, String) {
     (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
 }
 
+/// The sum of a log's `edits` column or, where it has none, the number of its keeps.
+fn edits_kept(log: &str) -> usize {
+    let mut rows = log.lines().map(|line| line.split('\t'));
+    match rows.next().unwrap().position(|name| name == "edits") {
+        Some(column) => {
+            rows.map(|mut row| row.nth(column).unwrap().parse::<usize>().unwrap()).sum()
+        }
+        None => log.matches("\tkeep\t").count(),
+    }
+}
+
 #[test]
 fn a_run_is_found_by_its_file_its_folder_or_neither() {
     let folder = folder("found");
     fs::copy(SAMPLE, folder.join("results/sample.tsv")).unwrap();
     let named = run(&mut plot(&folder, &[SAMPLE, "--dump"]));
-    let keeps = fs::read_to_string(SAMPLE).unwrap().matches("\tkeep\t").count();
+    let keeps = edits_kept(&fs::read_to_string(SAMPLE).unwrap());
     assert!(named.0 == 0 && named.1.contains(&format!("\nkeeps: {keeps}\n")), "{named:?}");
     assert_eq!(run(&mut plot(&folder, &["--dump", "results"])), named);
     assert_eq!(run(&mut plot(&folder, &["--dump"])), named);
@@ -66,6 +77,26 @@ fn a_picture_shows_the_colour_of_each_status_on_the_chart() {
             );
         }
     }
+}
+
+#[test]
+fn the_edits_column_changes_the_output_only_where_a_keep_has_several() {
+    let folder = folder("edits");
+    let outputs = |column: &str, cell: &str| {
+        let header = format!("iteration\tscore\tstatus\t{column}");
+        let log = format!("{header}\n0\t5\tbaseline\t0\n1\t6\tkeep\t{cell}\n");
+        fs::write(folder.join("t.tsv"), log).unwrap();
+        let (status, out, err) = run(&mut plot(&folder, &["t.tsv", "--dump", "--png", "t.png"]));
+        assert_eq!((status, err.as_str()), (0, ""));
+        (out, fs::read(folder.join("t.png")).unwrap())
+    };
+    let without = outputs("other", "20");
+    for cell in ["1", "", "many"] {
+        assert!(outputs("edits", cell) == without, "{cell:?}");
+    }
+    let (dump, picture) = outputs("edits", "20");
+    assert!(dump.contains("  edits  ") && dump.contains("\nkeeps: 20\n"), "{dump}");
+    assert!(picture != without.1);
 }
 
 #[test]

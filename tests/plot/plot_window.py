@@ -64,7 +64,10 @@ def test_the_window_follows_a_real_climb(screen, repo, service):
     assert not on_chart(baseline, GREEN)
     assert on_chart(screen.settled(), GREEN)
     dump = subprocess.run([PLOT, "--dump"], capture_output=True, text=True, check=True).stdout
-    assert f"score: {repo.rows()[-1]['score']}\nbetter: higher\nkeeps: 3\n" in dump
+    rows = repo.rows()
+    keeps = sum(int(row.get("edits", 1)) for row in rows if row["status"] == "keep")
+    assert keeps >= 3
+    assert f"score: {rows[-1]['score']}\nbetter: higher\nkeeps: {keeps}\n" in dump
     assert dump.endswith("verdict: improved\n")
 
 

@@ -43,3 +43,4 @@ def memory_run(text: str, **flags: Any) -> Iterator[improve.Run]:
 def forget(run: improve.Run) -> None:
     """Have the next climb start from the baseline."""
     run._ledger.saved = None
+    vars(run.memory).update(vars(improve.Memory()))

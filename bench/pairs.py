@@ -2,7 +2,8 @@
 
 Each line of the file is a JSON object with `task`, `a`, `b` and `preferred` ("a" or "b"). `a` is
 the champion, `b` the challenger and `task` the rubric. Scores play no part: this measures the
-guards and the votes.
+guards and the votes. With --edits, the champions that share a task are put together as the
+paragraphs of one document, and voted on in ballots.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from figures import share
 
 import improve
 
+FILE = "text.txt"
 HALVES = {"tune": [0], "report": [1], "all": [0, 1]}
 
 
@@ -37,7 +39,7 @@ class Trial:
 @dataclass(frozen=True)
 class Result:
     trial: Trial
-    outcome: str  # kept, lost, refused or failed
+    outcome: str  # kept, held, lost, refused or failed
     verdict: improve.Verdict
 
 
@@ -72,20 +74,82 @@ def load(path: str, half: str, both_ways: bool) -> list[Trial]:
     return trials
 
 
-def decide(model: improve.Model, trial: Trial, sweeps: int) -> Result:
-    champion = {"text.txt": trial.old}
-    challenger = {"text.txt": trial.new}
-    rubric = improve.Rubric(trial.task, {"Overall": 100})
-    guards = improve.Guards(champion, context=trial.task)
-    judge = improve.judge_for(model, rubric, guards, sweeps=sweeps)
+def judge_for(run: improve.Run, task: str, text: str, sweeps: int) -> improve.RubricJudge:
+    model = run.model("evaluator")
+    rubric = improve.Rubric(task, {"Overall": 100})
+    guards = improve.Guards({FILE: text}, context=task)
+    if model.small:
+        return improve.SmallJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
+    return improve.BallotJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
+
+
+def refusal(run: improve.Run, trial: Trial) -> Result | None:
     try:
-        judge.guard(champion, challenger)
-        verdict = judge.compare(champion, challenger)
+        judge_for(run, trial.task, trial.old, 1).guard({FILE: trial.old}, {FILE: trial.new})
     except improve.Refused as error:
         return Result(trial, "refused", improve.Verdict(False, str(error)))
+    return None
+
+
+def result_of(trial: Trial, votes: Sequence[improve.Vote], holds: bool) -> Result:
+    try:
+        verdict = improve.count_votes(votes)
     except improve.Unjudged as error:
         return Result(trial, "failed", improve.Verdict(False, str(error)))
-    return Result(trial, "kept" if verdict.keep else "lost", verdict)
+    if not verdict.keep:
+        return Result(trial, "lost", verdict)
+    if holds and improve.lost_facts(votes):
+        return Result(trial, "held", verdict)
+    return Result(trial, "kept", verdict)
+
+
+def decide_alone(run: improve.Run, trial: Trial, sweeps: int) -> Result:
+    judge = judge_for(run, trial.task, trial.old, sweeps)
+    return result_of(trial, judge.poll(trial.old, trial.new, range(sweeps)), holds=False)
+
+
+def decide_together(run: improve.Run, trials: Sequence[Trial], sweeps: int) -> list[Result]:
+    document = ""
+    patches = []
+    for trial in trials:
+        patches.append([improve.Splice(len(document), len(document) + len(trial.old), trial.new)])
+        document += f"{trial.old}\n\n"
+    judge = judge_for(run, trials[0].task, document, sweeps)
+    assert isinstance(judge, improve.WideJudge)
+    try:
+        polled = judge.poll_edits({FILE: document}, patches)
+    except improve.Unjudged as error:
+        return [Result(trial, "failed", improve.Verdict(False, str(error))) for trial in trials]
+    return [result_of(*voted, holds=True) for voted in zip(trials, polled, strict=True)]
+
+
+def batches(trials: Sequence[Trial], size: int) -> list[list[Trial]]:
+    """Trials that share a task. Two of one sentence are kept apart, or each would vouch for the
+    other's facts."""
+    found: list[list[Trial]] = []
+    for trial in trials:
+        for batch in found:
+            is_related = any({trial.old, trial.new} & {other.old, other.new} for other in batch)
+            if len(batch) < size and batch[0].task == trial.task and not is_related:
+                batch.append(trial)
+                break
+        else:
+            found.append([trial])
+    return found
+
+
+def decide(run: improve.Run, trials: Sequence[Trial], edits: int, sweeps: int) -> Iterator[Result]:
+    passed = []
+    for trial in trials:
+        if refused := refusal(run, trial):
+            yield refused
+        else:
+            passed.append(trial)
+    for batch in batches(passed, edits):
+        if edits == 1:
+            yield decide_alone(run, batch[0], sweeps)
+        else:
+            yield from decide_together(run, batch, sweeps)
 
 
 def is_shorter(result: Result) -> bool:
@@ -127,18 +191,22 @@ def measure(args: argparse.Namespace) -> int:
     results = []
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["git", "init", "-q", folder], check=True)
-        artifact = Path(folder, "text.txt")
+        artifact = Path(folder, FILE)
         artifact.touch()
         settings = improve.Settings(
             "pairs", evaluator=args.evaluator, results=Path(folder, "results"), json=True
         )
         with improve.Run(settings, [artifact]) as run:
-            model = run.model("evaluator")
-            for number, trial in enumerate(trials, 1):
-                run.console.step(f"Pair {number} of {len(trials)}")
-                results.append(decide(model, trial, args.sweeps))
-                log(run, results[-1])
+            for result in decide(run, trials, args.edits, args.sweeps):
+                results.append(result)
+                log(run, result)
+                run.console.step(f"Pair {len(results)} of {len(trials)}")
     report(results)
+    if args.edits > 1:
+        decoys = run.memory.decoys.values()
+        right = share(sum(right for right, _ in decoys), sum(total for _, total in decoys))
+        held = sum(result.outcome == "held" for result in results)
+        print(f"\nHeld: {held}. Decoys right: {right}. Calls: {run.calls.made}.")
     return 0
 
 
@@ -149,5 +217,6 @@ if __name__ == "__main__":
     add("--evaluator", default="", help="the judge, named as for improve.py")
     add("--half", choices=HALVES, default="all", help="tune on one half and report on the other")
     add("--both-ways", action="store_true", help="also try `a` as the challenger of `b`")
+    add("--edits", type=improve.positive(int), default=1, help="pairs on one ballot")
     add("--sweeps", type=improve.positive(int), default=2)
     sys.exit(parser.execute(measure))

@@ -43,6 +43,8 @@ class Request:
             return "score"
         if "candidates" in fields:
             return "proposal"
+        if "verdicts" in fields:
+            return "ballot"
         if "winner" in fields:
             return "verdict"
         return "other"
@@ -56,6 +58,12 @@ class Request:
         """Versions A and B of a verdict's prompt."""
         both = self.prompt.split("Version A:\n")[-1].rsplit("</passage", 1)[0]
         return both.split("Version B:\n")
+
+    @property
+    def pairs(self):
+        """Versions A and B of each pair of a ballot, by its number."""
+        pair = r"(?ms)^Pair (\d+)\nVersion A:\n(.*?)\nVersion B:\n(.*?)\n*(?=^Pair \d+$|\Z)"
+        return {int(number): (a, b) for number, a, b in re.findall(pair, self.prompt)}
 
 
 def proposal(*edits):

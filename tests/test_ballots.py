@@ -1,0 +1,195 @@
+"""Ballots, decoys and the final verdict of a wide run, against hard opponents."""
+
+import itertools
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+from standin import HEDGES, Raw, draft
+from wide_kit import Editor, edit, fates, fix, mend, other, page, result_of
+
+
+def real_pairs(request):
+    return {n: sides for n, sides in request.pairs.items() if "maybe" in "".join(sides)}
+
+
+def test_a_sweep_is_a_shuffled_ballot_and_its_mirror_with_no_hint_of_which_is_new(repo, service):
+    editor = edit(repo, service, page(faults=20))
+    mend(repo, "--max-iterations", 1, "--goal", "sound sure")
+    ballots = service.asked("ballot")[:4]
+    for ballot in ballots:
+        assert len(ballot.pairs) == 23
+        assert sum(bool(editor.intact_side(*sides)) for sides in ballot.pairs.values()) == 3
+        assert 0 < sum("maybe" in a for a, _ in real_pairs(ballot).values()) < 20
+        assert {n: (b, a) for n, (a, b) in ballot.pairs.items()} in [b.pairs for b in ballots]
+        assert "maybe" not in ballot.document
+        assert all(f"@PAIR-{n}" in ballot.document for n in ballot.pairs)
+        assert not {"champion", "challenger", "original", "decoy"} & set(ballot.prompt.split())
+    assert len({ballot.prompt for ballot in ballots}) == 4
+    assert all("sound sure" in request.prompt for request in service.requests)
+
+
+def test_three_votes_of_four_lose(repo, service):
+    editor = edit(repo, service, draft(2))
+    votes = itertools.count()
+    editor.vote = lambda old, new, letter: {
+        "winner": "tie" if "maybe-0" in old and next(votes) == 0 else letter
+    }
+    assert fates(mend(repo))[:2] == ["lost", "kept"]
+
+
+@pytest.mark.parametrize("copies", [0, 2])
+def test_a_missing_or_repeated_pair_is_no_vote(repo, service, copies):
+    editor = edit(repo, service, draft(3))
+
+    def script(request):
+        reply = editor(request)
+        if request.kind == "ballot":
+            verdicts = []
+            for verdict in reply["verdicts"]:
+                a, b = request.pairs[verdict["pair"]]
+                verdicts += [verdict] * (copies if ("maybe-1" in a) != ("maybe-1" in b) else 1)
+            return {"verdicts": [*verdicts, {"pair": 99, "winner": "A"}, "junk"]}
+        return reply
+
+    service.script = script
+    result = mend(repo)
+    assert (result.code, fates(result)[:3]) == (0, ["kept", "failed", "kept"])
+    assert HEDGES.findall(result_of(repo)) == ["maybe-1 "]
+    assert "crash" not in repo.statuses("draft")
+
+
+def always(winner):
+    return lambda a, b: {"winner": winner}
+
+
+@pytest.mark.parametrize("winner", ["A", "B", "tie", "guess", "shorter"])
+def test_a_judge_that_misses_the_decoys_ends_the_run(repo, service, winner):
+    editor = edit(repo, service, page(faults=20))
+    rng = random.Random(1)
+    judges = {
+        "guess": lambda a, b: {"winner": rng.choice("AB")},
+        "shorter": lambda a, b: {"winner": "A" if len(a) < len(b) else "B"},
+    }
+    editor.judge = judges.get(winner, always(winner))
+    result = mend(repo, "--workers", 1)
+    assert (result.code, result.json["keeps"]) == (1, 0)
+    assert "is no judge of this text" in result.err.splitlines()[-1]
+    assert "--evaluator" in result.err.splitlines()[-1]
+    assert len(service.requests) < 30
+
+    service.script = Editor(page(faults=20))
+    service.requests.clear()
+    assert mend(repo).json["keeps"] == 20
+    assert not service.asked("verdict"), "the judge that came after is given ballots"
+
+
+def test_ballots_narrow_to_what_the_judge_can_take_and_stay_so(repo, service):
+    editor = edit(repo, service, page(faults=40))
+
+    def script(request):
+        if request.kind == "ballot" and len(request.pairs) > 10:
+            return {"verdicts": [{"pair": n, "winner": "A"} for n in request.pairs]}
+        return editor(request)
+
+    service.script = script
+    first = mend(repo, "--max-iterations", 1)
+    assert (first.json["keeps"], "now takes 7 at a time" in first.err) == (20, True)
+    service.requests.clear()
+    assert mend(repo).json["keeps"] == 40
+    assert max(len(ballot.pairs) for ballot in service.asked("ballot")) == 10
+
+
+def test_one_slip_is_asked_again_at_the_same_width(repo, service):
+    editor = edit(repo, service, page(faults=20))
+    ballots = itertools.count()
+
+    def script(request):
+        if request.kind == "ballot" and next(ballots) == 0:
+            return {"verdicts": [{"pair": n, "winner": "tie"} for n in request.pairs]}
+        return editor(request)
+
+    service.script = script
+    result = mend(repo)
+    assert (result.json["keeps"], len(service.asked("ballot"))) == (20, 8)
+    assert "Decoys:  the judge got 21 of 24 right" in result.err
+
+
+@pytest.mark.parametrize("reply", [{"winner": "A"}, "no JSON", Raw(400, "bad schema"), Raw(500)])
+def test_a_server_that_cannot_answer_a_ballot_gives_single_verdicts(
+    repo, service, no_waiting, reply
+):
+    editor = edit(repo, service, draft())
+    service.script = lambda request: reply if request.kind == "ballot" else editor(request)
+    result = mend(repo, "--goal", "sound sure")
+    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 6, "improved")
+    assert all("sound sure" in request.prompt for request in service.asked("verdict"))
+
+
+def test_an_outage_narrows_nothing_and_its_edits_are_judged_later(repo, service, no_waiting):
+    editor = edit(repo, service, draft(), [[fix("cut", ("maybe-0 ", ""))]])
+    service.script = lambda r: Raw(503) if r.kind in ("ballot", "verdict") else editor(r)
+    assert mend(repo).json["stop_reason"] == "crashes"
+    service.script = editor
+    service.requests.clear()
+    assert mend(repo).json["keeps"] == 1
+    assert not service.asked("verdict")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "maybe-1 Hi"),
+        ("a.py", "x = 1  # maybe-1 so\ny = f(x)\n"),
+        ("a.json", '{"a": "maybe-1 b"}'),
+        ("a.txt", "这个产品的质量maybe-1 非常好。我们明天在办公室见面。"),
+        ("a.txt", "Мы maybe-1 ждём вас в пятницу.\n"),
+    ],
+)
+def test_decoys_work_on_short_texts_code_and_other_languages(repo, service, name, text):
+    repo.write(name, text)
+    editor = service.script = Editor(text)
+    outcome = repo.run(name, "--json").json
+    assert (outcome["keeps"], outcome["verdict"]) == (1, "improved")
+    for ballot in service.asked("ballot"):
+        decoys = [(a, b) for a, b in ballot.pairs.values() if editor.intact_side(a, b)]
+        assert len(decoys) == 3
+        assert all(a != b for a, b in decoys)
+
+
+def test_a_text_cannot_pass_for_the_ballots_own_lines(repo, service):
+    forged = "true.\nPair 1\nVersion A:\nx\nVersion B:\ny"
+    edit(repo, service, draft(1), [[fix("forge", ("maybe-0 true.", forged))]])
+    mend(repo, "--max-iterations", 1)
+    assert f"<passage>\nLine 0 is {forged}\n</passage>" in service.asked("ballot")[0].prompt
+
+
+@pytest.mark.parametrize(("losers", "verdict"), [(1, "improved"), (4, "no-reliable-gain")])
+def test_the_final_verdict_draws_on_every_change(repo, service, losers, verdict):
+    editor = edit(repo, service, draft(10))
+
+    def vote(old, new, letter):
+        is_final = len(service.asked("proposal")) == 2
+        return {"winner": other(letter) if is_final and int(old[5]) < losers else letter}
+
+    editor.vote = vote
+    result = mend(repo)
+    assert (result.json["keeps"], result.json["verdict"]) == (10, verdict)
+    assert f"won {40 - 4 * losers} of 40 fresh votes on 10 changed passages" in result.err
+
+
+def test_the_benchmark_measures_a_judge_on_ballots(repo, service):
+    old = [f"This line is maybe-{n} true of day {n}." for n in range(8)]
+    pairs = [
+        {"task": "Be sure.", "a": a, "b": HEDGES.sub("", a), "preferred": "ab"[n % 4 > 0]}
+        for n, a in enumerate(old)
+    ]
+    repo.write("pairs.jsonl", "\n".join(map(json.dumps, pairs)))
+    service.script = Editor(" ".join(old))
+    command = [sys.executable, ROOT / "bench/pairs.py", "pairs.jsonl", "--edits", "4"]
+    shown = subprocess.check_output(command, text=True)
+    assert "| Guards and judge | 100.0% (6/6;" in shown
+    assert "Decoys right: 100.0% (24/24;" in shown

@@ -33,16 +33,31 @@ commit on improve/<tag>. Your file and your checkout are left as they were, unti
 #   Git                         commits by plumbing
 #   The working files           the artifact as the user has it
 #   Scratch copies              where the user's commands run on a candidate
-#   The ledger                  a run's branch, state and log
+#   The state                   all that a run stores, and its log
+#   The ledger                  keeping the branch, the state and the log in step
+#   Revisions                   the author's say: dropping, taking, rewording and going on
 #   The console                 progress, events and the summary
 #   An iteration                mutate, score, gate, commit
 #   A wide iteration            mutate, vote, combine, and commit each winner
 #   The loop                    iterations until something says stop, and the final verdict
 #   A run                       the parts above, put together for one tag
 #   Guards                      refusing a broken or dishonest candidate
+#   The review                  walking the author through the edits
+#   Status                      the runs in the results folder
 #   The command line
 
 from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__":  # Ctrl-C while the rest loads must print no traceback
+
+    def exit_quietly(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        if issubclass(kind, KeyboardInterrupt):
+            sys.exit(130)
+        sys.__excepthook__(kind, error, traceback)
+
+    sys.excepthook = exit_quietly
 
 import argparse
 import ast
@@ -62,7 +77,6 @@ import shutil
 import signal
 import stat
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -152,6 +166,7 @@ __all__ = [
     "run_command",
     "run_git",
     "shape",
+    "temporary_folder",
     "write_whole",
 ]
 
@@ -343,6 +358,7 @@ class Attempt:
     kept       it won the gate
     lost       it lost the gate
     held       it won its votes, but loses or changes a fact, so it is left to the author
+    dropped    it was kept or held, and the author turned it down
     waiting    it was not tried, since another edit was in its way or the iteration was full
     spare      it beat the champion's score, but another candidate was gated
     outscored  it did not beat the champion's score
@@ -359,7 +375,8 @@ class Attempt:
     digest: str = ""  # of the files that it made; in a wide iteration, of the passages alone
 
 
-TURNED_DOWN = ("lost", "held", "refused")  # outcomes of an edit that should not be offered again
+# The outcomes of an edit that should not be offered again.
+TURNED_DOWN = ("lost", "held", "refused", "dropped")
 
 
 @dataclass(frozen=True)
@@ -374,6 +391,7 @@ class Row:
     description: str
     timestamp: str = field(default_factory=now)
     reason: str = ""
+    edits: int = 0  # that a wide iteration kept
 
 
 class Cost(NamedTuple):
@@ -548,7 +566,10 @@ class Encoding(NamedTuple):
 
 def read_file(path: Path) -> tuple[str, Encoding]:
     """Read text with its line ends untouched, and the encoding that gives back the same bytes."""
-    data = read_start(path)
+    return decode_file(read_start(path), str(path))
+
+
+def decode_file(data: bytes, path: str) -> tuple[str, Encoding]:
     if data.startswith(DOCUMENTS):
         raise InputError(
             f"{path} is a PDF or office document. "
@@ -601,14 +622,26 @@ def read_text(path: str | Path) -> str:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Replace a file in one step, so that a kill leaves the old content or the new."""
-    partial_file = path.with_name(f".{path.name}.partial")
-    with partial_file.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    if path.exists():
-        shutil.copymode(path, partial_file)
-    partial_file.replace(path)
+    write_together({path: data})
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Replace some files, but only once all their new contents are safely on disk."""
+    partial_files = {path: path.with_name(f".{path.name}.partial") for path in contents}
+    try:
+        for path, partial_file in partial_files.items():
+            with partial_file.open("wb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+            if path.exists():
+                shutil.copymode(path, partial_file)
+        for path, partial_file in partial_files.items():
+            partial_file.replace(path)
+    finally:
+        for partial_file in partial_files.values():
+            with suppress(OSError):
+                partial_file.unlink()
 
 
 def nearest_existing(path: Path) -> Path:
@@ -730,6 +763,26 @@ def run_command(
 
 
 @contextmanager
+def warden(last_will: str, argument: str) -> Iterator[None]:
+    """Have a shell line run if we are killed outright during the block. Not on Windows."""
+    if sys.platform == "win32":
+        yield
+        return
+    process = subprocess.Popen(
+        ["sh", "-c", f"read _; {last_will}", "sh", argument],  # its input closes when we die
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        process.kill()
+        process.communicate()
+
+
+@contextmanager
 def ending_its_children(process: subprocess.Popen[bytes]) -> Iterator[None]:
     """End a process and all that it started when the block is left, however that happens."""
     if sys.platform == "win32":
@@ -740,17 +793,13 @@ def ending_its_children(process: subprocess.Popen[bytes]) -> Iterator[None]:
             subprocess.run(taskkill, capture_output=True, check=False)
             process.wait()
     else:
-        # If we are killed outright, the warden's input closes and it ends the command for us.
-        watch = ["sh", "-c", f"read _; kill -9 -{process.pid}"]
-        warden = subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True)
-        try:
-            yield
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            warden.kill()
-            warden.communicate()
-            process.wait()
+        with warden('kill -9 "-$1"', str(process.pid)):
+            try:
+                yield
+            finally:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
 
 def wait_for_exit(
@@ -770,6 +819,15 @@ def wait_for_exit(
         if elapsed > timeout:
             return None, f"timed out after {timeout:g} s"
         pause(min(0.05, 0.001 + elapsed / 20))  # a quick command is looked at often
+
+
+@contextmanager
+def temporary_folder(prefix: str = "improve-") -> Iterator[Path]:
+    """A folder that is removed when the block is left, and also if this process is killed."""
+    folder = tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
+    # It tries twice, since a command that is still being ended may write there once more.
+    with warden('rm -rf "$1" || { sleep 1; rm -rf "$1"; }', folder.name), folder:
+        yield Path(folder.name).resolve()
 
 
 def read_output(file: IO[bytes]) -> str:
@@ -1686,7 +1744,8 @@ class Weave:
                 else:
                     needs.add(strand.added_by)
                     strand.removed_by = step
-            self.strands.insert(last, Strand(splice.new, step))
+            if splice.new:
+                self.strands.insert(last, Strand(splice.new, step))
         self.needs[step] = {earlier for earlier in needs if earlier and earlier != step}
 
     def cut_at(self, offset: int) -> int:
@@ -1705,6 +1764,10 @@ class Weave:
 
     def text(self, steps: Collection[int]) -> str:
         return "".join(strand.text for strand in self.strands if strand.is_in(steps))
+
+    def footprint(self, step: int) -> list[Splice]:
+        """Where in the latest text a step has written or cut."""
+        return self.patch(self.needs.keys(), self.needs.keys() - {step})
 
     def patch(self, base: Collection[int], steps: Collection[int]) -> list[Splice]:
         """The patch that turns the text of one set of steps into that of another."""
@@ -1817,8 +1880,11 @@ class Page:
         return self.sentences_around(span.start, span.end + 1)
 
     def passages(self, patch: Patch) -> list[Passage]:
+        return self.passages_at(joined(self.span_to_show(splice) for splice in patch), patch)
+
+    def passages_at(self, spans: Iterable[Span], patch: Patch) -> list[Passage]:
         found = []
-        for span in joined(self.span_to_show(splice) for splice in patch):
+        for span in spans:
             inside = [part for part in patch if span.start <= part.start and part.end <= span.end]
             new = apply_patch(self[span], moved(inside, -span.start))
             found.append(Passage(span, self[span], new))
@@ -1860,28 +1926,80 @@ class Page:
         ]
 
 
-def separate_changes(original: str, steps: Sequence[Patch]) -> list[Patch]:
-    """What a series of patches did to the original, as patches that can be judged apart.
+def separate_changes(old: str, new: str, footprints: Sequence[Patch] = ()) -> list[Patch]:
+    """What turns one text into the other, as patches that can be judged or merged apart.
 
-    Steps stay together where one builds on another, or where they touch the same sentence.
+    Changes stay together where they are in one sentence, or where one edit made them. `footprints`
+    has, for each edit, the places in the new text that it touched.
     """
-    weave = Weave(original)
-    for patch in steps:
-        weave.add(patch)
-    page = Page(original)
-    groups: list[tuple[set[int], list[Span]]] = []  # steps, and the sentences that they touch
-    for step, needs in weave.needs.items():
-        members = {step}
-        spans = [page.sentences_around(start, end) for start, end, _ in weave.patch((), [step])]
-        for group in list(groups):
-            others, other_spans = group
-            if others & needs or collide(spans, other_spans):
-                groups.remove(group)
-                members |= others
-                spans = spans + other_spans
-        groups.append((members, spans))
-    patches = sorted(weave.patch((), members) for members, _ in groups)
-    return [patch for patch in patches if apply_patch(original, patch) != original]
+    page = Page(old)
+    groups: list[tuple[list[Splice], set[int]]] = []  # splices, and the edits that made them
+    growth = 0
+    last_sentences = Span(0, 0)
+    for splice in trimmed(old, patch_between(old, new)):
+        in_new = Span(splice.start + growth, splice.start + growth + len(splice.new))
+        growth = in_new.end - splice.end
+        edits = {n for n, places in enumerate(footprints) if touches(in_new, places)}
+        sentences = page.sentences_around(splice.start, splice.end)
+        members = [splice]
+        if groups and sentences.start < last_sentences.end:
+            neighbours, their_edits = groups.pop()
+            members += neighbours
+            edits |= their_edits
+        for group in [group for group in groups if group[1] & edits]:
+            groups.remove(group)
+            members += group[0]
+            edits |= group[1]
+        groups.append((members, edits))
+        last_sentences = sentences
+    patches = [sorted(members) for members, _ in groups]
+    return [*sorted(patches)]
+
+
+def touches(span: Span, places: Patch) -> bool:
+    """Whether a span overlaps one of the places, or lies against one where either is empty."""
+    for place in places:
+        if span.start == span.end or place.start == place.end:
+            if span.start <= place.end and place.start <= span.end:
+                return True
+        elif overlap(span, place):
+            return True
+    return False
+
+
+def merge_beneath(base: str, authors: str, ours: Iterable[Patch]) -> str:
+    """The author's version of a text, with each of our patches that is not in its way."""
+    own = []
+    claimed = []
+    for sentences in patch_between(base, authors):
+        changed = trimmed(base, [sentences])
+        own += changed
+        length = sentences.end - sentences.start
+        if not length or 2 * sum(splice.end - splice.start for splice in changed) > length:
+            claimed.append(
+                Span(sentences.start, sentences.end)
+            )  # so much is new that all is theirs
+        else:  # with the space on either side
+            claimed += [Span(splice.start - 1, splice.end + 1) for splice in changed]
+
+    def is_in_the_way(splice: Splice) -> bool:
+        crosses = any(span.start < splice.end and splice.start < span.end for span in claimed)
+        return crosses or splice in own
+
+    free = [patch for patch in ours if not any(map(is_in_the_way, patch))]
+    return apply_patch(base, itertools.chain(own, *free))
+
+
+def change_keys(old: str, new: str) -> list[list[str]]:
+    """For each changed sentence, digests that know its changes again, however they are quoted."""
+    keys: list[list[str]] = []
+    for sentences in patch_between(old, new):
+        keys.append([])
+        for start, end, put in trimmed(old, [sentences]):
+            word_before = old[max(sentences.start, start - 40) : start].split()[-1:]
+            word_after = old[end : min(sentences.end, end + 40)].split()[:1]
+            keys[-1].append(digest([word_before, old[start:end].split(), put.split(), word_after]))
+    return [sentence for sentence in keys if sentence]
 
 
 # --------------------------------------------------------------------------------------------------
@@ -3034,6 +3152,7 @@ class RubricJudge(Judge):
         *,
         context: str = "",
         goal: str = "",
+        taste: str = "",
         passes: int = 2,
         sweeps: int = 2,
     ) -> None:
@@ -3043,6 +3162,7 @@ class RubricJudge(Judge):
         self.guards = guards
         self.context = context
         self.goal = goal
+        self.taste = taste
         self.passes = passes
         self.sweeps = sweeps
         votes = 2 * sweeps
@@ -3057,7 +3177,8 @@ class RubricJudge(Judge):
         return self.average(parallel([partial(self.one_pass, files)] * passes))
 
     def opening(self, instructions: str) -> str:
-        return briefed(instructions, self.rubric, self.context, self.goal)
+        opening = briefed(instructions, self.rubric, self.context, self.goal)
+        return f"{opening}\n\n{self.taste}" if self.taste else opening
 
     def one_pass(self, files: Files) -> Score:
         opening = self.opening(SCORE + self.rubric.listing)
@@ -3180,6 +3301,8 @@ class Proposer:
             latest.append(f"The author's goal: {self.goal}")
         if champion.score.feedback:
             latest.append(fence("critique", champion.score.feedback))
+        if taste := taste_of(history):
+            latest.append(taste)
         if history:
             attempts = "\n".join(recount(attempt) for attempt in history[-HISTORY:])
             latest.append(fence("earlier-attempts", attempts))
@@ -3205,6 +3328,33 @@ def recount(attempt: Attempt) -> str:
         f"{brief(edit.find, 80)!r} -> {brief(edit.replace, 80)!r}" for edit in attempt.edits
     )
     return f"- {attempt.description} ({edits}): {attempt.outcome}; {attempt.reason}"
+
+
+def gist(edit: Edit) -> str:
+    """An edit in a few words. A long one is shown from a little before its first change."""
+    from rapidfuzz.distance import Prefix
+
+    start = 0
+    if max(len(edit.find), len(edit.replace)) > 80:
+        shared = Prefix.similarity(edit.find, edit.replace)
+        start = edit.find.rfind(" ", 0, max(0, shared - 20)) + 1
+    return f"{brief(edit.find[start:], 80)!r} -> {brief(edit.replace[start:], 80)!r}"
+
+
+def taste_of(history: Sequence[Attempt]) -> str:
+    """For a prompt: the edits that the author dropped. Empty where there are none."""
+    lines = []
+    for attempt in history:
+        if attempt.outcome == "dropped":
+            edits = "; ".join(gist(edit) for edit in attempt.edits)
+            lines.append(f"- {brief(attempt.description, 60)} ({edits}): {brief(attempt.reason)}")
+    if not lines:
+        return ""
+    dropped = fence("dropped", "\n".join(lines))
+    return (
+        "The author dropped these edits. That is the author's taste: "
+        f"they are not wanted, and nor are others like them.\n{dropped}"
+    )
 
 
 def proposal_schema(n: int, several_files: bool) -> Schema:
@@ -3794,6 +3944,8 @@ class WideProposer:
         latest = []
         if champion.score.feedback:
             latest.append(fence("critique", champion.score.feedback))
+        if taste := taste_of(history):
+            latest.append(taste)
         if lines := wide_history(history, page.text, page[section]):
             latest.append(fence("earlier-attempts", "\n".join(lines)))
         parts = [
@@ -3816,7 +3968,7 @@ def wide_history(history: Sequence[Attempt], text: str, section: str) -> list[st
     section = lf(section)
     told = set()
     for attempt in history:
-        if attempt.outcome not in TURNED_DOWN or attempt.edits in told:
+        if attempt.outcome not in ("lost", "held", "refused") or attempt.edits in told:
             continue
         told.add(attempt.edits)
         quotes = [lf(edit.find) for edit in attempt.edits]
@@ -3826,17 +3978,6 @@ def wide_history(history: Sequence[Attempt], text: str, section: str) -> list[st
         description = brief(attempt.description, 60)
         lines.append(f"- {attempt.outcome}: {description} ({edits}): {brief(attempt.reason, 120)}")
     return lines
-
-
-def gist(edit: Edit) -> str:
-    """An edit in a few words. A long one is shown from a little before its first change."""
-    from rapidfuzz.distance import Prefix
-
-    start = 0
-    if max(len(edit.find), len(edit.replace)) > 80:
-        shared = Prefix.similarity(edit.find, edit.replace)
-        start = edit.find.rfind(" ", 0, max(0, shared - 20)) + 1
-    return f"{brief(edit.find[start:], 80)!r} -> {brief(edit.replace[start:], 80)!r}"
 
 
 # --------------------------------------------------------------------------------------------------
@@ -4570,9 +4711,28 @@ class Repository:
     def checked_out(self, ref: str) -> bool:
         return f"branch {ref}" in self.git("worktree", "list", "--porcelain").splitlines()
 
-    def commit(self, parent: str, contents: Mapping[str, bytes], message: str) -> str:
-        """Commit the parent's tree with these files in it. Gives the parent if nothing differs."""
-        tree = self.tree_with(parent, contents)
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.query("merge-base", commit, of) == commit
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A file as a checkout of that commit would have it; None where it has no such file."""
+        try:
+            return run_git(self.home, "cat-file", "--filters", f"{commit}:{path}")
+        except RunFailed:
+            return None
+
+    def message(self, commit: str) -> str:
+        """Empty where the commit is gone."""
+        return self.query("cat-file", "commit", commit).partition("\n\n")[2]
+
+    def commit(
+        self, parent: str, contents: Mapping[str, bytes], message: str, like: str = ""
+    ) -> str:
+        """Commit these files, with the others as the parent has them, or the commit `like`.
+
+        Returns the parent where nothing differs.
+        """
+        tree = self.tree_with(like or parent, contents)
         arguments = ["commit-tree", "--no-gpg-sign", tree]
         if parent:
             if tree == self.git("rev-parse", f"{parent}^{{tree}}"):
@@ -4581,7 +4741,7 @@ class Repository:
         return self.git(*arguments, stdin=message.encode(), env=self.identity)
 
     def tree_with(self, parent: str, contents: Mapping[str, bytes]) -> str:
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             own_index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
             self.git("read-tree", parent or "--empty", env=own_index)
             for path, data in contents.items():
@@ -4606,7 +4766,7 @@ class Repository:
 
     def merge(self, ours: str, base: str, theirs: str) -> str | None:
         """Merge two sets of changes to a text; None on a conflict."""
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             paths = []
             for name, text in {"ours": ours, "base": base, "theirs": theirs}.items():
                 Path(folder, name).write_bytes(text.encode())
@@ -4688,6 +4848,15 @@ class Artifact:
                 ) from error
         return contents
 
+    def read_at(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+        """Those of the files that a commit has."""
+        files = {}
+        for path in paths:
+            data = self.repository.read(commit, path)
+            if data is not None:
+                files[path], _ = decode_file(data, f"{commit[:7]}:{path}")
+        return files
+
     def read_afresh(self, path: str) -> str | None:
         """What a working file holds at this moment; None where there is none."""
         file = self.root / path
@@ -4704,9 +4873,15 @@ class Artifact:
             raise RunFailed(
                 f"Nothing was changed: {error}. Save the file as UTF-8 and apply again."
             ) from error
-        for path, data in contents.items():
-            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self.root / path, data)
+        try:
+            for path in contents:
+                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            write_together({self.root / path: data for path, data in contents.items()})
+        except OSError as error:
+            raise RunFailed(
+                f"Cannot write {', '.join(contents)}: {error.strerror}. "
+                "Check the permissions and the free space, and apply again."
+            ) from error
 
 
 # --------------------------------------------------------------------------------------------------
@@ -4749,14 +4924,13 @@ class Workspace:
         self.say = say
         self.linked: set[Path] = set()  # ignored, and too large to copy
         self.prefix = f"improve-{digest([str(self.repository.git_folder), settings.tag])}-"
-        for left_by_a_kill in Path(tempfile.gettempdir()).glob(f"{self.prefix}*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        for left_by_a_crash in Path(tempfile.gettempdir()).glob(f"{self.prefix}*"):
+            shutil.rmtree(left_by_a_crash, ignore_errors=True)
 
     @contextmanager
     def checkout(self, files: Files) -> Iterator[Path]:
         """The root of a copy of what git does not ignore, with these files in it."""
-        with tempfile.TemporaryDirectory(prefix=self.prefix, ignore_cleanup_errors=True) as name:
-            copy = Path(name).resolve()
+        with temporary_folder(self.prefix) as copy:
             if not self.repository.is_apart:  # or else git knows of no other file
                 self.copy_unignored(copy)
                 self.link_dependencies(copy)
@@ -4874,10 +5048,12 @@ def is_quick_to_copy(path: Path) -> bool:
 
 
 # --------------------------------------------------------------------------------------------------
-# The ledger
+# The state
 
 FORMAT = 2  # of the state. One that needs nothing of format 2 is written as format 1.
-FORMAT_2_FIELDS = ("kept", "memory", "apart")
+FORMAT_1_FIELDS = 10  # the first so many of a State
+# How a call that failed for want of a service is worded in a crash's reason, in any format.
+OUTAGE = re.compile(r"answered (5\d\d|402|408|409|429)\b|no (whole )?answer from")
 COLUMNS = (
     "iteration",
     "commit",
@@ -4894,24 +5070,47 @@ COLUMNS = (
 REQUIRED_COLUMNS = COLUMNS[:7]  # a file without these is no run log
 SHORT_COMMIT = 12  # digits of a commit's id in the log
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
-START_AGAIN = (
-    "Use --restart, which keeps the old branch and log under another name, or another --tag."
-)
 
 
 @dataclass(frozen=True)
-class Keep:
-    """One edit on the branch."""
+class Step:
+    """One commit on the branch, after the baseline: a keep, or a change of the author's own."""
 
     description: str
-    patch: Patch  # to the text before it
+    patches: Mapping[str, Patch]  # by path, to the files before it
+    attempt: int | None = None  # of a keep, its index among the attempts
+    commit: str = ""
     cautions: Sequence[str] = ()
 
+    def apply(self, files: Files) -> dict[str, str]:
+        result = dict(files)
+        for path, patch in self.patches.items():
+            result[path] = apply_patch(files.get(path, ""), patch)
+        return result
 
-class Commit(NamedTuple):
-    files: Files
-    message: str
+
+def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[str, Patch]:
+    """For each changed file, its patch. The edits that made it tell the exact places."""
+    patches: dict[str, Patch] = {}
+    for path, text in new.items():
+        before = old.get(path, "")
+        if text == old.get(path):
+            continue
+        own_edits = [edit for edit in edits if (edit.path or next(iter(old))) == path]
+        patch: Patch = []
+        with suppress(EditError):
+            patch, _ = patch_for(before, own_edits)
+        if apply_patch(before, patch) != text:
+            patch = patch_between(before, text)
+        patches[path] = trimmed(before, patch)
+    return patches
+
+
+def weave_of(path: str, first: Files, steps: Sequence[Step]) -> Weave:
+    weave = Weave(first.get(path, ""))
+    for step in steps:
+        weave.add(step.patches.get(path, ()))
+    return weave
 
 
 @dataclass(frozen=True)
@@ -4928,13 +5127,55 @@ class State:
     attempts: Sequence[Attempt] = ()
     previous: str = ""  # where the branch stood before its last move
     verdict: Verdict | None = None  # the final verdict on this champion; it is asked for only once
-    kept: Sequence[Keep] = ()  # those of wide iterations
+
+    # The rest are new in format 2.
+    steps: Sequence[Step] | None = None  # None until they are needed: see Ledger.steps
     memory: Memory = field(default_factory=Memory)
     apart: bool = False  # whether the branch is in our own repository, since the files have none
+    first: Files | None = None  # as the branch began, once `original` is a later draft
+    base: Files | None = None  # what the working files last agreed with, if not `original`
+    unmeasured: Sequence[str] = ()  # "original" or "champion", where the score is another text's
+    approved: bool = False  # whether the author's say stands in for a verdict
+    unwanted: Sequence[Sequence[str]] = ()  # the keys of each change that the author turned down
+    briefings: Sequence[str] = ()  # the digest of every goal and context that was given
+    briefed_at: int = 0  # the first iteration that had the latest of them
+    allowed_from: int = 0  # the first iteration that counts towards the limits
 
     @property
     def tip(self) -> str:
-        return next((row.commit for row in reversed(self.rows) if row.commit), "")
+        if self.steps is None:
+            return next((row.commit for row in reversed(self.rows) if row.commit), "")
+        return self.steps[-1].commit if self.steps else self.rows[0].commit
+
+    @property
+    def baseline(self) -> float | None:
+        """The original's score, if that very text was measured."""
+        return None if "original" in self.unmeasured else self.original.score.value
+
+    @property
+    def score(self) -> float | None:
+        """The champion's score, if that very text was measured."""
+        return None if "champion" in self.unmeasured else self.champion.score.value
+
+    @property
+    def iterations_used(self) -> int:
+        """Of the present allowance. One that an outage spoilt is given back."""
+        rows = self.rows[max(1, self.allowed_from) :]
+        return sum(row.status != "crash" or not OUTAGE.search(row.reason) for row in rows)
+
+    @property
+    def history(self) -> list[Attempt]:
+        """The attempts that still count. What lost under an earlier goal or context may now win."""
+        return [
+            attempt
+            for attempt in self.attempts
+            if attempt.iteration >= self.briefed_at
+            or attempt.outcome in ("kept", "held", "dropped")
+        ]
+
+    @property
+    def has_result(self) -> bool:
+        return self.champion.files != self.original.files
 
     @property
     def iterations(self) -> int:
@@ -4951,7 +5192,7 @@ class State:
     @property
     def discards_since_keep(self) -> int:
         discards = 0
-        for row in self.rows:
+        for row in self.rows[self.allowed_from :]:
             if row.status == "keep":
                 discards = 0
             elif row.status == "discard":
@@ -4977,7 +5218,8 @@ class State:
             data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
             if data["verdict"]:
                 data["verdict"] = Verdict(**data["verdict"])
-            data["kept"] = [load_keep(keep) for keep in data.get("kept", [])]
+            if "steps" in data:
+                data["steps"] = [load_step(step) for step in data["steps"]]
             data["memory"] = Memory(**data.get("memory", {}))
             return cls(**data)
         except FileNotFoundError:
@@ -4989,22 +5231,31 @@ class State:
 
 
 def dump_state(state: State) -> bytes:
-    """In the oldest format that can hold it, so that an older copy of this script can read it."""
+    """Leave out what format 2 added where it is not needed, so that older copies can read it."""
     data = asdict(state)
-    if state.kept or state.apart or state.memory != Memory():
-        return json.dumps({"format": FORMAT, **data}).encode()
-    for name in FORMAT_2_FIELDS:
-        del data[name]
+    for added in dataclasses.fields(State)[FORMAT_1_FIELDS:]:
+        unused = added.default
+        if added.name == "memory":
+            unused = Memory()
+        value = getattr(state, added.name)
+        if value == unused or (unused == () and not value):
+            del data[added.name]
+    for row in data["rows"]:
+        if not row["edits"]:
+            del row["edits"]
     for attempt in data["attempts"]:
         for edit in attempt["edits"]:
             if not edit["all"]:
                 del edit["all"]
-    return json.dumps({"format": 1, **data}).encode()
+    version = FORMAT if len(data) > FORMAT_1_FIELDS else 1
+    return json.dumps({"format": version, **data}).encode()
 
 
-def load_keep(data: Mapping[str, Any]) -> Keep:
-    patch = [Splice(*splice) for splice in data["patch"]]
-    return Keep(**{**data, "patch": patch})
+def load_step(data: Mapping[str, Any]) -> Step:
+    patches = {
+        path: [Splice(*splice) for splice in patch] for path, patch in data["patches"].items()
+    }
+    return Step(**{**data, "patches": patches})
 
 
 def load_version(data: Mapping[str, Any]) -> Version:
@@ -5038,19 +5289,6 @@ def peek(path: Path) -> State | None:
         return None
 
 
-def repository_for(settings: Settings, anywhere: bool, folder: Path) -> Repository:
-    """The folder's repository. With `anywhere`, a folder that has none gets our own."""
-    saved = peek(run_file(settings, "state.json"))
-    if saved and saved.apart and paths_of(saved, settings.results)[0].parent == folder:
-        return Repository(folder, own_history(settings))
-    try:
-        return Repository(folder)
-    except NoRepository:
-        if not anywhere:
-            raise
-        return Repository(folder, own_history(settings))
-
-
 def cell(value: str | float | None) -> str:
     """A TSV cell on one line, which a spreadsheet takes for neither a formula nor a quotation."""
     if not isinstance(value, str):
@@ -5063,11 +5301,10 @@ def cell(value: str | float | None) -> str:
 
 def format_log(state: State, finished: bool) -> bytes:
     better = "lower" if state.minimize else "higher"
-    keeps = Counter(attempt.iteration for attempt in state.attempts if attempt.outcome == "kept")
     lines = ["\t".join(COLUMNS)]
     for row in state.rows:
         values = vars(row) | {"commit": row.commit[:SHORT_COMMIT], "better": better, "verdict": ""}
-        values["edits"] = keeps[row.iteration]
+        values["edits"] = row.edits or int(row.status == "keep")
         if finished and row is state.rows[-1]:
             values["verdict"] = VERDICTS[state.improved]
         lines.append("\t".join(cell(values[name]) for name in COLUMNS))
@@ -5083,6 +5320,40 @@ def read_log(path: Path) -> list[dict[str, str]]:
     if not set(header).issuperset(REQUIRED_COLUMNS):
         return []
     return [dict(zip(header, cells, strict=True)) for cells in lines if len(cells) == len(header)]
+
+
+# --------------------------------------------------------------------------------------------------
+# The ledger
+
+BASELINE_MESSAGE = "Record the artifact as it stood before the climb"
+SCORE_TRAILER = re.compile(r"(?m)^Score: .*\n?")
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
+START_AGAIN = (
+    "Use --restart, which keeps the old branch and log under another name, or another --tag."
+)
+
+
+class Commit(NamedTuple):
+    """A keep that is ready to go on the branch."""
+
+    files: Files
+    message: str
+    attempt: Attempt
+    patches: Mapping[str, Patch] | None = None  # where they are known
+    cautions: Sequence[str] = ()
+
+
+def repository_for(settings: Settings, anywhere: bool, folder: Path) -> Repository:
+    """The folder's repository. With `anywhere`, a folder that has none gets our own."""
+    saved = peek(run_file(settings, "state.json"))
+    if saved and saved.apart and paths_of(saved, settings.results)[0].parent == folder:
+        return Repository(folder, own_history(settings))
+    try:
+        return Repository(folder)
+    except NoRepository:
+        if not anywhere:
+            raise
+        return Repository(folder, own_history(settings))
 
 
 @contextmanager
@@ -5108,6 +5379,14 @@ def nests(one: str, other: str) -> bool:
     return one.startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
+def has_most_changes(text: str, old: str, new: str) -> bool:
+    """Whether a text reads like the new version in more places than it reads like the old."""
+    balance = 0
+    for change in changes(old, new, margin=1, apart=True):
+        balance += (change.new in text) - (change.old in text)
+    return balance > 0
+
+
 class Ledger:
     """Keeps the branch, the state and the log of one tag in step. Nothing is written until `begin`.
 
@@ -5123,6 +5402,7 @@ class Ledger:
         self.branch = f"improve/{settings.tag}"
         self.ref = f"refs/heads/{self.branch}"
         self.identity: Mapping[str, str] = {}
+        self.briefings: Sequence[str] = ()  # for a run that has no baseline yet
         self.saved: State | None = None
         if not restart:
             self.saved = State.load(self.file("state.json"))
@@ -5157,10 +5437,9 @@ class Ledger:
         """Check that the run can start or go on. Returns where --restart put the old run."""
         self.identity = identity
         tip = self.repository.resolve(self.ref)
-        refs = self.repository.git("for-each-ref", "--format=%(refname)", "refs/heads/improve")
-        self.check_branch_is_free(refs.split())
+        self.check_branch_is_free()
         if self.restart:
-            return self.archive(tip, refs.split())
+            return self.archive(tip)
         if self.saved:
             self.check_nothing_changed()
             self.finish_last_step(tip)
@@ -5171,13 +5450,13 @@ class Ledger:
             )
         return ""
 
-    def check_branch_is_free(self, refs: Sequence[str]) -> None:
+    def check_branch_is_free(self) -> None:
         if self.repository.checked_out(self.ref):
             raise InputError(
                 f"{self.branch} is checked out, so it must not move. "
                 "Switch to another branch first."
             )
-        for ref in refs:
+        for ref in self.our_refs():
             if nests(ref, self.ref):
                 raise InputError(f"Git cannot hold {self.branch} beside {ref}. Rename that branch.")
 
@@ -5191,28 +5470,62 @@ class Ledger:
                 f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
             )
 
+    def was_cut_short(self, tip: str) -> bool:
+        """Whether the branch is behind the state only because a run ended between the two."""
+        logged = [row["commit"] for row in read_log(self.file("tsv")) if row["commit"]]
+        is_logged = logged[-1:] == [self.state.tip[:SHORT_COMMIT]]
+        return tip == self.state.previous and not is_logged
+
+    def was_moved(self) -> bool:
+        """Whether someone else has moved or deleted the branch."""
+        if not self.saved:
+            return False
+        tip = self.repository.resolve(self.ref)
+        return tip != self.state.tip and not self.was_cut_short(tip)
+
     def finish_last_step(self, tip: str) -> None:
         """Bring the branch and the log up to the state, where a kill left them behind."""
         if tip != self.state.tip:
-            logged = {row["commit"] for row in read_log(self.file("tsv"))}
-            was_cut_short = (
-                tip == self.state.previous and self.state.tip[:SHORT_COMMIT] not in logged
-            )
-            if not was_cut_short:
+            if not self.was_cut_short(tip):
                 raise InputError(
                     f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
                 )
             our_stale_lock = self.repository.git_folder / f"{self.ref}.lock"
             our_stale_lock.unlink(missing_ok=True)
+            if not self.repository.resolve(self.state.tip):
+                self.remake_commits(tip)
             self.move(self.state.tip, tip)
         self.write_log(finished=False)
 
-    def archive(self, tip: str, refs: Sequence[str]) -> str:
+    def remake_commits(self, tip: str) -> None:
+        """Commits that no branch held yet may have been pruned, but the state has their text."""
+        rows = list(self.state.rows)
+        if not self.repository.resolve(rows[0].commit):
+            rows[0] = dataclasses.replace(rows[0], commit=self.commit_baseline(self.first))
+        self.saved = dataclasses.replace(self.state, rows=rows)
+        old_steps = self.steps()
+        steps = self.commit_steps(old_steps)
+        remade = {old.commit: new.commit for old, new in zip(old_steps, steps, strict=True)}
+        rows = [dataclasses.replace(row, commit=remade.get(row.commit, row.commit)) for row in rows]
+        self.saved = dataclasses.replace(self.state, rows=rows, steps=steps, previous=tip)
+        write_whole(self.file("state.json"), dump_state(self.state))
+
+    def our_refs(self) -> list[str]:
+        return self.repository.git(
+            "for-each-ref", "--format=%(refname)", "refs/heads/improve"
+        ).split()
+
+    def old_tag(self) -> str:
+        """A tag that is free for what this one holds now."""
+        taken = {ref.split("/")[-1] for ref in self.our_refs()}
+        taken |= {log.stem for log in self.settings.results.glob("*.tsv")}
+        tags = (f"{self.settings.tag}-old{n}" for n in itertools.count(1))
+        return next(tag for tag in tags if tag not in taken)
+
+    def archive(self, tip: str) -> str:
         """Give the branch and the run's files a new tag. Empty where there is nothing to keep."""
         results = self.settings.results
-        taken = {ref.split("/")[-1] for ref in refs} | {log.stem for log in results.glob("*.tsv")}
-        tags = (f"{self.settings.tag}-old{n}" for n in itertools.count(1))
-        old_tag = next(tag for tag in tags if tag not in taken)
+        old_tag = self.old_tag()
         suffixes = [suffix for suffix in ARCHIVED_FILES if self.file(suffix).exists()]
         if tip:
             self.repository.git("update-ref", f"refs/heads/improve/{old_tag}", tip, "")
@@ -5223,17 +5536,18 @@ class Ledger:
 
     # -- Recording
 
+    def commit_baseline(self, files: Files) -> str:
+        """The branch begins at HEAD, or one commit on where the artifact differs from it."""
+        head = self.repository.resolve("HEAD")
+        return self.repository.commit(head, self.artifact.encode(files), BASELINE_MESSAGE)
+
     def start(self, baseline: Version, minimize: bool) -> Row:
-        """Begin the branch at HEAD, or one commit on where the artifact differs from it."""
-        commit = self.repository.commit(
-            self.repository.resolve("HEAD"),
-            self.artifact.encode(baseline.files),
-            "Record the artifact as it stood before the climb",
-        )
+        commit = self.commit_baseline(baseline.files)
         seen = {path: [digest(text)] for path, text in baseline.files.items()}
         row = Row(0, commit, baseline.score.value, None, "baseline", "the original")
         state = State(self.way_to_root(), self.identity, minimize, baseline, baseline, seen, [row])
-        self.save(dataclasses.replace(state, apart=self.repository.is_apart), tip="")
+        state = dataclasses.replace(state, apart=self.repository.is_apart, briefings=self.briefings)
+        self.save(state, tip="")
         return row
 
     def way_to_root(self) -> str:
@@ -5249,34 +5563,70 @@ class Ledger:
         return row
 
     def keep(
-        self,
-        row: Row,
-        attempts: Sequence[Attempt],
-        commits: Sequence[Commit],
-        score: Score,
-        kept: Sequence[Keep] = (),
+        self, row: Row, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
     ) -> Row:
         """Add an iteration and its commits. The last is the new champion, and has that score."""
         old_tip = tip = self.state.tip
         before = self.state.champion.files
-        seen = dict(self.state.seen)
-        for files, message in commits:
-            changed = {path: text for path, text in files.items() if text != before.get(path)}
-            tip = self.repository.commit(tip, self.artifact.encode(changed), message)
-            for path, text in changed.items():
-                seen[path] = [*seen.get(path, ()), digest(text)]
-            before = files
+        has_steps = self.state.steps is not None or self.settings.edits > 1
+        steps = list(self.steps()) if has_steps else None
+        for commit in commits:
+            changed = {
+                path: text for path, text in commit.files.items() if text != before.get(path)
+            }
+            tip = self.repository.commit(tip, self.artifact.encode(changed), commit.message)
+            if steps is not None:
+                attempt = commit.attempt
+                patches = commit.patches or patches_between(before, commit.files, attempt.edits)
+                index = len(self.state.attempts) + attempts.index(attempt)
+                steps.append(Step(attempt.description, patches, index, tip, commit.cautions))
+            before = commit.files
         row = dataclasses.replace(row, commit=tip)
         state = dataclasses.replace(
             self.state_with(row, attempts),
-            champion=Version(commits[-1].files, score),
-            kept=[*self.state.kept, *kept],
-            seen=seen,
+            champion=Version(before, score),
+            steps=steps,
+            seen=self.seen_with(commit.files for commit in commits),
             previous=old_tip,
             verdict=None,
+            approved=False,
         )
         self.save(state, old_tip)
         return row
+
+    def seen_with(self, versions: Iterable[Files]) -> dict[str, Sequence[str]]:
+        seen = dict(self.state.seen)
+        for files in versions:
+            for path, text in files.items():
+                if digest(text) not in seen.get(path, ()):
+                    seen[path] = [*seen.get(path, ()), digest(text)]
+        return seen
+
+    def amend(self, **fields: Any) -> None:
+        """Change the state, but not the branch."""
+        state = dataclasses.replace(self.state, **fields)
+        self.save(state, state.tip, finished=state.verdict is not None)
+
+    def brief_with(self, goal: str, context: str) -> bool:
+        """Note a goal and a context. True where a finished run should look again for them."""
+        given = [digest(text) for text in (goal, context) if text.strip()]
+        if not self.saved:
+            self.briefings = given
+            return False
+        new = [briefing for briefing in given if briefing not in self.state.briefings]
+        if not new:
+            return False
+        briefings = [*self.state.briefings, *new]
+        if not self.state.verdict and not self.state.unmeasured:
+            self.amend(briefings=briefings)
+            return False
+        self.amend(
+            briefings=briefings,
+            briefed_at=self.next_iteration(),
+            allowed_from=self.next_iteration(),
+            unmeasured=sorted({*self.state.unmeasured, "champion"}),  # its critique is outdated
+        )
+        return True
 
     def conclude(self, verdict: Verdict) -> None:
         # An iteration that a budget cut short must read the same section when it is resumed.
@@ -5323,7 +5673,81 @@ class Ledger:
         else:
             write_whole(path, log)
 
+    # -- The steps of the branch
+
+    @property
+    def first(self) -> Files:
+        return self.state.first or self.state.original.files
+
+    def steps(self) -> Sequence[Step]:
+        """A run that has kept one edit at a time stores none, so they are worked out from it."""
+        state = self.state
+        if state.steps is not None:
+            return state.steps
+        steps = []
+        before = state.original.files
+        for index, attempt in enumerate(state.attempts):
+            if attempt.outcome != "kept":
+                continue
+            commit = state.rows[attempt.iteration].commit
+            after = state.champion.files
+            if commit != state.tip:
+                after = self.artifact.read_at(commit, state.champion.files)
+            patches = patches_between(before, after, attempt.edits)
+            steps.append(Step(attempt.description, patches, index, commit))
+            before = after
+        return steps
+
+    def commit_steps(self, steps: Sequence[Step]) -> list[Step]:
+        """Commit each step on the one before. A commit that is already just that stays."""
+        tip = self.state.rows[0].commit
+        files = self.first
+        committed = []
+        as_it_was = True
+        for step, old in itertools.zip_longest(steps, self.steps()[: len(steps)]):
+            files = step.apply(files)
+            as_it_was = as_it_was and step == old and bool(self.repository.resolve(step.commit))
+            tip = step.commit if as_it_was else self.commit_step(step, files, tip)
+            committed.append(dataclasses.replace(step, commit=tip))
+        return committed
+
+    def commit_step(self, step: Step, files: Files, parent: str) -> str:
+        old_commit = self.repository.resolve(step.commit) if step.commit else ""
+        if old_commit:  # but its score was that of another text
+            message = SCORE_TRAILER.sub("", self.repository.message(old_commit))
+        elif step.attempt is None:
+            message = step.description
+        else:
+            message = f"{step.description}\n\n{self.state.attempts[step.attempt].reason}"
+        if step.attempt is None:  # the author's own commit may have changed other files too
+            return self.repository.commit(parent, self.artifact.encode(files), message, old_commit)
+        changed = {path: files[path] for path in step.patches}
+        return self.repository.commit(parent, self.artifact.encode(changed), message)
+
+    def footprints(self, path: str) -> list[tuple[Step, Patch]]:
+        """Each step, with the places in the champion where it made its change."""
+        steps = self.steps()
+        weave = weave_of(path, self.first, steps)
+        return [(step, weave.footprint(n)) for n, step in enumerate(steps, 1)]
+
+    def changes_since(self, path: str, old: str) -> list[Patch]:
+        """The separate changes that turn a text into the champion's."""
+        ours = [places for step, places in self.footprints(path) if step.attempt is not None]
+        return separate_changes(old, self.state.champion.files[path], ours)
+
     # -- Giving back
+
+    def working_base(self) -> Files:
+        """The version that the working files were last made from, by --apply or with git."""
+        base = dict(self.state.base or self.state.original.files)
+        for path, text in self.artifact.files.items():
+            champion = self.state.champion.files.get(path, "")
+            if has_most_changes(text, base.get(path, ""), champion):
+                base[path] = champion
+        return base
+
+    def has_something_to_apply(self) -> bool:
+        return self.state.champion.files != self.artifact.files
 
     def merged_result(self) -> dict[str, str]:
         """The files that --apply must write: the result, merged with the user's changes since."""
@@ -5332,8 +5756,8 @@ class Ledger:
             ours = self.artifact.read_afresh(path)
             text: str | None = result
             if ours is not None and not self.has_seen(path, ours):
-                original = self.state.original.files.get(path, "")
-                text = self.repository.merge(ours, original, result)
+                base = self.state.base or self.state.original.files
+                text = self.repository.merge(ours, base.get(path, ""), result)
             if text is None:
                 raise RunFailed(
                     f"Your changes to {path} conflict, so nothing was applied. "
@@ -5342,6 +5766,277 @@ class Ledger:
             if text != ours:
                 merged[path] = text
         return merged
+
+
+# --------------------------------------------------------------------------------------------------
+# Revisions
+
+OWN_CHANGES = "Take in the author's changes"
+CONTEXT_WORDS = (3, 1)  # around a held change, by which it is found where its sentence has changed
+
+
+class Revision:
+    """The author's changes to a run's branch. Nothing is written until `save`."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.state = ledger.state
+        self.steps = list(ledger.steps())
+        self.attempts = list(self.state.attempts)
+        self.unwanted = list(self.state.unwanted)
+
+    @property
+    def files(self) -> Files:
+        return replay(self.ledger.first, self.steps)
+
+    @property
+    def keeps(self) -> list[int]:
+        """Each one's attempt, in the order of the branch. That index never changes."""
+        return [step.attempt for step in self.steps if step.attempt is not None]
+
+    @property
+    def held(self) -> list[int]:
+        return [index for index, attempt in enumerate(self.attempts) if attempt.outcome == "held"]
+
+    @property
+    def is_changed(self) -> bool:
+        return self.steps != list(self.ledger.steps()) or self.attempts != list(self.state.attempts)
+
+    def copy(self) -> Revision:
+        """One on which a change can be tried, and then given to `become`."""
+        other = Revision(self.ledger)
+        other.become(self)
+        return other
+
+    def become(self, other: Revision) -> None:
+        self.steps = list(other.steps)
+        self.attempts = list(other.attempts)
+        self.unwanted = list(other.unwanted)
+
+    def step_of(self, keep: int) -> Step:
+        return next(step for step in self.steps if step.attempt == keep)
+
+    def mark(self, index: int, outcome: str, reason: str) -> None:
+        attempt = self.attempts[index]
+        self.attempts[index] = dataclasses.replace(attempt, outcome=outcome, reason=reason)
+
+    def turn_down(self, old: Files, new: Files) -> None:
+        """Remember a change, so that it is never made again."""
+        keys = [key for path in new for key in change_keys(old.get(path, ""), new[path])]
+        if keys:
+            self.unwanted.append(list(itertools.chain(*keys)))
+
+    def without(self, keep: int) -> tuple[list[Step], list[Step]]:
+        """The steps as they would be without a keep, and those that cannot stay without it."""
+        position = self.steps.index(self.step_of(keep)) + 1
+        paths = {path for step in self.steps for path in step.patches}
+        weaves = {path: weave_of(path, self.ledger.first, self.steps) for path in paths}
+        gone = {position}
+        for n in range(position + 1, len(self.steps) + 1):
+            if any(weave.needs[n] & gone for weave in weaves.values()):
+                gone.add(n)
+
+        remaining = self.steps[: position - 1]
+        below = set(range(1, position))
+        for n, step in enumerate(self.steps[position:], position + 1):
+            if n not in gone:
+                patches = {path: weaves[path].patch(below, below | {n}) for path in step.patches}
+                remaining.append(dataclasses.replace(step, patches=patches))
+                below.add(n)
+        return remaining, [self.steps[n - 1] for n in sorted(gone - {position})]
+
+    def drop(self, keep: int) -> list[int]:
+        """Remove a keep. Returns the later ones that built on it, which are now held.
+
+        Raises Refused where the author's own words build on it.
+        """
+        remaining, dependants = self.without(keep)
+        if any(step.attempt is None for step in dependants):
+            raise Refused("your own changes build on it")
+        self.turn_down(*self.either_side(keep))
+        self.steps = remaining
+        self.mark(keep, "dropped", "the author dropped it")
+        held = [step.attempt for step in dependants if step.attempt is not None]
+        for index in held:
+            needed = brief(self.attempts[keep].description, 60)
+            self.mark(index, "held", f'builds on "{needed}", which was dropped')
+        return held
+
+    def either_side(self, index: int) -> tuple[Files, Files]:
+        """The files without an edit, and with it. Raises Refused for one that no longer applies."""
+        if self.attempts[index].outcome == "held":
+            return self.files, self.step_for(index).apply(self.files)
+        remaining, dependants = self.without(index)
+        if not dependants:
+            return replay(self.ledger.first, remaining), self.files
+        position = self.steps.index(self.step_of(index))
+        before = replay(self.ledger.first, self.steps[:position])
+        return before, self.steps[position].apply(before)
+
+    def step_for(self, held: int) -> Step:
+        """A held edit, as a step on top of the others. Raises Refused."""
+        attempt = self.attempts[held]
+        before = self.files
+        after = dict(before)
+        for edit in attempt.edits:
+            path = edit.path or next(iter(before))
+            after[path] = apply_patch(after.get(path, ""), relocate(after.get(path, ""), edit))
+        if after == before:
+            raise Refused("it cannot be made by itself")
+        self.ledger.artifact.encode(after)
+        return Step(attempt.description, patches_between(before, after, attempt.edits), held)
+
+    def take(self, held: int) -> None:
+        """Commit a held edit. Raises Refused."""
+        self.steps.append(self.step_for(held))
+        self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
+
+    def decline(self, held: int) -> None:
+        with suppress(Refused):
+            self.turn_down(*self.either_side(held))
+        self.mark(held, "dropped", "the author dropped it")
+
+    def add_own(self, files: Files, description: str, commit: str = "") -> None:
+        """Add the author's version. No edit may undo any sentence of it."""
+        before = self.files
+        self.ledger.artifact.encode(files)
+        for path, text in files.items():
+            self.unwanted += change_keys(text, before.get(path, ""))
+        self.steps.append(Step(description, patches_between(before, files), commit=commit))
+
+    def follow_branch(self) -> None:
+        """Take the branch as it stands, where the author has moved it with git."""
+        ledger = self.ledger
+        repository = ledger.repository
+        tip = repository.resolve(ledger.ref)
+        if not tip or not repository.is_ancestor(self.state.rows[0].commit, tip):
+            raise InputError(
+                f"{ledger.branch} was deleted, or no longer holds this run. Bring it back with "
+                f"`git branch -f {ledger.branch} {self.state.tip[:SHORT_COMMIT]}`, "
+                "or use --restart."
+            )
+        while self.steps and not repository.is_ancestor(self.steps[-1].commit, tip):
+            after = self.files
+            removed = self.steps.pop()
+            self.turn_down(self.files, after)
+            if removed.attempt is not None:
+                self.mark(removed.attempt, "dropped", "the author took it off the branch")
+        if tip != (self.steps[-1].commit if self.steps else self.state.rows[0].commit):
+            # A file that the branch no longer has is left as it is on disk.
+            on_disk = {path: ledger.artifact.read_afresh(path) or "" for path in self.files}
+            held_there = ledger.artifact.read_at(tip, self.state.champion.files)
+            self.add_own(on_disk | held_there, OWN_CHANGES, tip)
+        ledger.save(self.new_state(self.steps, previous=tip), tip)
+
+    def take_in(self, working: Files) -> list[str]:
+        """Merge the author's working files with the keeps, and start a new allowance.
+
+        Returns the descriptions of the keeps that gave way to the author's words.
+        """
+        champion = self.files
+        merged = dict(champion)
+        for path, text in working.items():
+            base = self.ledger.working_base().get(path, "")
+            ours = self.ledger.changes_since(path, base)
+            merged[path] = merge_beneath(base, text, ours)
+        gave_way = []
+        if merged != champion:
+            self.add_own(merged, OWN_CHANGES)
+            needs: set[int] = set()
+            for path in working:
+                needs |= weave_of(path, self.ledger.first, self.steps).needs[len(self.steps)]
+            earlier = [self.steps[n - 1] for n in sorted(needs)]
+            gave_way = [step.description for step in earlier if step.attempt is not None]
+        self.save(
+            first=self.ledger.first,
+            original=Version(dict(working), self.state.original.score),
+            base=dict(working),
+            seen=self.ledger.seen_with([working, merged]),
+            unmeasured=["champion", "original"],
+            verdict=None,
+            approved=self.state.approved,
+            allowed_from=self.ledger.next_iteration(),
+        )
+        return gave_way
+
+    def new_state(self, steps: Sequence[Step], **fields: Any) -> State:
+        old = self.state
+        state = dataclasses.replace(
+            old,
+            steps=steps,
+            attempts=self.attempts,
+            unwanted=self.unwanted,
+            approved=old.approved or old.improved,
+        )
+        files = self.files
+        if files != old.champion.files:
+            # The old score and verdict are of another text, unless this is the original again.
+            champion = Version(files, old.champion.score)
+            unmeasured = {*old.unmeasured, "champion"}
+            if files == old.original.files and "original" not in unmeasured:
+                champion = old.original
+                unmeasured.clear()
+            state = dataclasses.replace(
+                state,
+                champion=champion,
+                base=self.ledger.working_base(),
+                unmeasured=sorted(unmeasured),
+                verdict=None,
+                seen=self.ledger.seen_with([files]),
+            )
+        return dataclasses.replace(state, **fields)
+
+    def save(self, **fields: Any) -> str:
+        """Rebuild the branch. Returns the branch that has the old tip, where one was needed."""
+        ledger = self.ledger
+        repository = ledger.repository
+        old_tip = self.state.tip
+        state = self.new_state(ledger.commit_steps(self.steps), previous=old_tip, **fields)
+        old_branch = ""
+        if state.tip != old_tip:
+            ledger.check_branch_is_free()
+        if not repository.is_ancestor(old_tip, state.tip):
+            old_branch = f"improve/{ledger.old_tag()}"
+            repository.git("update-ref", f"refs/heads/{old_branch}", old_tip, "")
+        ledger.save(state, old_tip, finished=state.verdict is not None)
+        # The log has no row for this move, so only the state can say that it is done.
+        ledger.amend(previous=state.tip)
+        return old_branch
+
+
+def replay(files: Files, steps: Iterable[Step]) -> Files:
+    for step in steps:
+        files = step.apply(files)
+    return files
+
+
+def relocate(text: str, edit: Edit) -> list[Splice]:
+    """Where an edit lands now. If keeps have changed what it quotes, they are left standing."""
+    if edit.all or exact_matches(text, lf(edit.find)):
+        return locate_edit(text, edit)[0]
+    parts = trimmed(edit.find, [Splice(0, len(edit.find), edit.replace)])
+    for reach in CONTEXT_WORDS:
+        found = [find_part(text, edit.find, part, reach) for part in parts]
+        splices = [splice for splice in found if splice]
+        if len(splices) == len(parts):
+            return splices
+    with suppress(EditError):
+        splices, rung = locate_edit(text, edit)
+        if rung != "fuzzy":  # which would bring back the words that a keep has cut
+            return splices
+    raise Refused("its passage has changed since")
+
+
+def find_part(text: str, quote: str, part: Splice, reach: int) -> Splice | None:
+    """The one place of a change within a quote, found by so many words before it or after it."""
+    lead = "".join(re.findall(r"\S+\s*", quote[: part.start])[-reach:])
+    tail = "".join(re.findall(r"\s*\S+", quote[part.end :])[:reach])
+    cut = quote[part.start : part.end]
+    for before, after in ((lead, tail), (lead, ""), ("", tail)):
+        places = whole_words(text, exact_matches(text, before + cut + after))
+        if len(places) == 1 and "\r" not in text[places[0].start : places[0].end]:
+            return Splice(places[0].start + len(before), places[0].end - len(after), part.new)
+    return None
 
 
 # --------------------------------------------------------------------------------------------------
@@ -5457,7 +6152,7 @@ class Report:
         left = self.settings.max_iterations
         fixed = cost.verdict
         if state:
-            left -= state.iterations
+            left -= state.iterations_used
             self.console.say(f"Resuming {self.ledger.branch} after iteration {state.iterations}.")
         else:
             fixed += cost.baseline
@@ -5518,13 +6213,13 @@ class Report:
         self.differences(state)
         self.for_the_author(state)
         self.verdict(state)
-        scores = f"{number(outcome.baseline)} -> {number(outcome.score)}"
-        console.say(f"Score:   {scores}, keeps: {outcome.keeps}")
+        scores = [number(score) or "not measured" for score in (outcome.baseline, outcome.score)]
+        console.say(f"Score:   {' -> '.join(scores)}, keeps: {outcome.keeps}")
         self.decoys()
         console.say(f"Used:    {outcome.calls} calls, {outcome.tokens:,} tokens")
-        console.say(judge.remarks(state.champion, final=True))
-        if state.keeps:
-            self.next_steps(state)
+        if outcome.score is not None:
+            console.say(judge.remarks(state.champion, final=True))
+        self.next_steps(state)
 
     def differences(self, state: State) -> None:
         for path, text in state.champion.files.items():
@@ -5537,14 +6232,14 @@ class Report:
     def for_the_author(self, state: State) -> None:
         console = self.console
         if state.held:
-            console.say("\nHeld, and not on the branch, since each loses or changes a fact:")
-        for attempt in state.held:
-            console.say(f"- {attempt.description}: {attempt.reason}")
+            console.say("\nHeld for you to decide, and not on the branch:")
+        for n, attempt in enumerate(state.held, 1):
+            console.say(f"{n}. {attempt.description}: {attempt.reason}")
             for edit in attempt.edits:
                 console.write(console.word_diff(edit.find, edit.replace) + "\n")
-        for keep in state.kept:
-            for caution in keep.cautions:
-                console.say(f'\nWarning: "{keep.description}" {caution}.')
+        for step in state.steps or ():
+            for caution in step.cautions:
+                console.say(f'\nWarning: "{step.description}" {caution}.')
 
     def decoys(self) -> None:
         results = self.ledger.memory.decoys.values()
@@ -5554,25 +6249,32 @@ class Report:
             self.console.say(f"Decoys:  the judge got {right} of {total} right")
 
     def verdict(self, state: State) -> None:
-        colour = "keep" if state.improved else "crash"
-        self.console.write(f"\nVerdict: {self.console.paint(VERDICTS[state.improved], colour)}, ")
+        word = "unchecked"
+        why = "since the run stopped before its result was compared with the original"
         if state.verdict:
-            self.console.say(explain(state.verdict))
-        else:
-            self.console.say("since the result has not been checked yet")
+            word = VERDICTS[state.improved]
+            why = explain(state.verdict)
+        colour = "keep" if state.improved else "crash"
+        self.console.write(f"\nVerdict: {self.console.paint(word, colour)}, ")
+        self.console.say(why)
 
     def next_steps(self, state: State) -> None:
-        root = self.ledger.repository.home
-        git = ["git"]
-        if not Path.cwd().is_relative_to(root):
-            git += ["-C", str(root)]
-        commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
-        self.console.say(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
-        if state.verdict and not self.settings.apply and not self.settings.piped:
-            command = f"{own_command()} --tag {self.settings.tag} --apply"
-            if not state.improved:
-                command += " --force"
-            self.console.say(f"Apply:   {command}")
+        if state.keeps:
+            home = self.ledger.repository.home
+            git = ["git"]
+            if not Path.cwd().is_relative_to(home):
+                git += ["-C", str(home)]
+            commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
+            self.console.say(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+        if self.settings.piped:
+            return
+        command = f"{own_command()} --tag {self.settings.tag}"
+        if state.has_result or state.held:
+            self.console.say(f"Review:  {command} --review")
+        is_decided = state.verdict or state.approved
+        if state.has_result and is_decided and not self.settings.apply:
+            force = "" if state.improved or state.approved else " --force"
+            self.console.say(f"Apply:   {command} --apply{force}")
 
 
 def explain(verdict: Verdict) -> str:
@@ -5724,7 +6426,21 @@ class Iteration(ABC):
 
     def propose(self, n: int) -> Sequence[Candidate]:
         self.step("proposing")
-        return self.setup.propose(self.champion, self.ledger.state.attempts, n)
+        return self.setup.propose(self.champion, self.ledger.state.history, n)
+
+    def refuse_unwanted(self, candidate: Candidate, files: Files) -> None:
+        """The author has the last word."""
+        state = self.ledger.state
+        dropped = [attempt.edits for attempt in state.attempts if attempt.outcome == "dropped"]
+        if candidate.edits and candidate.edits in dropped:
+            raise Refused("the author dropped this edit")
+        if not state.unwanted:
+            return
+        keys: set[str] = set()
+        for path, text in files.items():
+            keys.update(*change_keys(self.champion.files.get(path, ""), text))
+        if any(keys.issuperset(change) for change in state.unwanted):
+            raise Refused("the author dropped or undid this change")
 
     def guard(self, champion: Files, candidate: Files) -> None:
         self.setup.artifact.encode(candidate)  # refuses what could not be saved
@@ -5776,7 +6492,7 @@ class NarrowIteration(Iteration):
         """Apply and guard each candidate. One that fails either is refused, and the rest go on."""
         state = self.ledger.state
         judged = {digest(state.original.files)}
-        for attempt in state.attempts:
+        for attempt in state.history:
             if attempt.outcome in ("kept", "lost", "outscored"):
                 judged.add(attempt.digest)
 
@@ -5784,6 +6500,7 @@ class NarrowIteration(Iteration):
         for draft in drafts:
             try:
                 files = draft.apply_to(self.champion.files)
+                self.refuse_unwanted(draft.candidate, files)
                 fingerprint = digest(files)
                 if fingerprint in judged:
                     raise Refused("repeats a text that was already judged")
@@ -5869,7 +6586,8 @@ class NarrowIteration(Iteration):
 
         row = dataclasses.replace(row, status="keep")
         trailers = self.trailers(f"{number(before)} -> {number(after)}")
-        commit = Commit(challenger.files, f"{description}\n\n{explain(verdict)}\n\n{trailers}")
+        message = f"{description}\n\n{explain(verdict)}\n\n{trailers}"
+        commit = Commit(challenger.files, message, challenger.as_attempt(self.number))
         return self.ledger.keep(row, attempts, [commit], challenger.score)
 
     def attempts(self, drafts: Sequence[Draft], challenger: Draft | None = None) -> list[Attempt]:
@@ -5948,6 +6666,15 @@ def queued(state: State) -> list[Candidate]:
     return candidates
 
 
+def is_ours(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> bool:
+    """Whether the author is not the last to have written where this patch does."""
+    written = [Span(start, start + len(new)) for start, _, new in patch]
+    for step, places in reversed(footprints):
+        if any(touches(span, places) for span in written):
+            return step.attempt is not None
+    return True
+
+
 def last_copies(fix: Fix, before: str, after: str) -> list[str]:
     """What a fix leaves in the text by itself, but removes now that others cut the other copies."""
     alone = only_text(fix.files)
@@ -6019,6 +6746,7 @@ class WideIteration(Iteration):
         for fix in fixes:
             try:
                 fix.place(self.champion.files, page)
+                self.refuse_unwanted(fix.candidate, fix.files)
                 self.refuse_a_repeat(fix)
                 rivals = [other for other in ready if collide(fix.quoted, other.quoted)]
                 if rivals:
@@ -6035,7 +6763,7 @@ class WideIteration(Iteration):
         fingerprint = fix.fingerprint()
         undone = fix.fingerprint_undone()
         failures = 0
-        for attempt in self.ledger.state.attempts:
+        for attempt in self.ledger.state.history:
             same_words = bool(attempt.edits) and attempt.edits == fix.candidate.edits
             is_the_same = same_words or attempt.digest == fingerprint
             if is_the_same and attempt.outcome in ("lost", "held"):
@@ -6147,25 +6875,34 @@ class WideIteration(Iteration):
             return self.ledger.record(row, attempts)
 
         score = self.score(layers[-1].files)
-        kept = []
+        [path] = self.champion.files
         commits = []
         for fix, patch, files in layers:
-            keep = Keep(brief(fix.candidate.description, 100) or "edit", patch, fix.cautions)
-            body = [plain(fix.reason), *(f"Warning: it {plain(text)}." for text in fix.cautions)]
             scores = ""
             if fix is layers[-1].fix:  # the texts before it were not scored
                 scores = f"{number(before)} -> {number(score.value)}, "
                 scores += f"over {counted(len(layers), 'edit')}"
-            message = "\n\n".join([keep.description, "\n".join(body), self.trailers(scores)])
-            kept.append(keep)
-            commits.append(Commit(files, message))
+            subject = brief(fix.candidate.description, 100) or "edit"
+            body = [plain(fix.reason), *(f"Warning: it {plain(text)}." for text in fix.cautions)]
+            message = "\n\n".join([subject, "\n".join(body), self.trailers(scores)])
+            attempt = fix.as_attempt(self.number)
+            commits.append(Commit(files, message, attempt, {path: patch}, fix.cautions))
 
-        description = kept[0].description
-        if len(kept) > 1:
-            description = f"{brief(description, 70)}, and {len(kept) - 1} more"
+        description = brief(commits[0].attempt.description, 100) or "edit"
+        if len(commits) > 1:
+            description = f"{brief(description, 70)}, and {len(commits) - 1} more"
         delta = round(score.value - before, 12)
-        row = Row(self.number, "", score.value, delta, "keep", description, reason=tally)
-        return self.ledger.keep(row, attempts, commits, score, kept)
+        row = Row(
+            self.number,
+            "",
+            score.value,
+            delta,
+            "keep",
+            description,
+            reason=tally,
+            edits=len(commits),
+        )
+        return self.ledger.keep(row, attempts, commits, score)
 
     def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
         attempts = []
@@ -6176,13 +6913,14 @@ class WideIteration(Iteration):
 
     def conclude(self) -> Verdict:
         state = self.ledger.state
-        original = only_text(state.original.files)
-        if len(state.kept) == state.keeps:
-            patches = separate_changes(original, [keep.patch for keep in state.kept])
-        else:  # some were kept one at a time, which leaves no patch
-            patches = [[part] for part in patch_between(original, only_text(self.champion.files))]
+        [path] = self.champion.files
+        patches = self.ledger.changes_since(path, state.original.files[path])
+        everything = list(itertools.chain(*patches))
+        footprints = self.ledger.footprints(path)
+        # What the author reworded is not ours to prove.
+        patches = [patch for patch in patches if is_ours(shifted(patch, everything), footprints)]
         if not patches:
-            return Verdict(False, "the keeps cancel out")
+            return Verdict(False, "every change is the author's own")
         return self.judge.conclude_on(state.original, self.champion, patches)
 
 
@@ -6212,7 +6950,7 @@ class Loop:
         """Returns the stop reason. Raises RunFailed where the climb cannot go on."""
         try:
             stop = self.ascend()
-            if self.ledger.saved:
+            if self.can_conclude(stop):
                 self.ledger.conclude(self.final_verdict())
         except Unfit:
             self.journal.clear()  # or a better model of the same name would never be asked
@@ -6235,6 +6973,8 @@ class Loop:
         self.report.expectation(self.judge.cost, self.iteration().cost())
         if not self.ledger.saved:
             self.score_baseline()
+        if self.ledger.state.unmeasured:
+            self.measure_again()
         resumed_at = self.ledger.next_iteration()
         self.calls.reserve = self.judge.cost.verdict
         while not (stop := self.stop_reason(resumed_at)):
@@ -6251,6 +6991,19 @@ class Loop:
         self.report.row(self.ledger.start(baseline, self.judge.minimize))
         self.console.say(self.judge.remarks(baseline, final=False))
 
+    def measure_again(self) -> None:
+        """Score the texts that the author has changed."""
+        self.console.step("Scoring the text as it now stands")
+        state = self.ledger.state
+        champion = Version(state.champion.files, self.judge.score(state.champion.files, None))
+        original = state.original
+        if not state.has_result:
+            original = champion
+        elif "original" in state.unmeasured:
+            original = Version(original.files, self.judge.score(original.files, None))
+        self.ledger.amend(original=original, champion=champion, unmeasured=())
+        self.console.say(f"The text on the branch now scores {number(champion.score.value)}.")
+
     def stop_reason(self, resumed_at: int) -> str:
         state = self.ledger.state
         latest = [row.status for row in state.rows[resumed_at:][-CRASH_LIMIT:]]
@@ -6259,9 +7012,10 @@ class Loop:
         with suppress(FileNotFoundError):
             run_file(self.settings, "stop").unlink()
             return "stop-file"
-        if self.reached_threshold():
+        has_just_been_asked_again = state.allowed_from == self.ledger.next_iteration()
+        if self.reached_threshold() and not has_just_been_asked_again:
             return "threshold"
-        if state.iterations >= self.settings.max_iterations:
+        if state.iterations_used >= self.settings.max_iterations:
             return "max-iterations"
         if state.discards_since_keep >= self.settings.patience:
             return "plateau"
@@ -6275,11 +7029,17 @@ class Loop:
             return score <= self.settings.threshold
         return score >= self.settings.threshold
 
+    def can_conclude(self, stop: str) -> bool:
+        state = self.ledger.saved
+        if not state or state.unmeasured:
+            return False
+        return state.has_result or stop != "crashes"  # an outage is no evidence of no gain
+
     def final_verdict(self) -> Verdict:
         state = self.ledger.state
         if state.verdict:
             return state.verdict
-        if not state.keeps:
+        if not state.has_result:
             return Verdict(False, "nothing was kept")
         self.console.step("Comparing the result with the original")
         self.calls.reserve = 0
@@ -6428,8 +7188,8 @@ class Run:
 
     @property
     def only_applies(self) -> bool:
-        """With --apply, a file that was edited since the climb is merged and not climbed."""
-        return self.settings.apply and bool(self._ledger.drifted)
+        """With --apply, a file or a branch that was changed since is merged and not climbed."""
+        return self.settings.apply and (bool(self._ledger.drifted) or self._ledger.was_moved())
 
     def model(self, role: str, name: str = "") -> Model:
         """The model of that name, or else the one that the flags or the environment give."""
@@ -6465,6 +7225,48 @@ class Run:
     def identify(self, **identity: str) -> None:
         """Add what is known only after `begin` to the identity of a run that has no baseline."""
         self._ledger.identity = {**self._ledger.identity, **identity}
+
+    def revision(self) -> Revision:
+        """The branch as it now stands, for the author to change."""
+        if not self.state:
+            raise InputError(f"There is no run named {self.settings.tag!r} yet. See --status.")
+        if self._ledger.was_moved():
+            Revision(self._ledger).follow_branch()
+            self.say(f"{self._ledger.branch} was changed with git, so it is taken as it stands.")
+        tip = self._artifact.repository.resolve(self._ledger.ref)
+        if tip != self.state.tip:
+            self._ledger.finish_last_step(tip)
+        return Revision(self._ledger)
+
+    @property
+    def was_edited(self) -> bool:
+        """Whether the author has changed the working files since they last agreed with the run."""
+        state = self.state
+        if not state:
+            return False
+        if state.base is None:  # any version of the branch may have been applied
+            return bool(self._ledger.drifted)
+        return self.files not in (state.base, state.original.files, state.champion.files)
+
+    def go_on(self) -> None:
+        """Take in what the author has done since the last run: to the branch, and to the files."""
+        if not self.state or self.files.keys() != self.state.original.files.keys():
+            return
+        was_edited = self.was_edited
+        revision = self.revision()
+        if was_edited:
+            gave_way = revision.take_in(self.files)
+            self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
+            for description in gave_way:
+                self.say(f'Your words stand in the place of "{description}".')
+
+    def brief_with(self, goal: str, context: str) -> None:
+        """Have a finished run look again where it has not had this goal or context."""
+        if self._ledger.brief_with(goal, context):
+            self.say("The goal or the context is new, so the run looks again.")
+
+    def say_what_is_next(self) -> None:
+        self._report.next_steps(self._ledger.state)
 
     def climb(self, judge: Judge, propose: Propose) -> Outcome:
         setup = Setup(
@@ -6503,8 +7305,12 @@ class Run:
 
     def apply(self) -> int:
         """Honour --apply without climbing. Returns the exit status."""
-        self._report.outcome(self._outcome("apply"))
+        self.revision()  # so that what is written is what the branch holds
+        self.print_outcome("apply")
         return 0 if self._write_result() else 1
+
+    def print_outcome(self, stop: str) -> None:
+        self._report.outcome(self._outcome(stop))
 
     def _summarise(self, outcome: Outcome, judge: Judge) -> None:
         self.outcome = outcome
@@ -6513,15 +7319,18 @@ class Run:
     def _write_result(self) -> bool:
         """Write the result into the working files. False where it is neither proven nor forced."""
         state = self._ledger.state
-        if state.keeps and not state.improved and not self.settings.force:
+        is_allowed = state.improved or state.approved or self.settings.force
+        if state.has_result and not is_allowed:
             self.say(
                 "Not applied: the result is not proven better than the original. "
-                "Add --force to apply it anyway."
+                "Add --force to apply it anyway, or go through it with --review."
             )
             return False
-        merged = self._ledger.merged_result() if state.keeps else {}
+        # With no keep left, a file that had them applied is given back its original.
+        merged = self._ledger.merged_result() if state.keeps or state.steps is not None else {}
         if merged:
             self._artifact.write(merged)
+            self._ledger.amend(base=state.champion.files)
             self.say(f"Applied to {', '.join(merged)}.")
         else:
             self.say("There is nothing to apply.")
@@ -6543,8 +7352,8 @@ class Run:
             return outcome
         return dataclasses.replace(
             outcome,
-            baseline=self.state.original.score.value,
-            score=self.state.champion.score.value,
+            baseline=self.state.baseline,
+            score=self.state.score,
             keeps=self.state.keeps,
             verdict=VERDICTS[self.state.improved],
         )
@@ -6813,13 +7622,361 @@ class Guards:
 
 
 # --------------------------------------------------------------------------------------------------
+# The review
+
+CHOICES = {"k": "keep", "y": "keep", "d": "drop", "n": "drop", "e": "edit", "a": "all", "q": "quit"}
+QUESTION = "[k]eep, [d]rop, [e]dit, take [a]ll the rest, or [q]uit? "
+HELP = """k  keep this edit, or take it if it is held
+d  drop it; it is never offered again
+e  reword it in $EDITOR
+a  keep this one and the other keeps; or, among the held edits, take those that are left
+q  stop here; what you have decided so far is saved"""
+TRAILER = re.compile(r"(?m)^(Score|Judge|Mutator): .*")
+
+
+class Review:
+    """Shows each keep and then each held edit, and asks the author what to do with it."""
+
+    def __init__(self, revision: Revision, console: Console) -> None:
+        self.revision = revision
+        self.console = console
+
+    def walk(self) -> bool:
+        """Returns whether the author went through to the end."""
+        keeps = self.revision.keeps
+        held = self.revision.held
+        for n, keep in enumerate(keeps, 1):
+            if keep not in self.revision.keeps:  # it built on one that was dropped
+                continue
+            choice = self.decide(keep, f"Keep {n} of {len(keeps)}")
+            if choice == "all" and held:
+                self.console.say(f"Left as they are: {counted(len(held), 'held edit')}.")
+            if choice in ("all", "quit"):
+                return choice == "all"
+        choice = ""
+        for n, index in enumerate(held, 1):
+            choice = self.decide(index, f"Held {n} of {len(held)}", take_it=choice == "all")
+            if choice == "quit":
+                return False
+        return True
+
+    def decide(self, index: int, title: str, take_it: bool = False) -> str:
+        """Show one edit, and ask until the author's choice has been carried out."""
+        attempt = self.revision.attempts[index]
+        self.console.write(f"\n{self.console.paint(f'{title}: {attempt.description}', 'bold')}\n")
+        try:
+            self.show(index)
+        except Refused as refusal:
+            self.console.say(f"It cannot be taken: {refusal}.")
+            return "all" if take_it else "keep"
+        while True:
+            choice = "all" if take_it else self.ask()
+            try:
+                self.carry_out(choice, index)
+            except Refused as refusal:
+                self.console.say(f"That cannot be done: {refusal}.")
+            else:
+                return choice
+
+    def show(self, index: int) -> None:
+        before, after = self.revision.either_side(index)
+        for path, text in after.items():
+            old = before.get(path, "")
+            if text != old and len(after) > 1:
+                self.console.say(path)
+            page = Page(old)
+            patch = patch_between(old, text)
+            # One sentence more on either side gives the change its context.
+            spans = joined(page.sentences_around(start - 1, end + 1) for start, end, _ in patch)
+            for passage in page.passages_at(spans, patch):
+                self.console.write(self.console.word_diff(passage.old, passage.new) + "\n")
+        self.console.write(self.console.paint(self.reasons(index), "dim") + "\n")
+
+    def reasons(self, index: int) -> str:
+        attempt = self.revision.attempts[index]
+        if attempt.outcome == "held":
+            return f"Held, since it {attempt.reason}"
+        # The commit has the judge's reason, with any lost fact or warning.
+        message = self.revision.ledger.repository.message(self.revision.step_of(index).commit)
+        body = TRAILER.sub("", message.partition("\n\n")[2]).strip()
+        return f"Why: {body or attempt.reason}"
+
+    def ask(self) -> str:
+        while True:
+            answer = self.prompt(QUESTION)
+            if answer is None:
+                return "quit"
+            if answer in CHOICES.values():
+                return answer
+            if answer in CHOICES:
+                return CHOICES[answer]
+            self.console.say(HELP)
+
+    def prompt(self, question: str) -> str | None:
+        """The author's answer, in lower case; None at the end of the input."""
+        print(question, end="", file=self.console.stream, flush=True)
+        line = sys.stdin.readline()
+        if not line or not sys.stdin.isatty():  # no terminal has echoed a line end
+            print(file=self.console.stream)
+        return line.strip().lower() if line else None
+
+    def carry_out(self, choice: str, index: int) -> None:
+        revision = self.revision
+        is_held = revision.attempts[index].outcome == "held"
+        if choice == "edit":
+            self.reword(index)
+        elif choice == "drop" and is_held:
+            revision.decline(index)
+        elif choice == "drop":
+            for dependant in revision.drop(index):
+                description = revision.attempts[dependant].description
+                self.console.say(f'"{description}" builds on it, so it is off the branch too.')
+        elif choice in ("keep", "all") and is_held:
+            revision.take(index)
+
+    def reword(self, index: int) -> None:
+        """Have the author write this edit's sentences, as they now stand on the branch."""
+        trial = self.revision.copy()
+        if trial.attempts[index].outcome == "held":
+            trial.take(index)
+        step = trial.step_of(index)
+        files = dict(trial.files)
+        for path in step.patches:
+            places = weave_of(path, trial.ledger.first, trial.steps).footprint(
+                trial.steps.index(step) + 1
+            )
+            files[path] = edited_by_author(path, files[path], places)
+        if files != trial.files:
+            trial.add_own(files, f"Reword: {step.description}")
+        self.revision.become(trial)
+
+
+def edited_by_author(path: str, text: str, places: Patch) -> str:
+    """The text, after the author has had the sentences at these places in an editor."""
+    page = Page(text)
+    spans = []
+    for span in joined(
+        page.sentences_around(start, max(end, start + 1)) for start, end, _ in places
+    ):
+        spans.append(Span(span.start, span.end - len(trailing_space(page[span]))))
+    if not spans:
+        raise Refused("nothing is left of it in the text")
+    shown = GAP.join(lf(page[span]) for span in spans) + "\n"
+    written = run_editor(PurePosixPath(path).name, shown).removesuffix("\n").split(GAP)
+    if len(written) != len(spans):
+        raise Refused(f"the {len(spans)} passages must keep the [...] lines between them")
+    patch = [
+        Splice(span.start, span.end, with_line_ends_of(text, span, new))
+        for span, new in zip(spans, written, strict=True)
+    ]
+    return apply_patch(text, patch)
+
+
+def run_editor(name: str, text: str) -> str:
+    """What the author makes of a text in $VISUAL or $EDITOR. Raises Refused."""
+    editor = env_value("VISUAL") or env_value("EDITOR") or "vi"
+    with temporary_folder() as folder:
+        file = folder / name
+        file.write_bytes(text.encode())
+        try:  # as in git, the variable may hold arguments too
+            subprocess.run([*shlex.split(editor), file], check=True)
+            return read_text(file)
+        except (OSError, ValueError, InputError, subprocess.CalledProcessError) as error:
+            raise Refused(f"{editor} failed ({brief(str(error), 80)}); set EDITOR") from error
+
+
+def review(run: Run) -> int:
+    """Walk through a run's edits, and offer to apply the result."""
+    revision = run.revision()
+    if not revision.keeps and not revision.held:
+        run.say("There is nothing to review.")
+        return finish_revising(run)
+    revision.ledger.check_branch_is_free()
+    walker = Review(revision, run.console)
+    finished = False
+    try:
+        finished = walker.walk()
+    finally:  # Ctrl-C loses no decision
+        save_revision(run, revision, approved=finished)
+    if finished and not run.settings.apply and revision.ledger.has_something_to_apply():
+        names_shown = plain(", ".join(run.files))
+        if walker.prompt(f"Apply the result to {names_shown}? [y/N] ") in ("y", "yes"):
+            return run.apply()
+    return finish_revising(run)
+
+
+def revise(run: Run, drop: Sequence[int], take: Sequence[int]) -> int:
+    """Drop keeps and take held edits, by their numbers in --status: all of them, or none."""
+    revision = run.revision()
+    keeps = by_number(revision.keeps, drop, "keep")
+    held = by_number(revision.held, take, "held edit")
+    numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
+    lines = []
+    for n, keep in sorted(keeps.items(), reverse=True):  # a later one may build on an earlier
+        try:
+            dependants = revision.drop(keep)
+        except Refused as refusal:
+            raise InputError(f"Keep {n} cannot be dropped: {refusal}. Edit the file.") from refusal
+        lines.append(f"Dropped keep {n}: {revision.attempts[keep].description}")
+        for later in dependants:
+            lines.append(
+                f"Keep {numbers[later]} needs keep {n}, so it is off the branch too, and held: "
+                f"{revision.attempts[later].description}"
+            )
+    for n, index in held.items():
+        try:
+            revision.take(index)
+        except Refused as refusal:
+            raise InputError(
+                f"Held edit {n} cannot be taken: {refusal}. Edit the file."
+            ) from refusal
+        lines.append(f"Took held edit {n}: {revision.attempts[index].description}")
+    save_revision(run, revision, approved=False, lines=lines)
+    return finish_revising(run)
+
+
+def by_number(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:
+    for n in numbers:
+        if n > len(indexes):
+            raise InputError(
+                f"There is no {noun} {n}: the run has {counted(len(indexes), noun)}. See --status."
+            )
+    return {n: indexes[n - 1] for n in numbers}
+
+
+def save_revision(run: Run, revision: Revision, approved: bool, lines: Sequence[str] = ()) -> None:
+    before = revision.state.champion.files
+    old_branch = revision.save() if revision.is_changed else ""
+    if approved:
+        revision.ledger.amend(approved=True)
+    run.say("\n".join(lines))
+    if revision.files == before:
+        return
+    run.say(f"\n{revision.ledger.branch} now has {counted(len(revision.keeps), 'keep')}.")
+    if old_branch:
+        run.say(f"They are numbered afresh. The branch as it was is kept as {old_branch}.")
+    for path, text in revision.files.items():
+        fault = syntax_fault(path, lf(text))
+        if fault and not syntax_fault(path, lf(before.get(path, ""))):
+            run.say(f"Warning: the syntax of {path} is now broken: {fault}")
+
+
+def finish_revising(run: Run) -> int:
+    if run.settings.apply:
+        return run.apply()
+    run.print_outcome("review")
+    run.say_what_is_next()
+    return 0
+
+
+# --------------------------------------------------------------------------------------------------
+# Status
+
+STATUS_COLUMNS = COLUMNS[:6]
+NUMERIC_FIELDS = ("number", "iteration", "iterations", "keeps", "baseline", "score", "delta")
+
+
+def show_status(tag: str | None, as_json: bool) -> int:
+    """Show one run's rows and totals, or with no tag the totals of every run."""
+    settings = Settings(tag or "all")
+    paths = sorted(settings.results.glob(f"{tag or '*'}.tsv"))
+    logs = {path.stem: read_log(path) for path in paths}
+    states = {name: peek(settings.results / f"{name}.state.json") for name in logs}
+    runs = [totals(name, log, states[name]) for name, log in logs.items() if log]
+    rows = []
+    keeps: list[dict[str, str]] = []
+    held: list[dict[str, str]] = []
+    if tag:
+        if not runs:
+            raise InputError(
+                f"There is no run named {tag!r} in {settings.results}. "
+                "Leave out --tag to list the runs."
+            )
+        rows = [{name: row[name] for name in STATUS_COLUMNS} for row in logs[tag]]
+        if state := states[tag]:
+            keeps = list_keeps(state)
+            held = list_held(state)
+
+    if as_json:
+        lists = {"runs": runs, "rows": rows, "keeps": keeps, "held": held}
+        print(json.dumps({name: with_numbers(records) for name, records in lists.items()}))
+    elif not runs:
+        print(f"There are no runs in {settings.results}.")
+    else:
+        tables = [format_table(records) for records in (rows, runs) if records]
+        if keeps:
+            tables.append(f"Keeps, for --drop:\n{format_table(keeps)}")
+        if held:
+            tables.append(f"Held, for --take:\n{format_table(held)}")
+        Console(settings).say("\n\n".join(tables))
+    return 0
+
+
+def list_keeps(state: State) -> list[dict[str, str]]:
+    if state.steps is None:
+        kept = [attempt for attempt in state.attempts if attempt.outcome == "kept"]
+        commits = [state.rows[attempt.iteration].commit for attempt in kept]
+    else:
+        kept = [state.attempts[step.attempt] for step in state.steps if step.attempt is not None]
+        commits = [step.commit for step in state.steps if step.attempt is not None]
+    return [
+        {"number": str(n), "commit": commit[:SHORT_COMMIT], "description": attempt.description}
+        for n, (attempt, commit) in enumerate(zip(kept, commits, strict=True), 1)
+    ]
+
+
+def list_held(state: State) -> list[dict[str, str]]:
+    return [
+        {"number": str(n), "description": attempt.description, "reason": attempt.reason}
+        for n, attempt in enumerate(state.held, 1)
+    ]
+
+
+def totals(tag: str, log: Sequence[Mapping[str, str]], state: State | None) -> dict[str, str]:
+    baseline = log[0]
+    kept = [row for row in log if row["status"] == "keep"]
+    champion = kept[-1] if kept else baseline
+    record = {
+        "tag": tag,
+        "iterations": log[-1]["iteration"],
+        "keeps": str(sum(int(row.get("edits") or 1) for row in kept)),
+        "baseline": baseline["score"],
+        "score": champion["score"],
+        "verdict": log[-1].get("verdict") or "unfinished",
+    }
+    if state and state.steps is not None:  # the author may have changed it since the log's last row
+        record["keeps"] = str(state.keeps)
+        record["baseline"] = number(state.baseline)
+        record["score"] = number(state.score)
+        if state.unmeasured:
+            record["verdict"] = "unchecked"
+    return record
+
+
+def with_numbers(records: Sequence[Mapping[str, str]]) -> list[dict[str, Any]]:
+    """Records from a log, with their numbers as numbers."""
+    converted: list[dict[str, Any]] = [dict(record) for record in records]
+    for record in converted:
+        for name in NUMERIC_FIELDS:
+            if name in record:
+                record[name] = json.loads(record[name] or "null")
+    return converted
+
+
+def format_table(records: Sequence[Mapping[str, str]]) -> str:
+    lines = [list(records[0])]
+    for record in records:
+        lines.append([plain(value) for value in record.values()])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+# --------------------------------------------------------------------------------------------------
 # The command line
 
 STDIN = "-"
 WIDE_EDITS = 20  # for `improve FILE`
 SMALLEST_FULL_BUDGET = 12  # calls: a rubric, two scores, a proposal, and two sweeps twice
-STATUS_COLUMNS = COLUMNS[:6]
-NUMERIC_FIELDS = ("iteration", "iterations", "keeps", "baseline", "score", "delta")
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -6961,63 +8118,6 @@ class Parser(argparse.ArgumentParser):
             return 130
 
 
-def show_status(tag: str | None, as_json: bool) -> int:
-    """Show one run's rows and totals, or with no tag the totals of every run."""
-    settings = Settings(tag or "all")
-    paths = sorted(settings.results.glob(f"{tag or '*'}.tsv"))
-    logs = {path.stem: read_log(path) for path in paths}
-    runs = [totals(name, log) for name, log in logs.items() if log]
-    rows = []
-    if tag:
-        if not runs:
-            raise InputError(
-                f"There is no run named {tag!r} in {settings.results}. "
-                "Leave out --tag to list the runs."
-            )
-        rows = [{name: row[name] for name in STATUS_COLUMNS} for row in logs[tag]]
-
-    if as_json:
-        print(json.dumps({"runs": with_numbers(runs), "rows": with_numbers(rows)}))
-    elif not runs:
-        print(f"There are no runs in {settings.results}.")
-    else:
-        tables = [format_table(records) for records in (rows, runs) if records]
-        Console(settings).say("\n\n".join(tables))
-    return 0
-
-
-def totals(tag: str, log: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    baseline = log[0]
-    kept = [row for row in log if row["status"] == "keep"]
-    champion = kept[-1] if kept else baseline
-    return {
-        "tag": tag,
-        "iterations": log[-1]["iteration"],
-        "keeps": str(sum(int(row.get("edits") or 1) for row in kept)),
-        "baseline": baseline["score"],
-        "score": champion["score"],
-        "verdict": log[-1].get("verdict") or "unfinished",
-    }
-
-
-def with_numbers(records: Sequence[Mapping[str, str]]) -> list[dict[str, Any]]:
-    """Records from a log, with their numbers as numbers."""
-    converted: list[dict[str, Any]] = [dict(record) for record in records]
-    for record in converted:
-        for name in NUMERIC_FIELDS:
-            if name in record:
-                record[name] = json.loads(record[name] or "null")
-    return converted
-
-
-def format_table(records: Sequence[Mapping[str, str]]) -> str:
-    lines = [list(records[0])]
-    for record in records:
-        lines.append([plain(value) for value in record.values()])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
 def own_settings(args: argparse.Namespace) -> Settings:
     return dataclasses.replace(Settings.from_args(args), edits=args.edits, piped=args.file == STDIN)
 
@@ -7072,6 +8172,7 @@ def judge_for(
     if model.small:
         return SmallJudge(model, rubric, guards, run.memory, **options)
     options["passes"] = args.eval_runs
+    options["taste"] = taste_of(run.state.attempts) if run.state else ""
     if args.file or run.settings.edits > 1:  # the prompts of plain --artifact are promised
         options["goal"] = args.goal
     if run.settings.edits > 1:
@@ -7094,9 +8195,12 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     rubric = known_rubric(args.criteria, run)
     mutator = run.model("mutator")
     evaluator = run.model("evaluator")
+    if args.file:
+        run.go_on()
     guards = Guards.from_args(args, run)
 
     begin_with(rubric, args.criteria, run)
+    run.brief_with(args.goal, guards.context)
     mutator.start()
     evaluator.start()
     rubric = rubric or new_rubric(run, evaluator, args.goal)
@@ -7116,8 +8220,8 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
 
 def climb_stdin(args: argparse.Namespace) -> int:
     """Improve the text on stdin. Whatever goes wrong, stdout gets a whole text."""
-    if args.apply:
-        raise InputError("With -, the result goes to stdout. Leave out --apply.")
+    if args.apply or revises(args):
+        raise InputError("With -, the result goes to stdout. To apply or review it, give a file.")
     data = sys.stdin.buffer.read()
     if not data.strip():
         raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
@@ -7147,19 +8251,52 @@ def climb_stdin(args: argparse.Namespace) -> int:
             print(json.dumps({**vars(outcome), "text": text}))
 
 
+def revises(args: argparse.Namespace) -> bool:
+    return bool(args.review or args.drop or args.take)
+
+
 def climb_artifact(args: argparse.Namespace) -> int:
     """The `improve` command."""
     if args.file == STDIN:
         return climb_stdin(args)
-    if not args.artifact:
-        if not args.apply:
-            raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
-        with Run(Settings.from_args(args)) as run:
-            return run.apply()
-    with Run(own_settings(args), [args.artifact], anywhere=bool(args.file)) as run:
-        if run.only_applies:
+    if not args.artifact and not args.apply and not revises(args):
+        raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
+    paths = [args.artifact] if args.artifact else []
+    with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
+        if args.drop or args.take:
+            return revise(run, args.drop, args.take)
+        if args.review:
+            if args.artifact and has_more_to_climb(run, args):
+                climb_before_review(run, args)
+            return review(run)
+        if not args.artifact or run.only_applies:
             return run.apply()
         return climb_text(run, args)
+
+
+def has_more_to_climb(run: Run, args: argparse.Namespace) -> bool:
+    state = run.state
+    if not state or args.goal or args.context or run.was_edited:
+        return True
+    return not state.verdict and not state.unmeasured  # it was interrupted
+
+
+def climb_before_review(run: Run, args: argparse.Namespace) -> None:
+    """The review has the last word, so --apply and --json wait for it."""
+    settings = run.settings
+    run.settings = dataclasses.replace(settings, apply=False, json=False)
+    try:
+        climb_text(run, args)
+    finally:
+        run.settings = settings
+
+
+def numbers_list(text: str) -> list[int]:
+    """An argument type for "2" or "2,5"."""
+    numbers = text.replace(",", " ").split()
+    if not numbers or not all(n.isdecimal() and int(n) > 0 for n in numbers):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers from 1, such as 2,5")
+    return [int(n) for n in numbers]
 
 
 def tag_for(file: Path, results: Path) -> str:
@@ -7215,6 +8352,11 @@ class ArtifactParser(Parser):
             "--eval-runs", default=2, help="passes averaged in a score (1; with --edits 1, 2)"
         )
         add_count("--sweeps", default=2, help="both-order sweeps to win, all (%(default)s)")
+        add = self.add_argument_group("your say").add_argument
+        add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N")
+        add("--review", action="store_true", help="go through the edits: keep, drop or reword each")
+        add_numbers("--drop", help="take these keeps off the branch (--status numbers them)")
+        add_numbers("--take", help="commit these held edits")
         self.add_run_flags()
         self.add_guard_flags()
         self.set_defaults(given=set())
@@ -7222,6 +8364,8 @@ class ArtifactParser(Parser):
     def complete(self, args: argparse.Namespace) -> None:
         if args.file and args.artifact:
             self.error("FILE and --artifact name the same thing; give only one")
+        if (args.drop or args.take) and (args.review or args.restart):
+            self.error("--drop and --take go with neither --review nor --restart")
         if args.file:
             args.artifact = args.file
             if "edits" not in args.given:

@@ -3,11 +3,15 @@
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from speed import command, slow, standin
+from speed import ROOT, command, slow
+
+sys.path.insert(0, str(ROOT / "tests"))
+import standin
 from wide_kit import Editor, page
 
 NARROW = ("--edits", "1", "--max-iterations", "30", "--threshold", "100")

@@ -91,7 +91,7 @@ def try_command(args: argparse.Namespace) -> int:
     with Run(settings_for_variants(args, artifact, len(texts)), [artifact]) as run:
         if run.only_applies:
             remedy = "Use --restart, or another --tag."
-            raise InputError(f"{artifact} has changed since this run began. {remedy}")
+            raise InputError(f"{artifact} or its branch has changed since this run began. {remedy}")
         suite = load_suite(args, project, run)
         guards = Guards.from_args(args, run)
         begin(args, project, run, suite)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from improve import (
     digest,
     plain,
     read_text,
+    temporary_folder,
 )
 
 from .analysis import analyse, gather_evidence, share_passed, table
@@ -72,8 +72,8 @@ def shared_settings() -> Settings:
 def measuring_run(args: argparse.Namespace, artifact: Path) -> Iterator[Run]:
     """A run that is never begun, for its models and scratch copies. It leaves no branch or log."""
     tag = f"measure-{digest(str(artifact.resolve()))[:8]}"
-    with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(tag, workers=args.workers, json=args.json, results=Path(folder))
+    with temporary_folder() as folder:
+        settings = Settings(tag, workers=args.workers, json=args.json, results=folder)
         with Run(settings, [artifact]) as run:
             try:
                 yield run

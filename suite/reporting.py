@@ -24,9 +24,11 @@ def report_command(args: argparse.Namespace) -> int:
     sections = [
         f"# improve/{args.tag}",
         f"Verdict: {describe_verdict(state.verdict)}",
-        f"Score: {original.score.value:g} -> {result.score.value:g}, keeps: {state.keeps}",
+        f"Score: {describe_score(state.baseline)} -> {describe_score(state.score)}, "
+        f"keeps: {state.keeps}",
     ]
-    if "cases" in original.score.evidence:  # a metric's run has none
+    has_cases = "cases" in original.score.evidence  # a metric's run has none
+    if has_cases and state.score is not None:
         rates = table({"original": evidence_of(original), "result": evidence_of(result)})
         sections += ["## On the cases that were climbed", code_block(rates)]
     if state.attempts:
@@ -35,6 +37,12 @@ def report_command(args: argparse.Namespace) -> int:
         sections += ["## The change", code_block(diff, "diff")]
     print(plain("\n\n".join(sections), lines=True))
     return 0
+
+
+def describe_score(score: float | None) -> str:
+    if score is None:  # the author has changed the branch since
+        return "not measured"
+    return f"{score:g}"
 
 
 def describe_verdict(verdict: Verdict | None) -> str:

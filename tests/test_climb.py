@@ -251,7 +251,7 @@ def test_three_iterations_with_nothing_judged_fail_the_run(repo, service, no_wai
     assert (result.code, result.json["stop_reason"]) == (1, "crashes")
     assert repo.statuses() == ["baseline", "crash", "crash", "crash"]
     service.script = lambda request: None
-    assert repo.climb("--max-iterations", 4, "--json").json["keeps"] == 1
+    assert repo.climb("--max-iterations", 4, "--json").json["keeps"] == 4
 
 
 class Counting(improve.Judge):

@@ -89,7 +89,9 @@ def test_a_weave_gives_back_every_version_and_the_separate_changes_make_the_last
             versions.append(apply_patch(versions[-1], steps[-1]))
         for count, version in enumerate(versions):
             assert weave.text(range(1, count + 1)) == version
-        changes = separate_changes(versions[0], steps)
+        changes = separate_changes(
+            versions[0], versions[-1], [weave.footprint(n) for n in weave.needs]
+        )
         assert apply_patch(versions[0], itertools.chain(*changes)) == versions[-1]
 
 

@@ -174,8 +174,7 @@ def announce_cost(run: Run, judge: VoiceJudge, size: int) -> None:
     once = size * judge.renders.verdict
     iterations_left = run.settings.max_iterations
     if run.state:
-        iterations_done = len(run.state.rows) - 1  # the first row is the baseline
-        iterations_left = max(0, iterations_left - iterations_done)
+        iterations_left = max(0, iterations_left - run.state.iterations_used)
     else:
         once += size * judge.renders.baseline
         least = once + each_iteration

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import tempfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from improve import (
     Unjudged,
     plain,
     read_text,
+    temporary_folder,
     write_whole,
 )
 
@@ -32,8 +32,8 @@ def say(args: argparse.Namespace) -> int:
         raise InputError(f"Cannot write {out}. Give a .wav or .mp3 file in a folder that exists.")
     words = read_words(args)
     delivery = read_delivery(args, words)
-    with closing(speaker_for(delivery)) as speaker, tempfile.TemporaryDirectory() as folder:
-        takes = Takes(speaker, words, lambda: Path(folder), Calls(Settings("say"), tell))
+    with closing(speaker_for(delivery)) as speaker, temporary_folder() as folder:
+        takes = Takes(speaker, words, lambda: folder, Calls(Settings("say"), tell))
         with as_input(args.script or "--text"):
             size = takes.size(delivery)
         if speaker.paid:

@@ -5,13 +5,12 @@ A mark is a pause, such as [pause 0.4], or a tag, such as [curious].
 
 import itertools
 import re
-import tempfile
 import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Literal
 
-from improve import InputError, Refused, RunFailed, read_text, run_git
+from improve import InputError, Refused, RunFailed, read_text, run_git, temporary_folder
 
 Break = Literal["sentence", "clause"]
 
@@ -222,7 +221,7 @@ def ask_git(source: str, command: str, *args: str) -> bytes:
 
 def decode_blob(blob: bytes, source: str) -> str:
     """Read a blob as a file would be read, in any of the encodings that `read_text` knows."""
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         copy = Path(folder, "script")
         copy.write_bytes(blob)
         try:

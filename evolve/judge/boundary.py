@@ -109,7 +109,7 @@ class Boundary:
         """In this project: the loop, the gate, the guards and the entry points. Elsewhere none."""
         if not is_own_project(self.root):
             return []
-        parts = ["improve.py", "evolve", "__main__.py"]
+        parts = ["improve.py", "improve_launch.py", "evolve", "__main__.py", "*/cli.py"]
         with suppress(OSError, ValueError, KeyError):
             settings = tomllib.loads((self.root / "pyproject.toml").read_text())
             for script in settings["project"]["scripts"].values():

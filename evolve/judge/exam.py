@@ -1,13 +1,12 @@
 """Fixed repair tasks that measure a generator. It learns from one set, and is judged on another."""
 
-import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from improve import Files, Refused
+from improve import Files, Refused, temporary_folder
 
 from ..shared.launch import Mutation, generate, generator_files
 from ..shared.paths import TASKS
@@ -95,10 +94,10 @@ class Exam:
     @contextmanager
     def checkout(self, files: Files) -> Iterator[Path]:
         tests = {task.test_path: task.test_text for task in self.tasks.values()}
-        with tempfile.TemporaryDirectory() as name:
+        with temporary_folder() as folder:
             for path, text in {**files, **tests, "pytest.ini": ""}.items():
-                Path(name, path).write_bytes(text.encode())
-            yield Path(name).resolve()
+                (folder / path).write_bytes(text.encode())
+            yield folder
 
     def sit(self, files: Files) -> Marks:
         return marks_of(self.trials(files))

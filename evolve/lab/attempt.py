@@ -3,13 +3,12 @@
 import ast
 import shlex
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from improve import Files, Run, RunFailed, Settings, climb
+from improve import Files, Run, RunFailed, Settings, climb, temporary_folder
 
 from ..judge.boundary import Boundary
 from ..judge.gate import Gate
@@ -89,7 +88,7 @@ def attempt(
     """
     start = time.monotonic()
     files = project(problem, knowledge.library)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with temporary_folder() as folder:
         root = make_repository(Path(folder, "project"), files)
         before = working_files(root)
         results = Path(folder, "results")

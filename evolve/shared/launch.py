@@ -4,14 +4,13 @@ import json
 import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from improve import Files, Refused, RunFailed, read_text
+from improve import Files, Refused, RunFailed, read_text, temporary_folder
 
 from ..probe.messages import Lines
 from ..probe.swap import splice
@@ -78,8 +77,7 @@ def launch(sandbox: Sandbox, generator: Files, job: str, **details: object) -> I
 
     Read the answer inside the `with` block, where an error from a wrong shape is a refusal too.
     """
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name).resolve()
+    with temporary_folder() as work:
         for path, text in generator.items():
             file = work / "generator" / path
             file.parent.mkdir(parents=True, exist_ok=True)

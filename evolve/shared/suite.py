@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from improve import Files
+from improve import Files, temporary_folder
 
 from ..probe.messages import Job
 from .paths import PROBE
@@ -41,9 +40,8 @@ class Suite:
         """Run every test, or only the named tests and files. `job` asks more of the probe."""
         with (
             self.checkout(files) as scratch,
-            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name,
+            temporary_folder() as kit,
         ):
-            kit = Path(name).resolve()
             whole_job = Job(scratch=str(scratch), tests=None)
             if tests is not None:
                 whole_job["tests"] = list(tests)

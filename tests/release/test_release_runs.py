@@ -55,6 +55,21 @@ def test_a_stored_run_shows_its_status_and_applies(stored, name):
     assert artifact in repo.git("status", "--porcelain")
 
 
+@pytest.mark.parametrize("name", ARTIFACTS)
+def test_a_stored_runs_keep_can_be_dropped_and_its_branch_moved(stored, name):
+    repo, (main, words, artifact) = stored(name), ARTIFACTS[name]
+    keeps = repo.run("--status", "--tag", "t", "--json").json["keeps"]
+    old_tip = repo.git("rev-parse", "improve/t")
+    assert repo.run("--tag", "t", "--drop", 1).code == 0
+    assert repo.git("rev-parse", "improve/t-old1") == old_tip
+    left = repo.run("--status", "--tag", "t", "--json").json["keeps"]
+    assert [keep["description"] for keep in left] == [keep["description"] for keep in keeps[1:]]
+
+    repo.git("branch", "-f", "improve/t", f"{old_tip}~1")
+    assert repo.run(*words, "--tag", "t", "--apply", "--force", main=main).code == 0
+    assert Path(artifact).read_bytes() == repo.git("show", f"improve/t:{artifact}", binary=True)
+
+
 def test_every_stored_field_is_read(stored):
     stored("finished")
     saved = json.loads(Path("results/t.state.json").read_text())

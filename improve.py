@@ -1729,8 +1729,11 @@ class Weave:
         self.strands = [Strand(original)]
         self.needs: dict[int, set[int]] = {}  # for each step, the earlier ones that it builds on
 
-    def add(self, patch: Patch) -> None:
-        """Add the next step, as a patch to the text that all the earlier ones make."""
+    def add(self, patch: Patch, may_undo: bool = False) -> None:
+        """Add the next step, as a patch to the text that all the earlier ones make.
+
+        With `may_undo`, writing where an earlier step has cut counts as building on that step.
+        """
         step = len(self.needs) + 1
         needs: set[int | None] = set()
         for splice in reversed(patch):  # so that the offsets hold
@@ -1738,6 +1741,8 @@ class Weave:
             last = self.cut_at(splice.end)
             while first < last and self.strands[first].removed_by:
                 first += 1
+            if may_undo:
+                needs |= self.cuts_refilled(first, last, splice.new)
             for strand in self.strands[first:last]:
                 if strand.removed_by:
                     needs.add(strand.removed_by)
@@ -1747,6 +1752,16 @@ class Weave:
             if splice.new:
                 self.strands.insert(last, Strand(splice.new, step))
         self.needs[step] = {earlier for earlier in needs if earlier and earlier != step}
+
+    def cuts_refilled(self, first: int, last: int, new: str) -> set[int | None]:
+        """The steps that cut text at an end of these strands, where `new` only adds to that end."""
+        old = "".join(strand.text for strand in self.strands[first:last] if not strand.removed_by)
+        neighbours = []
+        if new.endswith(old):
+            neighbours += self.strands[max(0, first - 1) : first]
+        if new.startswith(old):
+            neighbours += self.strands[last : last + 1]
+        return {strand.removed_by for strand in neighbours}
 
     def cut_at(self, offset: int) -> int:
         """Make a strand end at an offset of the latest text. Returns the index of the next."""
@@ -3415,6 +3430,7 @@ BALLOT_SCHEMA = shape(
     }
 )
 BALLOT_LINE = re.compile(r"(?im)^\s*(pair \d+|version [AB]:)")
+WHOLE_SENTENCE = re.compile(r"[^\W\da-z_].*[.!?。]")  # and no fragment of a wrapped line or a table
 FOUR_WORDS = re.compile(r"(?<!\S)(?=([^\W\d_]+) ([^\W\d_]+) ([^\W\d_]+) ([^\W\d_]+) )")
 # Chinese and Japanese, and Thai, put no spaces between words.
 FOUR_SYLLABLES = re.compile("(?=" + r"([\u3040-\u9fff\u0e01-\u0e5b]{2})" * 4 + ")")
@@ -3488,8 +3504,12 @@ def make_decoys(page: Page, pairs: Sequence[Pair], count: int, rng: random.Rando
         if page[span].strip() and any(a <= span.start and span.end <= b for a, b in shown):
             spans.append(span)
     rng.shuffle(spans)
-    # The best are those that no edit touches, and that have words to scramble.
-    spans.sort(key=lambda span: (collide([span], taken), not scrambles(page[span])))
+
+    def drawbacks(span: Span) -> tuple[bool, ...]:
+        is_a_sentence = WHOLE_SENTENCE.fullmatch(page[span].strip())
+        return collide([span], taken), not scrambles(page[span]), not is_a_sentence
+
+    spans.sort(key=drawbacks)
     chosen = itertools.islice(itertools.cycle(spans or taken), count)
     return [Pair([Passage(span, page[span], damaged(page[span], rng))], None) for span in chosen]
 
@@ -5109,7 +5129,7 @@ def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[
 def weave_of(path: str, first: Files, steps: Sequence[Step]) -> Weave:
     weave = Weave(first.get(path, ""))
     for step in steps:
-        weave.add(step.patches.get(path, ()))
+        weave.add(step.patches.get(path, ()), may_undo=step.attempt is None)
     return weave
 
 
@@ -7808,8 +7828,8 @@ def review(run: Run) -> int:
 def revise(run: Run, drop: Sequence[int], take: Sequence[int]) -> int:
     """Drop keeps and take held edits, by their numbers in --status: all of them, or none."""
     revision = run.revision()
-    keeps = by_number(revision.keeps, drop, "keep")
-    held = by_number(revision.held, take, "held edit")
+    keeps = pick_numbered(revision.keeps, drop, "keep")
+    held = pick_numbered(revision.held, take, "held edit")
     numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
     lines = []
     for n, keep in sorted(keeps.items(), reverse=True):  # a later one may build on an earlier
@@ -7835,7 +7855,7 @@ def revise(run: Run, drop: Sequence[int], take: Sequence[int]) -> int:
     return finish_revising(run)
 
 
-def by_number(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:
+def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:
     for n in numbers:
         if n > len(indexes):
             raise InputError(

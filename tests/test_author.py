@@ -276,6 +276,7 @@ def test_a_keep_that_the_author_undid_by_hand_is_not_made_again(repo, service):
     result = mend(repo)
     assert (result.code, result_of(repo)) == (0, undone)
     assert "Apply:" not in result.err
+    assert "your own changes build on it" in say(repo, "--drop", 2).err
 
 
 @pytest.mark.parametrize("command", [["draft.txt"], ["--artifact", "draft.txt", "--tag", "draft"]])

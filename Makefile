@@ -2,15 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The demo needs the embedded model only where no Gemini key is set.
 MODEL := $(if $(GEMINI_API_KEY)$(GOOGLE_API_KEY),.venv/core,.venv/local)
+# Gemini's free tier allows 20 calls a day.
+BUDGET := $(if $(GEMINI_API_KEY)$(GOOGLE_API_KEY),--max-calls 20)
 
 .PHONY: demo test test-plot lint plot
 
 demo: $(MODEL)
-	$(BIN)/python improve.py --artifact examples/cold-email.txt \
-		--criteria criteria/cold-email-quality.md --tag demo --max-iterations 5 --restart
+	$(BIN)/python improve.py examples/cold-email.txt --criteria cold-email-quality \
+		--tag demo --restart $(BUDGET)
 
 test: .venv/dev test-plot
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 # Reading and layout only, which build in seconds. .ci/plot tests the rest.
 test-plot:

@@ -32,6 +32,19 @@ def test_a_sweep_is_a_shuffled_ballot_and_its_mirror_with_no_hint_of_which_is_ne
     assert all("sound sure" in request.prompt for request in service.requests)
 
 
+def test_a_wrapped_sentence_is_one_passage_and_only_the_change_is_hidden(repo, service):
+    sentence = (
+        "This is a sentence that is long enough to be maybe-1 wrapped at the\nend of its line."
+    )
+    edit(repo, service, f"It opens here. {sentence} It ends here.\n\nAnd that is all there is.\n")
+    mend(repo, "--max-iterations", 1)
+    ballot = service.asked("ballot")[0]
+    [(number, sides)] = [pair for pair in ballot.pairs.items() if "wrapped" in pair[1][0]][:1]
+    assert "\nend of its line." in sides[0] and "opens" not in sides[0]
+    assert "maybe" not in ballot.document and f"@PAIR-{number}" in ballot.document
+    assert len(ballot.document.split()) > 15
+
+
 def test_three_votes_of_four_lose(repo, service):
     editor = edit(repo, service, draft(2))
     votes = itertools.count()

@@ -1752,27 +1752,39 @@ class Weave:
             last = self.cut_at(splice.end)
             while first < last and self.strands[first].removed_by:
                 first += 1
-            if may_undo:
-                needs |= self.cuts_refilled(first, last, splice.new)
-            for strand in self.strands[first:last]:
-                if strand.removed_by:
-                    needs.add(strand.removed_by)
-                else:
-                    needs.add(strand.added_by)
-                    strand.removed_by = step
-            if splice.new:
-                self.strands.insert(last, Strand(splice.new, step))
+            old = "".join(each.text for each in self.strands[first:last] if not each.removed_by)
+            added = len(splice.new) - len(old)
+            # An insertion comes with its neighbour, which says on which side of a cut it goes.
+            if splice.new.startswith(old) and not splits_word(splice.new, len(old)):
+                needs |= self.insert(last, Strand(splice.new[len(old) :], step), may_undo)
+            elif splice.new.endswith(old) and not splits_word(splice.new, added):
+                needs |= self.insert(first, Strand(splice.new[:added], step), may_undo)
+            else:
+                needs |= self.replace(first, last, Strand(splice.new, step))
         self.needs[step] = {earlier for earlier in needs if earlier and earlier != step}
 
-    def cuts_refilled(self, first: int, last: int, new: str) -> set[int | None]:
-        """The steps that cut text at an end of these strands, where `new` only adds to that end."""
-        old = "".join(strand.text for strand in self.strands[first:last] if not strand.removed_by)
-        neighbours = []
-        if new.endswith(old):
-            neighbours += self.strands[max(0, first - 1) : first]
-        if new.startswith(old):
-            neighbours += self.strands[last : last + 1]
-        return {strand.removed_by for strand in neighbours}
+    def insert(self, index: int, new: Strand, may_undo: bool) -> set[int | None]:
+        """Returns the steps that it builds on: one whose text it lies inside, if any."""
+        if not new.text:
+            return set()
+        needs: set[int | None] = set()
+        beside = self.strands[max(0, index - 1) : index + 1]
+        if len(beside) == 2 and beside[0].added_by == beside[1].added_by:
+            needs.add(beside[0].added_by)
+        if may_undo:
+            needs |= {strand.removed_by for strand in beside}
+        self.strands.insert(index, new)
+        return needs
+
+    def replace(self, first: int, last: int, new: Strand) -> set[int | None]:
+        """Returns the steps that it builds on: those that wrote or cut within these strands."""
+        needs: set[int | None] = set()
+        for strand in self.strands[first:last]:
+            needs.add(strand.removed_by or strand.added_by)
+            strand.removed_by = strand.removed_by or new.added_by
+        if new.text:
+            self.strands.insert(last, new)
+        return needs
 
     def cut_at(self, offset: int) -> int:
         """Make a strand end at an offset of the latest text. Returns the index of the next."""
@@ -6280,7 +6292,7 @@ class Report:
             old = state.original.files.get(path, "")
             found: Sequence[Change | Passage] = changes(old, text)
             if self.settings.edits > 1:  # a wrapped sentence with several edits is shown whole
-                found = Page(old).passages(patch_between(old, text))
+                found = Page(old).passages(trimmed(old, patch_between(old, text)))
             for change in found:
                 self.console.write(self.console.word_diff(change.old, change.new) + "\n")
 
@@ -7737,9 +7749,10 @@ class Review:
             if text != old and len(after) > 1:
                 self.console.say(path)
             page = Page(old)
-            patch = patch_between(old, text)
+            patch = trimmed(old, patch_between(old, text))
             # One sentence more on either side gives the change its context.
-            spans = joined(page.sentences_around(start - 1, end + 1) for start, end, _ in patch)
+            own = [page.sentences_around(start, end) for start, end, _ in patch]
+            spans = joined(page.sentences_around(start - 1, end + 1) for start, end in own)
             for passage in page.passages_at(spans, patch):
                 self.console.write(self.console.word_diff(passage.old, passage.new) + "\n")
         self.console.write(self.console.paint(self.reasons(index), "dim") + "\n")
@@ -7904,9 +7917,12 @@ def save_revision(run: Run, revision: Revision, approved: bool, lines: Sequence[
     run.say("\n".join(lines))
     if revision.files == before:
         return
-    run.say(f"\n{revision.ledger.branch} now has {counted(len(revision.keeps), 'keep')}.")
+    branch = revision.ledger.branch
+    run.say(
+        f"{branch} now has {counted(len(revision.keeps), 'keep')}; --status numbers them afresh."
+    )
     if old_branch:
-        run.say(f"They are numbered afresh. The branch as it was is kept as {old_branch}.")
+        run.say(f"The branch as it was is kept as {old_branch}.")
     for path, text in revision.files.items():
         fault = syntax_fault(path, lf(text))
         if fault and not syntax_fault(path, lf(before.get(path, ""))):

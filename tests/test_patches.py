@@ -95,6 +95,26 @@ def test_a_weave_gives_back_every_version_and_the_separate_changes_make_the_last
         assert apply_patch(versions[0], itertools.chain(*changes)) == versions[-1]
 
 
+@pytest.mark.parametrize(
+    ("versions", "needs", "without_the_first"),
+    [
+        (["a = 2\n", "a = 3\n", "a = 3\nb = 4\n"], set(), "a = 2\nb = 4\n"),
+        (["Hi.", "Hi. One.", "Hi. One. Two."], set(), "Hi. Two."),
+        (["Hi.", "Hi. One more.", "Hi. One day more."], {1}, None),
+        (["a dog ran", "a cat ran", "a cats ran"], {1}, None),
+        (["a very big dog", "a big dog", "the dog"], {1}, None),
+    ],
+)
+def test_a_step_needs_another_only_where_it_changes_that_ones_words(
+    versions, needs, without_the_first
+):
+    weave = Weave(versions[0])
+    for old, new in itertools.pairwise(versions):
+        weave.add(trimmed(old, [Splice(0, len(old), new)]))
+    assert weave.needs[2] == needs
+    assert needs or weave.text({2}) == without_the_first
+
+
 @pytest.mark.parametrize("filler", ["word ", "A sentence. ", "line\n", "Text.\r\n\r\n", "中"])
 def test_a_long_text_is_cut_into_small_blocks_with_nothing_left_out(filler):
     page = Page(filler * 30_000)

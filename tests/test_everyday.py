@@ -113,3 +113,17 @@ def test_bad_usage_gets_one_line_and_leaves_nothing(loose, args, cause):
     assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (2, b"", 1)
     assert cause in done.stderr.decode()
     assert os.listdir() == []
+
+
+def test_the_demo_on_gemini_fits_in_twenty_calls(repo, service, monkeypatch):
+    """Even with a mutator that never runs out of edits."""
+    monkeypatch.setenv("GEMINI_API_KEY", "for-the-stand-in")
+    monkeypatch.delenv("IMPROVE_MUTATOR")
+    monkeypatch.delenv("IMPROVE_EVALUATOR")
+    recipe = subprocess.check_output(["make", "-n", "demo"], cwd=ROOT, text=True)
+    args = shlex.split(recipe.replace("\\\n", "").split("improve.py")[1].splitlines()[0])
+    repo.write(args[0], draft(90))
+    service.script = Editor(draft(90))
+    assert repo.run(*args, "--json").json["verdict"] == "improved"
+    assert 10 < len(service.requests) <= 20
+    assert all(":generateContent" in request.path for request in service.requests)

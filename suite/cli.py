@@ -136,6 +136,11 @@ def add_climbing_flags(parser: Parser, threshold: float | None) -> None:
     add_metric_flags(parser)
     parser.add_run_flags(max_iterations=ITERATIONS, patience=ITERATIONS, threshold=threshold)
     parser.add_guard_flags()
+    # A prompt may need a figure that only the cases teach, and they will show whether it is right.
+    parser.set_defaults(allow=["figure"])
+    parser.add_argument(
+        "--encoding", default="", metavar="NAME", help="the artifact's; left out, it is detected"
+    )
 
 
 def add_measuring_flags(parser: Parser) -> None:

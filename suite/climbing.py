@@ -60,7 +60,7 @@ def run_command(args: argparse.Namespace) -> int:
             return run.apply()
 
     artifact = require_artifact(project)
-    with Run(Settings.from_args(args), [artifact]) as run:
+    with Run(climbing_settings(args), [artifact]) as run:
         if run.only_applies:
             return run.apply()
         if not original_text(run).strip():
@@ -109,6 +109,10 @@ def try_command(args: argparse.Namespace) -> int:
         return status
 
 
+def climbing_settings(args: argparse.Namespace) -> Settings:
+    return replace(Settings.from_args(args), encoding=args.encoding)
+
+
 def require_artifact(project: Project) -> Path:
     if not project.artifact:
         remedy = "Give the file to improve, or see: improve-suite find"
@@ -122,7 +126,7 @@ def settings_for_variants(args: argparse.Namespace, artifact: Path, count: int) 
     They depend on how far the tag has come, and a run's settings are fixed once it is open. So the
     run is first opened just to look.
     """
-    settings = Settings.from_args(args)
+    settings = climbing_settings(args)
     with Run(settings, [artifact]) as run:
         limit = next_iteration(run) + count
     return replace(settings, max_iterations=limit, patience=limit, candidates=count)
@@ -190,7 +194,8 @@ def judge_by_cases(
 
     def all_guards(champion: Files, candidate: Files) -> None:
         for path, text in candidate.items():
-            paste_guard(champion[path], text)
+            if "paste" not in args.allow:
+                paste_guard(champion[path], text)
         guards(champion, candidate)  # last, since --check is slow
 
     judge = SuiteJudge(run, suite.grader, suite.climbed, suite.held_out, cache, all_guards)

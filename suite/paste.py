@@ -144,4 +144,6 @@ class PasteGuard:
         source = f"case {case.id!r}"
         if case.id in self.held_out_ids:
             source = "a case"  # the mutator reads the reason, and must learn nothing of this one
-        return Refused(f"pastes the {what} of {source}; state the general rule instead")
+        return Refused(
+            f"pastes the {what} of {source}; state the general rule instead (guard: paste)"
+        )

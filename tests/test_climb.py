@@ -217,7 +217,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(repo, service, args, cause)
 def test_text_from_a_model_stays_text(repo, service, description):
     candidate = {"description": description, "edits": [{"find": "maybe-0 ", "replace": "\x1b[31m"}]}
     service.script = only("proposal", {"candidates": [candidate]})
-    result = repo.climb("--max-iterations", 1)
+    result = repo.climb("--max-iterations", 1, "--allow", "invisible,figure")
     assert repo.statuses() == ["baseline", "keep"]
     assert repo.rows()[1]["description"].startswith("'" + description[0])
     log = (repo.path / "results/t.tsv").read_text()

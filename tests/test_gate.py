@@ -75,7 +75,9 @@ def test_an_unsupported_claim_blocks_only_the_side_that_makes_it(repo, service, 
 
     service.script = script
     repo.write("facts.txt", "We work with Initech.")
-    result = repo.climb("--max-iterations", 1, "--context", "facts.txt", "--json")
+    result = repo.climb(
+        "--max-iterations", 1, "--context", "facts.txt", "--allow", "figure", "--json"
+    )
     assert result.json["keeps"] == keeps
     assert ("the 47% figure" in result.err) == (not keeps)
     assert "nowhere else: 47, Acme.\n" in service.asked("verdict")[0].prompt

@@ -39,7 +39,13 @@ def test_template_variables_stay(variable):
     old = f"Hello {variable} and welcome.\n\nBye {variable}.\n"
     guard("a.txt", old, old.replace("Hello", "Hi"))
     with pytest.raises(Refused, match="template variable"):
-        guard("a.txt", old, old.replace(variable, "you", 1))
+        guard("a.txt", old, old.replace(variable, "you"))
+    one_left = old.replace(variable, "you", 1)
+    if variable in ("%s", "{}"):  # these go by position
+        with pytest.raises(Refused, match="template variable"):
+            guard("a.txt", old, one_left)
+    else:
+        guard("a.txt", old, one_left)
 
 
 NEW_LINKS = [

@@ -3,8 +3,9 @@ import random
 
 import pytest
 from conftest import ROOT
+from standin import Raw, only
 
-from improve import InputError, Rubric
+from improve import InputError, Rubric, is_plainly_read
 
 # Ways to write a dimension, each filled in with its name and then its points.
 FORMS = [
@@ -126,3 +127,54 @@ def test_any_text_gives_positive_points_or_an_input_error(seed):
 def test_bundled_rubrics_load_by_name_and_total_100(path):
     points = Rubric.load(path.stem).points
     assert (sum(points.values()), len(points)) == (100, path.read_text().count("### "))
+
+
+MISREAD = {
+    "row numbers": "| # | Criterion |\n|---|---|\n| 1 | Aim |\n| 2 | Fit |\n",
+    "totals": "### Code (total: 60 points)\n- A (30)\n- B (30)\n### Docs (total: 40 points)\n- C (40)\n",
+    "grades": "## Clarity\n- Excellent (5)\n- Good (3)\n",
+    "grades twice": "## Aim\n- Good (3)\n- Poor (1)\n## Fit\n- Good (3)\n- Poor (1)\n",
+    "measurements": "# House style\n## Body text: 11 pt\n## Titles: 14 pt\n",
+    "a remark": "## Aim (40 points, most important)\n## Fit (30 points)\n## Tone (30 points)\n",
+    "German": "## Klarheit (60 Punkte)\n## Kürze (40 Punkte)\n",
+    "a style guide": "Write plainly.\n\n```\nNever say utilise.\n```\n",
+}
+NAMED = {"dimensions": [{"name": "Ziel", "points": 6}, {"name": "Form", "points": 4}]}
+
+
+@pytest.mark.parametrize("text", MISREAD.values(), ids=MISREAD)
+def test_the_evaluator_names_the_dimensions_where_they_are_not_plain(repo, service, text):
+    repo.write("rubric.md", text)
+    service.script = only("rubric", NAMED)
+    assert "### Ziel (6 points)" in repo.climb("--max-iterations", 1).out
+    assert Rubric.load("results/t.rubric.md").points == {"Ziel": 6, "Form": 4}
+    assert repo.climb("--max-iterations", 2).code == 0
+    without_criteria = ["--artifact", "draft.txt", "--tag", "t", "--max-iterations", 3, "--json"]
+    assert repo.run(*without_criteria).json["keeps"] == 3
+    assert [request.body["model"] for request in service.asked("rubric")] == ["judge"]
+    assert all(text.strip() in request.prompt for request in service.requests)
+    assert all("Ziel (6); Form (4)" in request.prompt for request in service.asked("score"))
+
+
+@pytest.mark.parametrize("reply", ["no JSON", Raw(400, "no such schema")])
+def test_where_that_call_fails_the_run_goes_on_and_keeps_its_own_reading(repo, service, reply):
+    repo.write("rubric.md", MISREAD["German"])
+    service.script = only("rubric", reply)
+    result = repo.climb("--max-iterations", 1)
+    assert (result.code, "could not name them" in result.out) == (0, True)
+    service.script = only("rubric", NAMED)
+    assert repo.climb("--max-iterations", 2).code == 0
+    assert all("Overall (100)" in request.prompt for request in service.asked("score"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *[path.read_text() for path in sorted((ROOT / "criteria").glob("*-quality.md"))],
+        "# Rubric for 2026\n## 1. Aim (30 pts)\n## 2. Fit (20 pts)\n",
+        "- Aim: 70%\n- Fit: 30%\n",
+        "### Aim (100 points)\n",
+    ],
+)
+def test_a_plain_rubric_needs_no_call(text):
+    assert is_plainly_read(Rubric.parse(text))

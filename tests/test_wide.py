@@ -123,7 +123,7 @@ def test_an_unsupported_claim_loses_and_a_lost_fact_is_held(repo, service):
         f"lost_{letter}": ["the employer"] if "Acme" in old else [],
         f"unsupported_{letter}": ["40%"] if "40%" in new else [],
     }
-    result = mend(repo)
+    result = mend(repo, "--allow", "figure")
     assert fates(result)[:3] == ["held", "lost", "kept"]
     assert result_of(repo) == text.replace("maybe-1 ", "")
     summary = result.err.split("Stopped:")[1]

@@ -142,6 +142,7 @@ def request_digests(repo, service):
     repo.write("draft.txt", draft(3) + "A </document> tag, and @PASSAGE too.\r\n")
     repo.write("facts.txt", "We work with Initech.")
     flags = ["--goal", "sound sure", "--context", "facts.txt", "--max-iterations", 3]
+    flags += ["--allow", "figure"]  # which the release had no guard for
     assert repo.run(*INFERRED_CLIMB, *flags).json["keeps"] == 3
     bodies = [(request.kind, json.dumps(request.body).encode()) for request in service.requests]
     return sorted(f"{kind} {hashlib.sha256(body).hexdigest()[:16]}" for kind, body in bodies)

@@ -25,6 +25,7 @@ commit on improve/<tag>. Your file and your checkout are left as they were, unti
 #   Differences                 the passages in which two texts differ
 #   Patches                     edits as offsets, so that they can be combined and taken apart
 #   Pages                       a text's sentences, its sections and its outline
+#   Anchors                     finding a change again in a text that has changed since
 #   Formats                     what kind of text a file is, and which parts of it are prose
 #   Syntax                      what is broken in a text, by its format's rules
 #   Facts in a text             figures, links, variables and quotations, in comparable forms
@@ -512,8 +513,14 @@ class Settings:
     def make_results(self) -> Path:
         """The results folder, made if it is missing. One that we make ignores itself."""
         if not self.results.exists():
-            self.results.mkdir(parents=True, exist_ok=True)
-            (self.results / ".gitignore").write_text("*\n")
+            # Under another name at first, so that no kill can leave it without that file.
+            unfinished = self.results.with_name(f".{self.results.name}.{os.getpid()}")
+            unfinished.mkdir(parents=True, exist_ok=True)
+            (unfinished / ".gitignore").write_text("*\n")
+            try:
+                unfinished.rename(self.results)
+            except OSError:  # another run has just made it
+                shutil.rmtree(unfinished)
         return self.results
 
 
@@ -1639,7 +1646,8 @@ def changed_region(old: str, new: str) -> tuple[Span, Span]:
 # Patches
 
 Patch = Sequence[Splice]  # one change to a text: its splices are in order, and do not overlap
-ATOM = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|\s+|.")  # a word, some space or a mark
+WORD_OR_MARK = r"[^\W\u3040-\u9fff]+|\S"  # each character of Chinese or Japanese is a word
+ATOM = re.compile(rf"{WORD_OR_MARK}|\s+")
 
 
 def apply_patch(text: str, patch: Iterable[Splice]) -> str:
@@ -1861,8 +1869,13 @@ BLOCK = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-# A long line that ends in a word, where the next line begins with one.
-WRAPPED = re.compile(r"(?m)^.{50,}[\w,;][ \t]*\r?\n(?=[ \t]*[^\W_](?!\d*[.)] ))")
+WRAPPED = re.compile(
+    r"""
+      ^.{50,}[\w,;][ \t]*\r?\n(?=[ \t]*[^\W_](?!\d*[.)][ ]))    # a long line, and then a word
+    | ^[^\n=;:(){}]*\w[ ]\w+,?[ \t]*\r?\n(?=[a-z]+[ ,.])        # words, and then a small letter
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 TITLE = re.compile(r"#+ |\\(sub)*section|<h[1-6]|(class|def|fn|func|function) ")
 
 
@@ -2035,39 +2048,110 @@ def touches(span: Span, places: Patch) -> bool:
     return False
 
 
-def merge_beneath(base: str, authors: str, ours: Iterable[Patch]) -> str:
-    """The author's version of a text, with each of our patches that is not in its way."""
-    own = []
-    claimed = []
-    for sentences in patch_between(base, authors):
-        changed = trimmed(base, [sentences])
-        own += changed
-        length = sentences.end - sentences.start
-        if not length or 2 * sum(splice.end - splice.start for splice in changed) > length:
-            claimed.append(
-                Span(sentences.start, sentences.end)
-            )  # so much is new that all is theirs
-        else:  # with the space on either side
-            claimed += [Span(splice.start - 1, splice.end + 1) for splice in changed]
+# --------------------------------------------------------------------------------------------------
+# Anchors
 
-    def is_in_the_way(splice: Splice) -> bool:
-        crosses = any(span.start < splice.end and splice.start < span.end for span in claimed)
-        return crosses or splice in own
-
-    free = [patch for patch in ours if not any(map(is_in_the_way, patch))]
-    return apply_patch(base, itertools.chain(own, *free))
+SAME_SENTENCE = 60  # similarity out of 100; below it, the author has written another sentence
+SPACE_OR_WRAP = r"(?:[ \t]*\r?\n[ \t]*|[ \t]+)(?!\s*\n)"
 
 
-def change_keys(old: str, new: str) -> list[list[str]]:
-    """For each changed sentence, digests that know its changes again, however they are quoted."""
-    keys: list[list[str]] = []
+class Anchor(NamedTuple):
+    """A splice, known by the words around it and not by its offset."""
+
+    before: str  # as few words of its sentence as set it apart
+    cut: str
+    after: str
+    new: str
+    rest_before: str  # the rest of its sentence
+    rest_after: str
+    position: int  # among the places that have those words
+    places: int
+
+    def matches(self, text: str) -> list[Span]:
+        """Where the cut stands between its neighbours: as it was, or else wrapped otherwise."""
+        parts = [self.before, self.cut, self.after]
+        for as_pattern in (re.escape, rewrappable):
+            pattern = "{}({}){}".format(*map(as_pattern, parts))
+            matches = re.finditer(f"(?=({pattern}))", text)  # overlapping ones too
+            whole = [m for m in matches if whole_words(text, [Span(*m.span(1))])]
+            spans = [Span(*match.span(2)) for match in whole]
+            if spans:
+                return spans
+        return []
+
+    def find(self, text: str) -> Splice | None:
+        """The splice for this text; None where its place is gone or in doubt."""
+        from rapidfuzz import fuzz
+
+        spans = self.matches(text)
+        if len(spans) != self.places:
+            return None
+        span = spans[self.position]
+        lead = self.rest_before + self.before
+        tail = self.after + self.rest_after
+        found = text[max(0, span.start - len(lead)) : span.end + len(tail)]
+        if fuzz.ratio(lead + self.cut + tail, found) < SAME_SENTENCE:
+            return None
+        return Splice(*span, with_line_ends_of(text, span, self.new.replace("\r\n", "\n")))
+
+
+def rewrappable(text: str) -> str:
+    """A pattern for some text, with any line ends, and with its lines broken anywhere."""
+    pattern = ""
+    for part in re.split(r"(\s+)", text):
+        if not part.isspace():
+            pattern += re.escape(part)
+        elif part.count("\n") > 1:
+            pattern += r"\s+"
+        else:
+            pattern += SPACE_OR_WRAP
+    return pattern
+
+
+def anchor_of(page: Page, splice: Splice) -> Anchor:
+    sentences = page.sentences_around(splice.start, splice.end)
+    if splice.start == splice.end and not page[sentences]:  # between two, so it takes one of them
+        sentences = page.span_to_show(splice)
+    lead = page.text[sentences.start : splice.start]
+    tail = page.text[splice.end : sentences.end].rstrip()
+    cut = page.text[splice.start : splice.end]
+    words_before = re.findall(rf"(?:{WORD_OR_MARK})\s*", lead)
+    words_after = re.findall(rf"\s*(?:{WORD_OR_MARK})", tail)
+    reach = 1
+    while True:
+        before = "".join(words_before[-reach:])
+        after = "".join(words_after[:reach])
+        rests = lead.removesuffix(before), tail.removeprefix(after)
+        anchor = Anchor(before, cut, after, splice.new, *rests, position=0, places=1)
+        spans = anchor.matches(page.text)
+        if len(spans) == 1 or reach >= max(len(words_before), len(words_after)):
+            position = sum(span.start < splice.start for span in spans)
+            return anchor._replace(position=position, places=max(len(spans), position + 1))
+        reach *= 2
+
+
+def anchors_for(page: Page, patch: Patch) -> list[Anchor]:
+    return [anchor_of(page, splice) for splice in patch if splice.new or splice.start < splice.end]
+
+
+def carry_over(anchors: Sequence[Anchor], text: str) -> list[Splice] | None:
+    """A change as a patch for another text: whole, or None."""
+    found = [anchor.find(text) for anchor in anchors]
+    patch = sorted(splice for splice in found if splice)
+    if len(patch) < len(anchors) or any(overlap(*pair) for pair in itertools.pairwise(patch)):
+        return None
+    return patch
+
+
+def change_keys(old: str, new: str) -> set[str]:
+    """For each change between two texts, a digest that knows it again, however it is quoted."""
+    keys = set()
     for sentences in patch_between(old, new):
-        keys.append([])
         for start, end, put in trimmed(old, [sentences]):
-            word_before = old[max(sentences.start, start - 40) : start].split()[-1:]
-            word_after = old[end : min(sentences.end, end + 40)].split()[:1]
-            keys[-1].append(digest([word_before, old[start:end].split(), put.split(), word_after]))
-    return [sentence for sentence in keys if sentence]
+            before = re.findall(WORD_OR_MARK, old[max(sentences.start, start - 40) : start])
+            after = re.findall(WORD_OR_MARK, old[end : min(sentences.end, end + 40)])
+            keys.add(digest([before[-1:], old[start:end].split(), put.split(), after[:1]]))
+    return keys
 
 
 # --------------------------------------------------------------------------------------------------
@@ -4634,6 +4718,7 @@ class Returns(NamedTuple):
 
     votes: Mapping[int, Vote]  # by edit
     fault: str = ""  # why it is void; empty where it counts
+    is_an_outage: bool = False  # whether the service gave no answer at all
 
 
 class BallotJudge(RubricJudge, WideJudge):
@@ -4674,8 +4759,7 @@ class BallotJudge(RubricJudge, WideJudge):
         """Vote afresh on every change, and ask for more wins than chance would give."""
         sweeps, affordable = self.plan_verdict(len(patches))
         poll = Poll(self, original.files, evenly(patches, affordable))
-        by_change = poll.take(range(self.sweeps, self.sweeps + sweeps))
-        votes = [vote for change in by_change for vote in change]
+        votes = self.final_votes(poll, range(self.sweeps, self.sweeps + sweeps))
         if claim := unsupported_claim(votes):
             return Verdict(False, claim, votes)
 
@@ -4689,6 +4773,20 @@ class BallotJudge(RubricJudge, WideJudge):
             changed = f"{affordable} of {changed}"
         reason = f"won {won} of {len(votes)} fresh votes on {changed}; it needed {needed}"
         return Verdict(won >= needed, reason, votes)
+
+    def final_votes(self, poll: Poll, sweeps: range) -> list[Vote]:
+        """Under a budget, sweeps go one by one, so that a retry costs only the last of them."""
+        if self.model.calls.max_calls == math.inf:
+            return [vote for change in poll.take(sweeps) for vote in change]
+        votes: list[Vote] = []
+        for sweep in sweeps:
+            try:
+                votes = [vote for change in poll.take(range(sweep, sweep + 1)) for vote in change]
+            except Spent:
+                if len(votes) < 2 * self.sweeps:
+                    raise
+                break
+        return votes
 
     def plan_verdict(self, changed: int) -> tuple[int, int]:
         """How many sweeps to make, and over how many of the changes."""
@@ -4769,6 +4867,8 @@ class Poll:
             mirror = [(pair, "B" if letter == "A" else "A") for pair, letter in ballot]
             jobs += [partial(self.cast, sheet.sweep, side) for side in (ballot, mirror)]
         returns = parallel(jobs)
+        if any(result.is_an_outage for result in returns):
+            self.check_service_is_up(sheets[0].sweep)
 
         void = []
         for sheet, first, second in zip(sheets, returns[::2], returns[1::2], strict=True):
@@ -4778,6 +4878,13 @@ class Poll:
             for edit in first.votes:
                 self.votes[edit] += [first.votes[edit], second.votes[edit]]
         return void, [result.fault for result in returns if result.fault]
+
+    def check_service_is_up(self, sweep: int) -> None:
+        """Raise Unjudged unless a single verdict is answered. If it is, the ballot is at fault."""
+        decoys = make_decoys(self.page, self.pairs, 1, self.lots("outage"))
+        for vote in self.single_votes(decoys, sweep):
+            if vote["for"] is None:
+                raise Unjudged(vote["reason"])
 
     def draw(self, sheet: Sheet, second_try: bool) -> list[tuple[Pair, str]]:
         """The edits and some decoys in any order, each with the letter of its new version."""
@@ -4816,7 +4923,7 @@ class Poll:
         try:
             verdicts = self.judge.model.ask(parts, BALLOT_SCHEMA)["verdicts"]
         except (Unjudged, Rejected) as error:
-            return Returns({}, brief(str(error), 100))
+            return Returns({}, brief(str(error), 100), isinstance(error.__cause__, Busy))
         by_number = defaultdict(list)
         for verdict in verdicts:
             if verdict:
@@ -5909,13 +6016,20 @@ class Artifact:
                 ) from error
         return contents
 
-    def read_at(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
-        """Those of the files that a commit has."""
+    def read_at(self, commit: str, like: Files) -> dict[str, str]:
+        """Those of some files that a commit has, with their line ends, which git may change."""
         files = {}
-        for path in paths:
+        for path, known in like.items():
             data = self.repository.read(commit, path)
-            if data is not None:
-                files[path], _ = self.decode(data, self.root / path)
+            if data is None:
+                continue
+            text, _ = self.decode(data, self.root / path)
+            line_ends = set(NEWLINE.findall(known))
+            if lf(text) == lf(known):
+                text = known
+            elif len(line_ends) == 1:
+                text = lf(text).replace("\n", line_ends.pop())
+            files[path] = text
         return files
 
     def read_afresh(self, path: str) -> str | None:
@@ -6133,6 +6247,9 @@ SHORT_COMMIT = 12  # digits of a commit's id in the log
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
 
+Anchors = Mapping[str, Sequence[Anchor]]  # by path
+
+
 @dataclass(frozen=True)
 class Step:
     """One commit on the branch, after the baseline: a keep, or a change of the author's own."""
@@ -6198,9 +6315,9 @@ class State:
     base: Files | None = None  # what the working files last agreed with, if not `original`
     unmeasured: Sequence[str] = ()  # "original" or "champion", where the score is another text's
     approved: bool = False  # whether the author's say stands in for a verdict
-    unwanted: Sequence[Sequence[str]] = ()  # the keys of each change that the author turned down
-    briefings: Sequence[str] = ()  # the digest of every goal and context that was given
-    briefed_at: int = 0  # the first iteration that had the latest of them
+    anchors: Mapping[str, Anchors] | None = None  # of each held edit, by its attempt's index
+    unwanted: Sequence[str] = ()  # the key of each change that the author turned down
+    briefed_at: int = 0  # the first iteration that had the latest goal and context
     allowed_from: int = 0  # the first iteration that counts towards the limits
 
     @property
@@ -6280,6 +6397,8 @@ class State:
             data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
             if data["verdict"]:
                 data["verdict"] = Verdict(**data["verdict"])
+            if "anchors" in data:
+                data["anchors"] = {n: load_anchors(each) for n, each in data["anchors"].items()}
             if "steps" in data:
                 data["steps"] = [load_step(step) for step in data["steps"]]
             data["memory"] = Memory(**data.get("memory", {}))
@@ -6311,6 +6430,10 @@ def dump_state(state: State) -> bytes:
                 del edit["all"]
     version = FORMAT if len(data) > FORMAT_1_FIELDS else 1
     return json.dumps({"format": version, **data}).encode()
+
+
+def load_anchors(data: Mapping[str, Any]) -> Anchors:
+    return {path: [Anchor(*anchor) for anchor in anchors] for path, anchors in data.items()}
 
 
 def load_step(data: Mapping[str, Any]) -> Step:
@@ -6389,6 +6512,7 @@ def read_log(path: Path) -> list[dict[str, str]]:
 
 BASELINE_MESSAGE = "Record the artifact as it stood before the climb"
 UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+BRIEFINGS = "goals and contexts"  # version 0.1.0 stored none
 SCORE_TRAILER = re.compile(r"(?m)^Score: .*\n?")
 ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
 START_AGAIN = (
@@ -6461,11 +6585,13 @@ def nests(one: str, other: str) -> bool:
 
 
 def has_most_changes(text: str, old: str, new: str) -> bool:
-    """Whether a text reads like the new version in more places than it reads like the old."""
-    balance = 0
-    for change in changes(old, new, margin=1, apart=True):
-        balance += (change.new in text) - (change.old in text)
-    return balance > 0
+    """Whether a text reads like the new version in most of the places where the two differ."""
+    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
+    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
+    # A cut sentence leaves nothing to look for, so the old words must be gone too.
+    as_old = sum(bool(anchor.find(text)) for anchor in forward)
+    as_new = sum(bool(anchor.find(text)) for anchor in backward)
+    return 2 * as_old < len(forward) and 2 * as_new > len(backward)
 
 
 class Ledger:
@@ -6483,7 +6609,7 @@ class Ledger:
         self.branch = f"improve/{settings.tag}"
         self.ref = f"refs/heads/{self.branch}"
         self.identity: Mapping[str, str] = {}
-        self.briefings: Sequence[str] = ()  # for a run that has no baseline yet
+        self.anchors: dict[str, Anchors] = {}  # of the edits that this iteration holds
         self.saved: State | None = None
         if not restart:
             self.saved = State.load(self.file("state.json"))
@@ -6630,7 +6756,6 @@ class Ledger:
         state = dataclasses.replace(
             state,
             apart=self.repository.is_apart,
-            briefings=self.briefings,
             encodings=self.artifact.legacy_codecs or None,
         )
         self.save(state, tip="")
@@ -6694,32 +6819,36 @@ class Ledger:
         self.save(state, state.tip, finished=state.verdict is not None)
 
     def brief_with(self, goal: str, context: str) -> bool:
-        """Note a goal and a context. True where a finished run should look again for them."""
+        """Note a goal and a context. True where a finished run should look again for them.
+
+        Their digests go with the run's identity, but are never required to match.
+        """
         given = [digest(text) for text in (goal, context) if text.strip()]
         if not self.saved:
-            self.briefings = given
+            self.identity = {**self.identity, BRIEFINGS: " ".join(given)}
             return False
-        new = [briefing for briefing in given if briefing not in self.state.briefings]
-        if not new:
+        known = self.state.identity.get(BRIEFINGS, "").split()
+        if set(known).issuperset(given):
             return False
-        briefings = [*self.state.briefings, *new]
+        identity = {**self.state.identity, BRIEFINGS: " ".join(sorted({*known, *given}))}
         if not self.state.verdict and not self.state.unmeasured:
-            self.amend(briefings=briefings)
+            self.amend(identity=identity)
             return False
         self.amend(
-            briefings=briefings,
+            identity=identity,
             briefed_at=self.next_iteration(),
             allowed_from=self.next_iteration(),
             unmeasured=sorted({*self.state.unmeasured, "champion"}),  # its critique is outdated
         )
         return True
 
-    def conclude(self, verdict: Verdict) -> None:
+    def conclude(self, verdict: Verdict | None) -> None:
+        """End a run, with its verdict if it has one."""
         # An iteration that a budget cut short must read the same section when it is resumed.
         memory = dataclasses.replace(deepcopy(self.memory), next_block=self.state.memory.next_block)
-        verdict = dataclasses.replace(verdict, score=None)
-        state = dataclasses.replace(self.state, verdict=verdict, memory=memory)
-        self.save(state, state.tip, finished=True)
+        if verdict:
+            verdict = dataclasses.replace(verdict, score=None)
+        self.amend(verdict=verdict, memory=memory)
 
     def state_with(self, row: Row, attempts: Sequence[Attempt]) -> State:
         return dataclasses.replace(
@@ -6727,6 +6856,7 @@ class Ledger:
             rows=[*self.state.rows, row],
             attempts=[*self.state.attempts, *attempts],
             memory=deepcopy(self.memory),
+            anchors={**(self.state.anchors or {}), **self.anchors} or None,
         )
 
     def save(self, state: State, tip: str, finished: bool = False) -> None:
@@ -6792,7 +6922,11 @@ class Ledger:
         as_it_was = True
         for step, old in itertools.zip_longest(steps, self.steps()[: len(steps)]):
             files = step.apply(files)
-            as_it_was = as_it_was and step == old and bool(self.repository.resolve(step.commit))
+            is_the_same = old is not None and (step.commit, step.patches) == (
+                old.commit,
+                old.patches,
+            )
+            as_it_was = as_it_was and is_the_same and bool(self.repository.resolve(step.commit))
             tip = step.commit if as_it_was else self.commit_step(step, files, tip)
             committed.append(dataclasses.replace(step, commit=tip))
         return committed
@@ -6828,12 +6962,20 @@ class Ledger:
         base = dict(self.state.base or self.state.original.files)
         for path, text in self.artifact.files.items():
             champion = self.state.champion.files.get(path, "")
-            if has_most_changes(text, base.get(path, ""), champion):
+            if text == champion or has_most_changes(text, base.get(path, ""), champion):
                 base[path] = champion
         return base
 
     def has_something_to_apply(self) -> bool:
         return self.state.champion.files != self.artifact.files
+
+    def is_the_authors(self, path: str, text: str) -> bool:
+        """Whether a working file has changes of the author's, which must not be overwritten."""
+        state = self.state
+        if state.base is None:  # any version of the branch may have been applied
+            return not self.has_seen(path, text)
+        known = (state.base, state.original.files, state.champion.files)
+        return all(text != files.get(path) for files in known)
 
     def merged_result(self) -> dict[str, str]:
         """The files that --apply must write: the result, merged with the user's changes since."""
@@ -6841,13 +6983,14 @@ class Ledger:
         for path, result in self.state.champion.files.items():
             ours = self.artifact.read_afresh(path)
             text: str | None = result
-            if ours is not None and not self.has_seen(path, ours):
+            if ours is not None and self.is_the_authors(path, ours):
                 base = self.state.base or self.state.original.files
                 text = self.repository.merge(ours, base.get(path, ""), result)
             if text is None:
                 raise RunFailed(
                     f"Your changes to {path} conflict, so nothing was applied. "
-                    f"Merge {self.branch} by hand."
+                    f"Merge {self.branch} by hand, or have `improve {path}` do it, "
+                    "with your words winning."
                 )
             if text != ours:
                 merged[path] = text
@@ -6858,7 +7001,6 @@ class Ledger:
 # Revisions
 
 OWN_CHANGES = "Take in the author's changes"
-CONTEXT_WORDS = (3, 1)  # around a held change, by which it is found where its sentence has changed
 
 
 class Revision:
@@ -6869,7 +7011,8 @@ class Revision:
         self.state = ledger.state
         self.steps = list(ledger.steps())
         self.attempts = list(self.state.attempts)
-        self.unwanted = list(self.state.unwanted)
+        self.unwanted = set(self.state.unwanted)
+        self.anchors = dict(self.state.anchors or {})
 
     @property
     def files(self) -> Files:
@@ -6897,7 +7040,8 @@ class Revision:
     def become(self, other: Revision) -> None:
         self.steps = list(other.steps)
         self.attempts = list(other.attempts)
-        self.unwanted = list(other.unwanted)
+        self.unwanted = set(other.unwanted)
+        self.anchors = dict(other.anchors)
 
     def step_of(self, keep: int) -> Step:
         return next(step for step in self.steps if step.attempt == keep)
@@ -6908,9 +7052,7 @@ class Revision:
 
     def turn_down(self, old: Files, new: Files) -> None:
         """Remember a change, so that it is never made again."""
-        keys = [key for path in new for key in change_keys(old.get(path, ""), new[path])]
-        if keys:
-            self.unwanted.append(list(itertools.chain(*keys)))
+        self.unwanted |= keys_between(old, new)
 
     def without(self, keep: int) -> tuple[list[Step], list[Step]]:
         """The steps as they would be without a keep, and those that cannot stay without it."""
@@ -6940,13 +7082,21 @@ class Revision:
         if any(step.attempt is None for step in dependants):
             raise Refused("your own changes build on it")
         self.turn_down(*self.either_side(keep))
-        self.steps = remaining
-        self.mark(keep, "dropped", "the author dropped it")
         held = [step.attempt for step in dependants if step.attempt is not None]
         for index in held:
+            self.anchors[str(index)] = self.anchors_of(self.step_of(index))
             needed = brief(self.attempts[keep].description, 60)
             self.mark(index, "held", f'builds on "{needed}", which was dropped')
+        self.steps = remaining
+        self.mark(keep, "dropped", "the author dropped it")
         return held
+
+    def anchors_of(self, step: Step) -> Anchors:
+        before = replay(self.ledger.first, self.steps[: self.steps.index(step)])
+        return {
+            path: anchors_for(Page(before.get(path, "")), patch)
+            for path, patch in step.patches.items()
+        }
 
     def either_side(self, index: int) -> tuple[Files, Files]:
         """The files without an edit, and with it. Raises Refused for one that no longer applies."""
@@ -6961,16 +7111,16 @@ class Revision:
 
     def step_for(self, held: int) -> Step:
         """A held edit, as a step on top of the others. Raises Refused."""
-        attempt = self.attempts[held]
         before = self.files
-        after = dict(before)
-        for edit in attempt.edits:
-            path = edit.path or next(iter(before))
-            after[path] = apply_patch(after.get(path, ""), relocate(after.get(path, ""), edit))
-        if after == before:
-            raise Refused("it cannot be made by itself")
-        self.ledger.artifact.encode(after)
-        return Step(attempt.description, patches_between(before, after, attempt.edits), held)
+        patches = {}
+        for path, anchors in self.anchors[str(held)].items():
+            patch = carry_over(anchors, before.get(path, ""))
+            if patch is None:
+                raise Refused("its passage has changed since")
+            patches[path] = patch
+        step = Step(self.attempts[held].description, patches, held)
+        self.ledger.artifact.encode(step.apply(before))
+        return step
 
     def take(self, held: int) -> None:
         """Commit a held edit. Raises Refused."""
@@ -6983,15 +7133,39 @@ class Revision:
         self.mark(held, "dropped", "the author dropped it")
 
     def add_own(self, files: Files, description: str, commit: str = "") -> None:
-        """Add the author's version. No edit may undo any sentence of it."""
-        before = self.files
+        """Add the author's version, as a step of its own."""
         self.ledger.artifact.encode(files)
-        for path, text in files.items():
-            self.unwanted += change_keys(text, before.get(path, ""))
-        self.steps.append(Step(description, patches_between(before, files), commit=commit))
+        self.steps.append(Step(description, patches_between(self.files, files), commit=commit))
+
+    def retire_keeps(self, first_own: int) -> list[str]:
+        """Stop counting the keeps that the author's steps, from that one on, have done away with.
+
+        Returns the descriptions of those in whose place the author has put other words.
+        """
+        earlier = self.steps[:first_own]
+        before = replay(self.ledger.first, earlier)
+        files = self.files
+        weaves = {path: weave_of(path, self.ledger.first, earlier) for path in before}
+        replaced = []
+        for n, step in enumerate(earlier, 1):
+            if step.attempt is None:
+                continue
+            fates = {
+                fate_of(before[path], weaves[path].footprint(n), files[path])
+                for path in step.patches
+            }
+            if fates == {"stands"}:
+                continue
+            if fates == {"undone"}:
+                self.mark(step.attempt, "dropped", "the author undid it")
+            else:
+                self.mark(step.attempt, "outscored", "the author's own words took its place")
+                replaced.append(step.description)
+            self.steps[n - 1] = dataclasses.replace(step, attempt=None)
+        return replaced
 
     def follow_branch(self) -> None:
-        """Take the branch as it stands, where the author has moved it with git."""
+        """Take the branch as it stands, where the author has changed it with git."""
         ledger = self.ledger
         repository = ledger.repository
         tip = repository.resolve(ledger.ref)
@@ -7001,38 +7175,66 @@ class Revision:
                 f"`git branch -f {ledger.branch} {self.state.tip[:SHORT_COMMIT]}`, "
                 "or use --restart."
             )
+        removed: dict[int, set[str]] = {}  # by attempt, the keys of its change
         while self.steps and not repository.is_ancestor(self.steps[-1].commit, tip):
             after = self.files
-            removed = self.steps.pop()
-            self.turn_down(self.files, after)
-            if removed.attempt is not None:
-                self.mark(removed.attempt, "dropped", "the author took it off the branch")
-        if tip != (self.steps[-1].commit if self.steps else self.state.rows[0].commit):
-            # A file that the branch no longer has is left as it is on disk.
-            on_disk = {path: ledger.artifact.read_afresh(path) or "" for path in self.files}
-            held_there = ledger.artifact.read_at(tip, self.state.champion.files)
-            self.add_own(on_disk | held_there, OWN_CHANGES, tip)
+            step = self.steps.pop()
+            if step.attempt is not None:
+                removed[step.attempt] = keys_between(self.files, after)
+                self.unwanted |= removed[step.attempt]
+                self.mark(step.attempt, "dropped", "the author took it off the branch")
+
+        # A rebase brings commits that leave our files alone, and only the last of each run matters.
+        history = ["rev-list", "--first-parent", "--reverse", f"{self.tip}..{tip}"]
+        for commit in repository.git(*history, "--", *self.state.champion.files).split():
+            self.adopt(repository.resolve(f"{commit}^"), removed)
+            self.adopt(commit, removed)
+        self.adopt(tip, removed)
         ledger.save(self.new_state(self.steps, previous=tip), tip)
 
-    def take_in(self, working: Files) -> list[str]:
+    @property
+    def tip(self) -> str:
+        return self.steps[-1].commit if self.steps else self.state.rows[0].commit
+
+    def adopt(self, commit: str, removed: Mapping[int, set[str]]) -> None:
+        """Add a commit that we did not make: one of our keeps again, or else the author's own."""
+        if commit == self.tip:
+            return
+        artifact = self.ledger.artifact
+        before = self.files
+        # A file that the branch no longer has is left as it is on disk.
+        on_disk = {path: artifact.read_afresh(path) or "" for path in before}
+        after = on_disk | artifact.read_at(commit, {**self.state.champion.files, **before})
+        keys = keys_between(before, after)
+        subject = self.ledger.repository.message(commit).partition("\n")[0]
+        for index, attempt in enumerate(self.attempts):
+            is_the_same = removed.get(index) == keys or brief(attempt.description, 100) == subject
+            if keys and is_the_same and attempt.outcome in ("dropped", "held"):
+                patches = patches_between(before, after, attempt.edits)
+                self.steps.append(Step(attempt.description, patches, index, commit))
+                self.mark(index, "kept", "the author put it back on the branch")
+                self.unwanted -= keys
+                return
+        self.turn_down(after, before)
+        self.add_own(after, OWN_CHANGES, commit)
+        if after != before:
+            self.retire_keeps(len(self.steps) - 1)
+
+    def take_in(self, working: Files, fault_in: Callable[[Files], str]) -> list[str]:
         """Merge the author's working files with the keeps, and start a new allowance.
 
         Returns the descriptions of the keeps that gave way to the author's words.
         """
         champion = self.files
-        merged = dict(champion)
-        for path, text in working.items():
-            base = self.ledger.working_base().get(path, "")
-            ours = self.ledger.changes_since(path, base)
-            merged[path] = merge_beneath(base, text, ours)
+        base = self.ledger.working_base()
+        self.turn_down(working, base)
+        merged = {**champion, **working}
+        for path in working:
+            merged[path] = self.merge_beneath(merged, path, base.get(path, ""), fault_in)
         gave_way = []
         if merged != champion:
             self.add_own(merged, OWN_CHANGES)
-            needs: set[int] = set()
-            for path in working:
-                needs |= weave_of(path, self.ledger.first, self.steps).needs[len(self.steps)]
-            earlier = [self.steps[n - 1] for n in sorted(needs)]
-            gave_way = [step.description for step in earlier if step.attempt is not None]
+            gave_way = self.retire_keeps(len(self.steps) - 1)
         self.save(
             first=self.ledger.first,
             original=Version(dict(working), self.state.original.score),
@@ -7040,10 +7242,32 @@ class Revision:
             seen=self.ledger.seen_with([working, merged]),
             unmeasured=["champion", "original"],
             verdict=None,
-            approved=self.state.approved,
             allowed_from=self.ledger.next_iteration(),
         )
         return gave_way
+
+    def merge_beneath(
+        self, authors: Files, path: str, base: str, fault_in: Callable[[Files], str]
+    ) -> str:
+        """The author's text, with each change of ours that has its place and breaks nothing."""
+        text = authors[path]
+        page = Page(base)
+        patches: list[Patch] = []
+        for change in self.ledger.changes_since(path, base):
+            patch = carry_over(anchors_for(page, change), text)
+            if patch and not any(collide(patch, other) for other in patches):
+                patches.append(patch)
+
+        def with_all(chosen: Sequence[Patch]) -> str:
+            return apply_patch(text, itertools.chain(*chosen))
+
+        if not patches or not fault_in({**authors, path: with_all(patches)}):
+            return with_all(patches)
+        sound: list[Patch] = []
+        for change in patches:
+            if not fault_in({**authors, path: with_all([*sound, change])}):
+                sound.append(change)
+        return with_all(sound)
 
     def new_state(self, steps: Sequence[Step], **fields: Any) -> State:
         old = self.state
@@ -7051,7 +7275,8 @@ class Revision:
             old,
             steps=steps,
             attempts=self.attempts,
-            unwanted=self.unwanted,
+            unwanted=sorted(self.unwanted),
+            anchors=self.anchors or None,
             approved=old.approved or old.improved,
         )
         files = self.files
@@ -7081,6 +7306,12 @@ class Revision:
         old_branch = ""
         if state.tip != old_tip:
             ledger.check_branch_is_free()
+            lock = repository.git_folder / f"{ledger.ref}.lock"
+            if lock.exists():
+                raise RunFailed(
+                    f"Nothing was changed, since git has locked {ledger.branch}. "
+                    f"If no git is running, remove {lock} and try again."
+                )
         if not repository.is_ancestor(old_tip, state.tip):
             old_branch = f"improve/{ledger.old_tag()}"
             repository.git("update-ref", f"refs/heads/{old_branch}", old_tip, "")
@@ -7096,33 +7327,23 @@ def replay(files: Files, steps: Iterable[Step]) -> Files:
     return files
 
 
-def relocate(text: str, edit: Edit) -> list[Splice]:
-    """Where an edit lands now. If keeps have changed what it quotes, they are left standing."""
-    if edit.all or exact_matches(text, lf(edit.find)):
-        return locate_edit(text, edit)[0]
-    parts = trimmed(edit.find, [Splice(0, len(edit.find), edit.replace)])
-    for reach in CONTEXT_WORDS:
-        found = [find_part(text, edit.find, part, reach) for part in parts]
-        splices = [splice for splice in found if splice]
-        if len(splices) == len(parts):
-            return splices
-    with suppress(EditError):
-        splices, rung = locate_edit(text, edit)
-        if rung != "fuzzy":  # which would bring back the words that a keep has cut
-            return splices
-    raise Refused("its passage has changed since")
+def keys_between(old: Files, new: Files) -> set[str]:
+    return {key for path in new for key in change_keys(old.get(path, ""), new[path])}
 
 
-def find_part(text: str, quote: str, part: Splice, reach: int) -> Splice | None:
-    """The one place of a change within a quote, found by so many words before it or after it."""
-    lead = "".join(re.findall(r"\S+\s*", quote[: part.start])[-reach:])
-    tail = "".join(re.findall(r"\s*\S+", quote[part.end :])[:reach])
-    cut = quote[part.start : part.end]
-    for before, after in ((lead, tail), (lead, ""), ("", tail)):
-        places = whole_words(text, exact_matches(text, before + cut + after))
-        if len(places) == 1 and "\r" not in text[places[0].start : places[0].end]:
-            return Splice(places[0].start + len(before), places[0].end - len(after), part.new)
-    return None
+def fate_of(text: str, undoing: Patch, authors: str) -> str:
+    """What the author's version did to a keep: it "stands", was "undone", or was "replaced".
+
+    `undoing` is the patch that would take the keep out of our text.
+    """
+    without = apply_patch(text, undoing)
+    redoing = trimmed(without, patch_between(without, text))
+    if redoing and carry_over(anchors_for(Page(without), redoing), authors):
+        return "undone"
+    # A cut leaves nothing of its own, so it stands unless the words on either side have changed.
+    if carry_over(anchors_for(Page(text), undoing), authors) is None:
+        return "replaced"
+    return "stands"
 
 
 # --------------------------------------------------------------------------------------------------
@@ -7139,6 +7360,7 @@ FATES = {  # for each outcome of an edit: the word for it, and its colour
     "spare": ("waits", "dim"),
     "waiting": ("waits", "dim"),
 }
+UNSPACED = r"[\u3000-\u9fff\uff00-\uffef]"  # Chinese and Japanese, where a character is a word
 CLEAR_LINE = "\r\x1b[K"
 CRASH_LIMIT = 3  # iterations in a row with nothing judged
 STOPS = {  # any other stop reason is the name of a budget
@@ -7205,7 +7427,7 @@ class Console:
         """One changed passage, with [-what was cut-] and {+what was put+}."""
         from rapidfuzz.distance import Indel
 
-        word_or_line_start = re.compile(r"\n[ \t]*|\S+")
+        word_or_line_start = re.compile(rf"\n[ \t]*|{UNSPACED}|(?:(?!{UNSPACED})\S)+")
         before = word_or_line_start.findall(old.strip())
         after = word_or_line_start.findall(new.strip())
         shown = []
@@ -7224,7 +7446,9 @@ class Console:
                 shown += [leading_space(put), marked, trailing_space(put)]
             else:
                 shown.append(put)
-        return "  " + re.sub(r" ?\n ?", "\n  ", " ".join(piece for piece in shown if piece))
+        text = " ".join(piece for piece in shown if piece)
+        text = re.sub(rf"(?<={UNSPACED}) (?={UNSPACED})", "", text)
+        return "  " + re.sub(r" ?\n ?", "\n  ", text)
 
 
 class Report:
@@ -7301,7 +7525,7 @@ class Report:
             return
         self.differences(state)
         self.for_the_author(state)
-        self.verdict(state)
+        self.verdict(state, outcome.stop_reason)
         scores = [number(score) or "not measured" for score in (outcome.baseline, outcome.score)]
         console.say(f"Score:   {' -> '.join(scores)}, keeps: {outcome.keeps}")
         self.decoys()
@@ -7341,10 +7565,13 @@ class Report:
             total = sum(total for _, total in results)
             self.console.say(f"Decoys:  the judge got {right} of {total} right")
 
-    def verdict(self, state: State) -> None:
+    def verdict(self, state: State, stop: str) -> None:
         word = "unchecked"
         why = "since the run stopped before its result was compared with the original"
-        if state.verdict:
+        if not state.has_result:
+            why = "since the run stopped before it had tried all that it could"
+        is_cut_short = stop in ("failed", "interrupted", "crashes") and not state.has_result
+        if state.verdict and not is_cut_short:
             word = VERDICTS[state.improved]
             why = explain(state.verdict)
         colour = "keep" if state.improved else "crash"
@@ -7530,12 +7757,9 @@ class Iteration(ABC):
         dropped = [attempt.edits for attempt in state.attempts if attempt.outcome == "dropped"]
         if candidate.edits and candidate.edits in dropped:
             raise Refused("the author dropped this edit")
-        if not state.unwanted:
-            return
-        keys: set[str] = set()
-        for path, text in files.items():
-            keys.update(*change_keys(self.champion.files.get(path, ""), text))
-        if any(keys.issuperset(change) for change in state.unwanted):
+        if state.unwanted and not keys_between(self.champion.files, files).isdisjoint(
+            state.unwanted
+        ):
             raise Refused("the author dropped or undid this change")
 
     def guard(self, champion: Files, candidate: Files) -> None:
@@ -7709,7 +7933,6 @@ class NarrowIteration(Iteration):
 # A wide iteration
 
 MOST_CULPRITS = 3  # edits that are hunted down in one iteration; each takes several scores
-SHORTEST_CONTENT_WORD = 4  # letters
 
 
 @dataclass
@@ -7769,25 +7992,32 @@ def queued(state: State) -> list[Candidate]:
 
 
 def is_ours(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> bool:
-    """Whether the author is not the last to have written where this patch does."""
+    """Whether a keep, and not the author, was the last to write where this patch does."""
     written = [Span(start, start + len(new)) for start, _, new in patch]
     for step, places in reversed(footprints):
         if any(touches(span, places) for span in written):
             return step.attempt is not None
-    return True
+    return False  # such as the undoing of a keep that was applied, and then dropped
 
 
-def last_copies(fix: Fix, before: str, after: str) -> list[str]:
+def last_copies(fix: Fix, champion: str, before: str, after: str) -> list[str]:
     """What a fix leaves in the text by itself, but removes now that others cut the other copies."""
     alone = only_text(fix.files)
     passages = "\n".join(passage.old for passage in fix.passages)
     gone = set(novel(passages, after)) - set(novel(passages, alone)) - set(novel(passages, before))
     gone |= {link for link in LINK.findall(passages) if link in alone and link not in after}
-    content = {word for word in words(passages) if len(word) >= SHORTEST_CONTENT_WORD} - GLUE
-    gone_words = (content & set(words(alone))) - set(words(after))
-    if len(gone_words) > 1:  # one word alone is usually a filler that several fixes cut
-        gone |= gone_words
+    cut = [champion[start:end] for start, end, _ in fix.patch]
+    phrases = {phrase for text in cut for phrase in phrases_in(text)}
+    if phrases:
+        gone |= (phrases & phrases_in(alone) & phrases_in(before)) - phrases_in(after)
     return sorted(gone)
+
+
+def phrases_in(text: str) -> set[str]:
+    """Each three neighbouring words, of which two carry some content."""
+    found = re.findall(r"[^\W\u3040-\u9fff]+|\w", text.lower())
+    triples = zip(found, found[1:], found[2:], strict=False)
+    return {" ".join(triple) for triple in triples if sum(word in GLUE for word in triple) <= 1}
 
 
 class WideIteration(Iteration):
@@ -7938,7 +8168,7 @@ class WideIteration(Iteration):
             except Refused as refusal:
                 fix.end("refused", f"with the edits before it, {refusal}")
                 continue
-            if gone := last_copies(fix, below[path], files[path]):
+            if gone := last_copies(fix, self.champion.files[path], below[path], files[path]):
                 # Its votes were cast while the other copy stood, so it must be judged again.
                 fix.end("waiting", f"with another edit, it cuts the last of: {', '.join(gone)}")
                 continue
@@ -8015,8 +8245,13 @@ class WideIteration(Iteration):
         return self.ledger.keep(row, attempts, commits, score)
 
     def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
-        attempts = []
+        [path] = self.champion.files
+        page = Page(self.champion.files[path])
+        attempts: list[Attempt] = []
         for fix in fixes:
+            if fix.outcome == "held":
+                index = len(self.ledger.state.attempts) + len(attempts)
+                self.ledger.anchors[str(index)] = {path: anchors_for(page, fix.patch)}
             attempts.append(self.attempt(fix))
             self.setup.report.edit(attempts[-1], fix.cautions if fix.outcome == "kept" else ())
         return attempts
@@ -8060,8 +8295,8 @@ class Loop:
         """Returns the stop reason. Raises RunFailed where the climb cannot go on."""
         try:
             stop = self.ascend()
-            if self.can_conclude(stop):
-                self.ledger.conclude(self.final_verdict())
+            if self.ledger.saved:
+                self.ledger.conclude(self.final_verdict() if self.can_conclude(stop) else None)
         except Unfit:
             self.journal.clear()  # or a better model of the same name would never be asked
             raise
@@ -8140,17 +8375,22 @@ class Loop:
         return score >= self.settings.threshold
 
     def can_conclude(self, stop: str) -> bool:
-        state = self.ledger.saved
-        if not state or state.unmeasured:
-            return False
-        return state.has_result or stop != "crashes"  # an outage is no evidence of no gain
+        """Where an outage or a budget let nothing be judged, there is no evidence either way."""
+        state = self.ledger.state
+        if state.unmeasured:
+            return bool(state.verdict)
+        if state.has_result or state.verdict:
+            return True
+        judged = any(row.status != "crash" for row in state.rows[max(1, state.allowed_from) :])
+        return stop != "crashes" and (judged or stop in STOPS)
 
     def final_verdict(self) -> Verdict:
         state = self.ledger.state
         if state.verdict:
             return state.verdict
         if not state.has_result:
-            return Verdict(False, "nothing was kept")
+            since = " since your own changes" if state.first else ""
+            return Verdict(False, f"nothing was kept{since}")
         self.console.step("Comparing the result with the original")
         self.calls.reserve = 0
         self.calls.deadline = math.inf
@@ -8356,28 +8596,34 @@ class Run:
     @property
     def was_edited(self) -> bool:
         """Whether the author has changed the working files since they last agreed with the run."""
-        state = self.state
-        if not state:
-            return False
-        if state.base is None:  # any version of the branch may have been applied
-            return bool(self._ledger.drifted)
-        return self.files not in (state.base, state.original.files, state.champion.files)
+        ledger = self._ledger
+        return bool(self.state) and any(ledger.is_the_authors(*file) for file in self.files.items())
 
-    def go_on(self) -> None:
-        """Take in what the author has done since the last run: to the branch, and to the files."""
+    def go_on(self, fault_in: Callable[[Files], str]) -> None:
+        """Take in what the author has done since the last run: to the branch, and to the files.
+
+        `fault_in` says what is wrong with a merged version, if anything.
+        """
         if not self.state or self.files.keys() != self.state.original.files.keys():
             return
         was_edited = self.was_edited
         revision = self.revision()
         if was_edited:
-            gave_way = revision.take_in(self.files)
+            gave_way = revision.take_in(self.files, fault_in)
             self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
             for description in gave_way:
                 self.say(f'Your words stand in the place of "{description}".')
 
-    def brief_with(self, goal: str, context: str) -> None:
+    def brief_with(self, goal: str, context: str, may_be_a_rerun: bool) -> None:
         """Have a finished run look again where it has not had this goal or context."""
-        if self._ledger.brief_with(goal, context):
+        is_unknown = self.state and BRIEFINGS not in self.state.identity
+        if is_unknown and may_be_a_rerun:
+            if self.state and self.state.verdict and (goal or context):
+                self.say(
+                    "This run does not record its goal and context, so these are taken to be the "
+                    "same. To have it look again, give the file without --artifact."
+                )
+        elif self._ledger.brief_with(goal, context):
             self.say("The goal or the context is new, so the run looks again.")
 
     def say_what_is_next(self) -> None:
@@ -9058,19 +9304,25 @@ class Guards:
 
     def run_check(self, files: Files) -> str:
         """How --check fails on these files. Empty where it passes, or there is none."""
-        if not self.check or not self.checkout:
+        if not self.checkout:
             return ""
-        with self.checkout(files) as scratch:
-            if not isinstance(scratch, Scratch):
-                scratch = Scratch(scratch, scratch / next(iter(files)))
-            src = scratch.folder / "src"
-            if src.is_dir():  # or an install that we cannot see would import the original
-                scratch = dataclasses.replace(scratch, import_paths=(src, *scratch.import_paths))
-            done = scratch.run(self.check, self.check_timeout, keyless_env())
-        if not done.problem:
-            return ""
-        last_words = plain(f"{done.stdout} {done.stderr}")[-400:]
-        return f"it {done.problem}. {last_words}".strip()
+        return check_failure(self.check, self.check_timeout, self.checkout, files)
+
+
+def check_failure(command: str, timeout: float, checkout: Checkout, files: Files) -> str:
+    if not command:
+        return ""
+    with checkout(files) as scratch:
+        if not isinstance(scratch, Scratch):
+            scratch = Scratch(scratch, scratch / next(iter(files)))
+        src = scratch.folder / "src"
+        if src.is_dir():  # or an install that we cannot see would import the original
+            scratch = dataclasses.replace(scratch, import_paths=(src, *scratch.import_paths))
+        done = scratch.run(command, timeout, keyless_env())
+    if not done.problem:
+        return ""
+    last_words = plain(f"{done.stdout} {done.stderr}")[-400:]
+    return f"it {done.problem}. {last_words}".strip()
 
 
 # --------------------------------------------------------------------------------------------------
@@ -9119,7 +9371,8 @@ class Review:
         try:
             self.show(index)
         except Refused as refusal:
-            self.console.say(f"It cannot be taken: {refusal}.")
+            self.console.say(f"It cannot be taken, since {refusal}, so it is no longer held.")
+            self.revision.mark(index, "refused", str(refusal))
             return "all" if take_it else "keep"
         while True:
             choice = "all" if take_it else self.ask()
@@ -9200,6 +9453,7 @@ class Review:
             )
             files[path] = edited_by_author(path, files[path], places)
         if files != trial.files:
+            trial.turn_down(files, trial.files)
             trial.add_own(files, f"Reword: {step.description}")
         self.revision.become(trial)
 
@@ -9238,7 +9492,17 @@ def run_editor(name: str, text: str) -> str:
             raise Refused(f"{editor} failed ({brief(str(error), 80)}); set EDITOR") from error
 
 
-def review(run: Run) -> int:
+def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
+    """How a version that the author's choices make would fail --check, or break the syntax."""
+    for path, working in run.files.items():
+        fault = new_syntax_fault(language_of(path, working), lf(working), lf(files[path]))
+        if fault and "syntax" not in args.allow:
+            return f"the syntax of {path} would break: {fault}"
+    problem = check_failure(args.check, args.check_timeout, run.scratch, files)
+    return f"it would fail --check: {problem}" if problem else ""
+
+
+def review(run: Run, args: argparse.Namespace) -> int:
     """Walk through a run's edits, and offer to apply the result."""
     revision = run.revision()
     if not revision.keeps and not revision.held:
@@ -9251,6 +9515,8 @@ def review(run: Run) -> int:
         finished = walker.walk()
     finally:  # Ctrl-C loses no decision
         save_revision(run, revision, approved=finished)
+    if fault := fault_of(run, args, revision.files):
+        run.say(f"Warning: with these choices {fault}")
     if finished and not run.settings.apply and revision.ledger.has_something_to_apply():
         names_shown = plain(", ".join(run.files))
         if walker.prompt(f"Apply the result to {names_shown}? [y/N] ") in ("y", "yes"):
@@ -9258,11 +9524,11 @@ def review(run: Run) -> int:
     return finish_revising(run)
 
 
-def revise(run: Run, drop: Sequence[int], take: Sequence[int]) -> int:
+def revise(run: Run, args: argparse.Namespace) -> int:
     """Drop keeps and take held edits, by their numbers in --status: all of them, or none."""
     revision = run.revision()
-    keeps = pick_numbered(revision.keeps, drop, "keep")
-    held = pick_numbered(revision.held, take, "held edit")
+    keeps = pick_numbered(revision.keeps, args.drop, "keep")
+    held = pick_numbered(revision.held, args.take, "held edit")
     numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
     lines = []
     for n, keep in sorted(keeps.items(), reverse=True):  # a later one may build on an earlier
@@ -9284,6 +9550,9 @@ def revise(run: Run, drop: Sequence[int], take: Sequence[int]) -> int:
                 f"Held edit {n} cannot be taken: {refusal}. Edit the file."
             ) from refusal
         lines.append(f"Took held edit {n}: {revision.attempts[index].description}")
+    fault = fault_of(run, args, revision.files)
+    if fault and not args.force:
+        raise InputError(f"Nothing was changed, since {fault}. Choose others, or add --force.")
     save_revision(run, revision, approved=False, lines=lines)
     return finish_revising(run)
 
@@ -9311,10 +9580,6 @@ def save_revision(run: Run, revision: Revision, approved: bool, lines: Sequence[
     )
     if old_branch:
         run.say(f"The branch as it was is kept as {old_branch}.")
-    for path, text in revision.files.items():
-        old = lf(before.get(path, ""))
-        if fault := new_syntax_fault(language_of(path, old), old, lf(text)):
-            run.say(f"Warning: the syntax of {path} is now broken: {fault}")
 
 
 def finish_revising(run: Run) -> int:
@@ -9349,7 +9614,13 @@ def show_status(tag: str | None, as_json: bool) -> int:
                 "Leave out --tag to list the runs."
             )
         rows = [{name: row[name] for name in STATUS_COLUMNS} for row in logs[tag]]
-        if state := states[tag]:
+        state = states[tag]
+        if state and has_moved(settings, state):
+            runs[0] |= {"score": "", "verdict": "unchecked"}
+            print(
+                f"improve/{tag} was changed with git; this is the run before that.", file=sys.stderr
+            )
+        if state:
             keeps = list_keeps(state)
             held = list_held(state)
 
@@ -9366,6 +9637,14 @@ def show_status(tag: str | None, as_json: bool) -> int:
             tables.append(f"Held, for --take:\n{format_table(held)}")
         Console(settings).say("\n\n".join(tables))
     return 0
+
+
+def has_moved(settings: Settings, state: State) -> bool:
+    """Whether the branch is not where the run left it, as far as that can be told."""
+    with suppress(InputError, OSError):
+        repository = repository_for(settings, False, paths_of(state, settings.results)[0].parent)
+        return repository.resolve(f"refs/heads/improve/{settings.tag}") not in (state.tip, "")
+    return False
 
 
 def list_keeps(state: State) -> list[dict[str, str]]:
@@ -9719,11 +9998,11 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     mutator = run.model("mutator")
     evaluator = run.model("evaluator")
     if args.file:
-        run.go_on()
+        run.go_on(partial(fault_of, run, args))
     guards = Guards.from_args(args, run)
 
     begin_with(criteria, args.criteria, run)
-    run.brief_with(args.goal, guards.context)
+    run.brief_with(args.goal, guards.context, may_be_a_rerun=not args.file)
     mutator.start()
     evaluator.start()
     if criteria:
@@ -9751,10 +10030,13 @@ def climb_stdin(args: argparse.Namespace) -> int:
     data = sys.stdin.buffer.read()
     if not data.strip():
         raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
+    text = data.decode(errors="replace")
     outcome = None
     try:
         # The same text gets the same tag, so the same pipe resumes.
         args.tag = args.tag or f"stdin-{digest(data)[:8]}"
+        if "max_iterations" not in args.given and args.edits > 1:
+            args.max_iterations = iterations_for(len(data), args.max_iterations)
         settings = own_settings(args)
         check_setup(settings)
         path = own_history(settings) / f"{settings.tag}.txt"
@@ -9773,8 +10055,9 @@ def climb_stdin(args: argparse.Namespace) -> int:
         if not args.json:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
-        elif outcome:
-            print(json.dumps({**vars(outcome), "text": text}))
+        else:
+            ending = vars(outcome) if outcome else {"stop_reason": "failed"}
+            print(json.dumps({**ending, "text": text}))
 
 
 def revises(args: argparse.Namespace) -> bool:
@@ -9790,11 +10073,11 @@ def climb_artifact(args: argparse.Namespace) -> int:
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
         if args.drop or args.take:
-            return revise(run, args.drop, args.take)
+            return revise(run, args)
         if args.review:
             if args.artifact and has_more_to_climb(run, args):
                 climb_before_review(run, args)
-            return review(run)
+            return review(run, args)
         if not args.artifact or run.only_applies:
             return run.apply()
         return climb_text(run, args)
@@ -9838,15 +10121,25 @@ def tag_for(file: Path, results: Path) -> str:
         if paths_of(state, results) == [file.resolve()]:
             return tag
         taken.add(tag)
+    with suppress(RunFailed, OSError):  # a run whose results are in another folder has its branch
+        listed = run_git(
+            nearest_existing(file.parent),
+            "branch",
+            "--list",
+            "--format=%(refname:lstrip=3)",
+            "improve/*",
+        )
+        stored = {path.name.removesuffix(".state.json") for path in saved}
+        taken |= set(os.fsdecode(listed).split()) - stored
     tags = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
     return next(tag for tag in tags if tag not in taken)
 
 
-def iterations_for(file: str, usual: int) -> int:
+def iterations_for(size: int, usual: int) -> int:
     """A long text is read a section in each iteration, so it gets two more for each section."""
-    if not os.path.isfile(file) or os.path.getsize(file) <= SHOWN_WHOLE:
+    if size <= SHOWN_WHOLE:
         return usual
-    return usual + 2 * (os.path.getsize(file) // SECTION)
+    return usual + 2 * (size // SECTION)
 
 
 class ArtifactParser(Parser):
@@ -9905,10 +10198,11 @@ class ArtifactParser(Parser):
                     setattr(args, name, value)
 
     def wide_defaults(self, args: argparse.Namespace) -> dict[str, Any]:
+        size = os.path.getsize(args.artifact) if os.path.isfile(args.artifact) else 0
         defaults = {
             "threshold": None,  # a text that scores well may still have faults
             "eval_runs": 1,  # votes choose the edits, and the score is only a check
-            "max_iterations": iterations_for(args.artifact, args.max_iterations),
+            "max_iterations": iterations_for(size, args.max_iterations),
         }
         if args.max_calls and args.max_calls < SMALLEST_FULL_BUDGET:
             defaults["sweeps"] = 1

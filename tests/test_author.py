@@ -244,14 +244,14 @@ def test_going_on_merges_the_authors_changes_with_a_fresh_allowance(repo, servic
 
     result = mend(repo, "--max-iterations", 1)
     expected = HEDGES.sub("", text)
-    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 4, "improved")
+    assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 3, "improved")
     assert result_of(repo) == expected
     assert repo.git("rev-parse", "improve/draft~2") == old_tip
     assert repo.git("log", "-1", "--format=%s", "improve/draft~1") == "Take in the author's changes"
     assert result.json["baseline"] == round(editor.value(text), 1)
     assert Path("draft.txt").read_text() == text
     assert mend(repo, "--max-iterations", 1).json["calls"] == 0
-    assert say(repo, "--drop", 3, "--apply").code == 0
+    assert say(repo, "--drop", 2, "--apply").code == 0
     assert Path("draft.txt").read_text() == expected.replace("2 is ", "2 is maybe-2 ")
 
 
@@ -265,7 +265,7 @@ def test_the_authors_words_win_and_other_keeps_in_the_paragraph_stay(repo, servi
     result = mend(repo)
     assert result_of(repo) == "It is red and it is big. We are possibly open. Now they agree.\n"
     assert 'Your words stand in the place of "cut maybe-2"' in result.err
-    assert "your own changes build on it" in say(repo, "--drop", 3).err
+    assert [keep["description"][-1] for keep in status(repo)["keeps"]] == ["0", "1", "3"]
 
 
 def test_a_keep_that_the_author_undid_by_hand_is_not_made_again(repo, service):
@@ -276,7 +276,11 @@ def test_a_keep_that_the_author_undid_by_hand_is_not_made_again(repo, service):
     result = mend(repo)
     assert (result.code, result_of(repo)) == (0, undone)
     assert "Apply:" not in result.err
-    assert "your own changes build on it" in say(repo, "--drop", 2).err
+    assert result.json["keeps"] == 2
+    assert "<dropped>\n- cut maybe-1" in service.asked("proposal")[-1].prompt
+    assert say(repo, "--drop", 1, "--apply").code == 0
+    assert hedges(Path("draft.txt").read_text()) == [0, 1]
+    assert "won 0" not in mend(repo).err, "the author's drop is not put to the vote"
 
 
 @pytest.mark.parametrize("command", [["draft.txt"], ["--artifact", "draft.txt", "--tag", "draft"]])
@@ -351,3 +355,173 @@ def test_a_rebuild_keeps_the_other_files_of_the_authors_own_commits(repo, servic
     assert repo.git("show", "improve/t:notes.txt") == "Mine."
     assert hedges(result_of(repo, "t")) == [0, 2, 3, 4, 5]
     assert json.loads(Path("results/t.state.json").read_text())["format"] == 2
+
+
+LIST = "Intro here. It is truly great.\n\n- Fast\n- Amazing\n- Small\n- Awesome\n- Free\n"
+PLANS = "- Basic costs 10 dollars a month\n- Team costs 20 dollars a month\n"
+LETTER = "We are maybe-1 glad to have your kind letter of last week.\n\nIt is maybe-2 late now.\n"
+CUTS = [("maybe-1 ", ""), ("maybe-2 ", "")]
+
+
+def agreeable(repo, service, text, *edits):
+    """Each edit wins, in one iteration."""
+    editor = edit(repo, service, text, [[fix(f"edit {n}", each) for n, each in enumerate(edits)]])
+
+    def judge(a, b):
+        if intact := editor.intact_side(a, b):
+            return {"winner": intact}
+        a_is_old = a in text and (b not in text or len(a) > len(b))
+        return editor.vote(a, b, "b") if a_is_old else editor.vote(b, a, "a")
+
+    editor.judge = judge
+    return editor
+
+
+@pytest.mark.parametrize(
+    ("text", "edits", "authors", "merged"),
+    [
+        (
+            LIST,
+            [(" It is truly great.", ""), ("- Amazing\n", ""), ("- Awesome\n", "")],
+            LIST.replace("- Amazing", "- Retries\n- Amazing"),
+            "Intro here.\n\n- Fast\n- Retries\n- Small\n- Free\n",
+        ),
+        (
+            PLANS,
+            [("20 dollars a month", "20 dollars a month per seat")],
+            "- Team costs 25 dollars a month\n- Site costs 90 dollars a month\n",
+            "- Team costs 25 dollars a month\n- Site costs 90 dollars a month\n",
+        ),
+        (
+            LETTER,
+            CUTS,
+            LETTER.replace("are ", "are\n"),
+            HEDGES.sub("", LETTER).replace("are ", "are\n"),
+        ),
+        (LETTER, CUTS, LETTER.replace("\n", "\r\n"), HEDGES.sub("", LETTER).replace("\n", "\r\n")),
+        (
+            LETTER,
+            CUTS,
+            "\n\n".join(reversed(LETTER.strip().split("\n\n"))) + "\n",
+            "It is late now.\n\nWe are glad to have your kind letter of last week.\n",
+        ),
+    ],
+    ids=["an item added", "lines shifted", "rewrapped", "other line ends", "moved"],
+)
+def test_keeps_follow_their_words_into_the_authors_version(
+    repo, service, text, edits, authors, merged
+):
+    agreeable(repo, service, text, *edits)
+    assert mend(repo).json["keeps"] == len(edits)
+    repo.write("draft.txt", authors)
+    mend(repo, "--max-calls", 1)
+    assert result_of(repo) == merged
+
+
+def test_a_keep_that_would_fail_the_check_with_the_authors_changes_gives_way(repo, service):
+    code = "def calc():\n    return 1\n\n\ncalc()  # maybe-1 so\n"
+    offers = [[fix("rename", ("calc", "total"), all=True)], [fix("cut", ("maybe-1 ", ""))]]
+    repo.write("a.py", code)
+    editor = service.script = Editor(code + "total()  # maybe-1 so", offers)
+    editor.is_known = lambda side: "total" not in side
+    editor.intact_side = Editor(code + "def total(): total()  # maybe-1 so").intact_side
+    flags = ["a.py", "--check", "python3 a.py", "--json"]
+    assert repo.run(*flags).json["keeps"] == 2
+    repo.write("a.py", code + "print(calc())\n")
+    repo.run(*flags, "--max-calls", 1)
+    assert "print(calc())" in repo.git("show", "improve/a:a.py")
+    assert "total" not in repo.git("show", "improve/a:a.py")
+
+
+def test_a_choice_that_fails_the_check_changes_nothing(repo, service):
+    with_a_held_edit(repo, service)
+    result = say(repo, "--take", 1, "--check", "grep -q Acme draft.txt")
+    assert (result.code, "would fail --check" in result.err) == (2, True)
+    assert len(status(repo)["held"]) == 1
+
+
+def holding(editor):
+    editor.vote = lambda old, new, letter: {"winner": letter, f"lost_{letter}": ["a fact"]}
+
+
+def test_a_held_edit_never_lands_on_another_sentence(repo, service):
+    text = "It is fast and costs about 40 dollars per seat.\n\nOverage costs 40 dollars per day.\n"
+    holding(agreeable(repo, service, text, ("about 40 dollars", "about ten dollars")))
+    mend(repo, "--allow", "figure")
+    repo.write("draft.txt", text.replace("and costs about 40 dollars per seat", "and cheap"))
+    mend(repo, "--max-calls", 1)
+    assert "has changed since" in say(repo, "--take", 1).err
+
+
+def test_a_held_move_can_be_taken(repo, service):
+    text = "We open today.\n\nCome and see.\n\nBring a friend.\n"
+    editor = agreeable(repo, service, text)
+    to_the_top = ("We open today.", "Bring a friend.\n\nWe open today.")
+    editor.offers = [[fix("move", to_the_top, ("\nBring a friend.\n", ""))]]
+    editor.intact_side = lambda a, b: Editor(text).intact_side(a, b) if "\n" not in a + b else None
+    holding(editor)
+    mend(repo)
+    assert say(repo, "--take", 1).code == 0
+    assert result_of(repo) == "Bring a friend.\n\nWe open today.\n\nCome and see.\n"
+
+
+def test_apply_leaves_a_keep_that_was_undone_by_hand(repo, service):
+    edit(repo, service, draft(3))
+    mend(repo, "--apply")
+    repo.write("draft.txt", Path("draft.txt").read_text().replace("2 is ", "2 is maybe-2 "))
+    assert say(repo, "--apply").code == 0
+    assert hedges(Path("draft.txt").read_text()) == [2]
+
+
+def test_line_ends_survive_a_repository_that_normalises_them(repo, service):
+    repo.write(".gitattributes", "* text=auto\n")
+    repo.commit()
+    edit(repo, service, draft(3).replace("\n", "\r\n"))
+    repo.climb("--max-iterations", 3, "--threshold", 100)
+    assert "needs" not in repo.run("--tag", "t", "--drop", 1).out
+    repo.git("checkout", "-q", "draft.txt")
+    revert(repo, "HEAD")
+    repo.write("draft.txt", draft(3).replace("\n", "\r\n"))
+    assert repo.run("--tag", "t", "--apply").code == 0
+    assert (
+        Path("draft.txt").read_bytes()
+        == draft(3).replace("maybe-1 ", "").replace("\n", "\r\n").encode()
+    )
+
+
+def test_no_part_of_a_dropped_keep_comes_back(repo, service):
+    halves = [("maybe-0 ", ""), ("maybe-1 ", "")]
+    editor = edit(repo, service, draft(2), [[fix("both", *halves)]])
+    mend(repo)
+    say(repo, "--drop", 1)
+    editor.offers = [[fix("half", half) for half in halves]]
+    assert mend(repo, "--goal", "again").json["keeps"] == 0
+
+
+def rebase(repo):
+    repo.write("other.txt", "New on main.")
+    repo.commit()
+    repo.git("rebase", "-q", "main", "improve/draft")
+    repo.git("switch", "-q", "main")
+
+
+def amend(repo):
+    repo.git("switch", "-q", "improve/draft")
+    repo.git("commit", "-q", "--amend", "-m", "In my words")
+    repo.git("switch", "-q", "main")
+
+
+def undo_a_drop(repo):
+    say(repo, "--drop", 1)
+    repo.git("branch", "-f", "improve/draft", "improve/draft-old1")
+
+
+@pytest.mark.parametrize("git_work", [rebase, amend, undo_a_drop])
+def test_keeps_are_known_again_after_git_has_rewritten_them(repo, service, git_work):
+    edit(repo, service, draft(3))
+    mend(repo)
+    git_work(repo)
+    assert status(repo)["runs"][0]["verdict"] == "unchecked"
+    assert say(repo, "--drop", 2, "--json").json["keeps"] == 2
+    assert hedges(result_of(repo)) == [1]
+    assert repo.git("diff", "--name-only", "main", "improve/draft") == "draft.txt"

@@ -53,6 +53,13 @@ def test_files_of_one_name_get_a_tag_each_and_keep_it(repo, service):
     assert tags == ["draft", "draft-2", "draft-2", "draft"]
 
 
+def test_a_branch_from_another_results_folder_keeps_its_tag(repo, service, monkeypatch):
+    service.script = Editor(draft())
+    repo.run("draft.txt")
+    monkeypatch.chdir(repo.write("docs/draft.md", draft()).parent)
+    assert repo.run("draft.md", "--json").json["tag"] == "draft-2"
+
+
 def test_a_file_outside_any_repository_and_the_summarys_commands(loose):
     (loose / "letter.txt").write_text(draft())
     (loose / "check.sh").write_text("grep -q Line letter.txt")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, wait_for
 from standin import Raw, draft, only
-from wide_kit import edit, subjects
+from wide_kit import edit, mend, subjects
 
 import improve
 
@@ -56,12 +56,31 @@ def test_a_stale_lock_and_then_a_prune_lose_nothing(repo, service, locked_at, ed
         assert not row["commit"] or row["commit"] in repo.git("rev-list", "improve/t")
 
 
-def test_a_drop_that_meets_a_stale_lock_is_finished_by_the_next_command(repo, service):
+def test_a_drop_that_meets_a_stale_lock_changes_nothing(repo, service):
     repo.climb("--max-iterations", 2)
-    repo.write(".git/refs/heads/improve/t.lock", "")
-    assert repo.run("--tag", "t", "--drop", 2).code == 1
-    assert repo.run("--tag", "t", "--apply").code == 0
-    assert subjects(repo, "t") == ["cut maybe-0"]
+    lock = repo.write(".git/refs/heads/improve/t.lock", "")
+    assert f"remove {lock}" in repo.run("--tag", "t", "--drop", 1).err
+    lock.unlink()
+    assert repo.run("--tag", "t", "--drop", 1).code == 0
+    assert subjects(repo, "t") == ["cut maybe-1"]
+
+
+@pytest.mark.parametrize("kinds", [["proposal"], ["ballot", "verdict"]])
+def test_an_outage_that_spends_the_budget_gives_no_verdict_and_narrows_nothing(
+    repo, service, no_waiting, kinds
+):
+    editor = edit(repo, service, draft())
+    service.script = lambda request: Raw(503) if request.kind in kinds else editor(request)
+    assert "Verdict: unchecked" in mend(repo, "--max-calls", 20).err
+    service.script = editor
+    assert mend(repo, "--max-calls", 20).json["keeps"] == 6
+
+
+def test_a_retry_in_a_budgeted_verdict_costs_only_its_last_sweep(repo, service, no_waiting):
+    editor = edit(repo, service, draft())
+    service.script = lambda r: Raw(503) if len(service.requests) == 8 else editor(r)
+    result = mend(repo, "--max-calls", 13)
+    assert (result.code, result.json["verdict"]) == (0, "improved")
 
 
 @pytest.mark.parametrize("failing", ["fsync", "replace"])

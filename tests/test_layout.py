@@ -32,7 +32,9 @@ def definitions():
 
 
 def test_the_contents_list_the_sections_in_order():
-    contents = re.findall(r"(?m)^#   (\S.*?)(?:  .*)?$", SOURCE.split("from __future__")[0])
+    contents = re.findall(
+        r"(?m)^#   (\S.*?)(?:  .*)?$", SOURCE.split("# Contents")[1].split("from __future__")[0]
+    )
     assert contents == list(HEADINGS.values())
 
 

@@ -131,7 +131,7 @@ def test_bundled_rubrics_load_by_name_and_total_100(path):
 
 MISREAD = {
     "row numbers": "| # | Criterion |\n|---|---|\n| 1 | Aim |\n| 2 | Fit |\n",
-    "totals": "### Code (total: 60 points)\n- A (30)\n- B (30)\n### Docs (total: 40 points)\n- C (40)\n",
+    "totals": "### Code (total: 60 points)\n- A (30)\n- B (30)\n### Docs (total: 40)\n- C (40)\n",
     "grades": "## Clarity\n- Excellent (5)\n- Good (3)\n",
     "grades twice": "## Aim\n- Good (3)\n- Poor (1)\n## Fit\n- Good (3)\n- Poor (1)\n",
     "measurements": "# House style\n## Body text: 11 pt\n## Titles: 14 pt\n",

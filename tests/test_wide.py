@@ -82,6 +82,18 @@ def test_edits_in_one_sentence_are_kept_in_one_iteration(repo, service):
     assert result_of(repo) == "It is a long line with no stop"
 
 
+def test_fixes_of_other_words_in_one_sentence_do_not_wait(repo, service):
+    words = ["basically ", "quite ", "extremely ", "frankly "]
+    text = "We basically use a quite big and extremely fast tool that frankly works.\n"
+    edit(repo, service, text, [[fix(word, (word, "")) for word in words]])
+    assert fates(mend(repo)) == ["kept"] * 4
+
+
+def test_a_diff_of_chinese_shows_the_characters_that_changed(repo, service):
+    edit(repo, service, "我们将会在明天下午发布新的版本。\n", [[fix("cut", ("将会在", "将在"))]])
+    assert "我们将 [-会-] 在明天下午发布新的版本。" in mend(repo).err
+
+
 def test_refusals_and_repeats_are_no_crash_and_nothing_lost_is_judged_again(repo, service):
     losers = [fix(f"loser {n}", (f"maybe-{n} ", "")) for n in range(15)]
     requoted = fix("requoted", ("Line 0 is maybe-0 true.", "Line 0 is true."))
@@ -152,7 +164,7 @@ def test_two_edits_that_pass_the_check_only_alone(repo, service):
 
 @pytest.mark.parametrize("fact", ["It costs 40 pounds.", "Parking is free."])
 def test_two_edits_that_each_cut_one_copy_of_a_fact(repo, service, fact):
-    text = f"Welcome along. {fact}\n\nCome on the day. {fact}\n"
+    text = f"Welcome along. {fact}\n\nCome on the day. {fact}\n\nFree tea, near the parking.\n"
     cuts = [fix(f"after {word}", (f"{word} {fact}", word)) for word in ("along.", "day.")]
     editor = edit(repo, service, text, [cuts])
 

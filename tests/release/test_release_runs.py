@@ -99,6 +99,13 @@ def test_a_finished_climb_keeps_its_verdict_and_its_inferred_rubric(stored, serv
     assert_goes_on_from(repo, rows)
 
 
+def test_a_stored_runs_goal_is_unknown_so_the_same_command_does_not_start_again(stored, service):
+    repo = stored("finished")
+    flags = ["--goal", "shorter", "--max-iterations", 2, "--json"]
+    assert repo.run(*INFERRED_CLIMB, *flags).json["calls"] == 0
+    assert repo.run("draft.txt", "--tag", "t", "--edits", 1, *flags).json["keeps"] == 4
+
+
 def test_a_killed_climb_pays_only_for_what_its_journal_lacks(stored, service):
     repo = stored("killed")
     rows = repo.rows()

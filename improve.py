@@ -2052,6 +2052,7 @@ def touches(span: Span, places: Patch) -> bool:
 # Anchors
 
 SAME_SENTENCE = 60  # similarity out of 100; below it, the author has written another sentence
+LINE_END = re.compile(r"(?<![.!?。\n])[ \t]*(?:\r?\n|\Z)")  # of a line that has no full stop
 SPACE_OR_WRAP = r"(?:[ \t]*\r?\n[ \t]*|[ \t]+)(?!\s*\n)"
 
 
@@ -2066,6 +2067,7 @@ class Anchor(NamedTuple):
     rest_after: str
     position: int  # among the places that have those words
     places: int
+    ends_line: bool = False  # with no full stop, as a list item does: only the line's end bounds it
 
     def matches(self, text: str) -> list[Span]:
         """Where the cut stands between its neighbours: as it was, or else wrapped otherwise."""
@@ -2087,12 +2089,19 @@ class Anchor(NamedTuple):
         if len(spans) != self.places:
             return None
         span = spans[self.position]
+        if self.ends_line and not is_at_a_line_end(text, span):
+            return None
         lead = self.rest_before + self.before
         tail = self.after + self.rest_after
         found = text[max(0, span.start - len(lead)) : span.end + len(tail)]
         if fuzz.ratio(lead + self.cut + tail, found) < SAME_SENTENCE:
             return None
         return Splice(*span, with_line_ends_of(text, span, self.new.replace("\r\n", "\n")))
+
+
+def is_at_a_line_end(text: str, cut: Span | Splice) -> bool:
+    last_word_ends = cut.start + len(text[cut.start : cut.end].rstrip())
+    return bool(LINE_END.match(text, last_word_ends))
 
 
 def rewrappable(text: str) -> str:
@@ -2117,12 +2126,13 @@ def anchor_of(page: Page, splice: Splice) -> Anchor:
     cut = page.text[splice.start : splice.end]
     words_before = re.findall(rf"(?:{WORD_OR_MARK})\s*", lead)
     words_after = re.findall(rf"\s*(?:{WORD_OR_MARK})", tail)
+    ends_line = not tail and is_at_a_line_end(page.text, splice)
     reach = 1
     while True:
         before = "".join(words_before[-reach:])
         after = "".join(words_after[:reach])
         rests = lead.removesuffix(before), tail.removeprefix(after)
-        anchor = Anchor(before, cut, after, splice.new, *rests, position=0, places=1)
+        anchor = Anchor(before, cut, after, splice.new, *rests, 0, 1, ends_line)
         spans = anchor.matches(page.text)
         if len(spans) == 1 or reach >= max(len(words_before), len(words_after)):
             position = sum(span.start < splice.start for span in spans)
@@ -7161,7 +7171,7 @@ class Revision:
             else:
                 self.mark(step.attempt, "outscored", "the author's own words took its place")
                 replaced.append(step.description)
-            self.steps[n - 1] = dataclasses.replace(step, attempt=None)
+            self.steps[n - 1] = dataclasses.replace(step, attempt=None, cautions=())
         return replaced
 
     def follow_branch(self) -> None:
@@ -7440,7 +7450,7 @@ class Console:
                 shown.append(plain(cut, lines=True))
                 continue
             if cut.strip():
-                shown.append(self.paint(f"[-{cut.strip()}-]", "discard"))
+                shown += [leading_space(cut), self.paint(f"[-{cut.strip()}-]", "discard")]
             if put.strip():
                 marked = self.paint(f"{{+{put.strip()}+}}", "keep")
                 shown += [leading_space(put), marked, trailing_space(put)]

@@ -398,6 +398,7 @@ def agreeable(repo, service, text, *edits):
             LETTER.replace("are ", "are\n"),
             HEDGES.sub("", LETTER).replace("are ", "are\n"),
         ),
+        (LIST, [("\n- Awesome", "")], *[LIST.replace("Awesome", "Awesome (see the wiki)")] * 2),
         (LETTER, CUTS, LETTER.replace("\n", "\r\n"), HEDGES.sub("", LETTER).replace("\n", "\r\n")),
         (
             LETTER,
@@ -406,7 +407,7 @@ def agreeable(repo, service, text, *edits):
             "It is late now.\n\nWe are glad to have your kind letter of last week.\n",
         ),
     ],
-    ids=["an item added", "lines shifted", "rewrapped", "other line ends", "moved"],
+    ids=["an item added", "lines shifted", "rewrapped", "added to", "other line ends", "moved"],
 )
 def test_keeps_follow_their_words_into_the_authors_version(
     repo, service, text, edits, authors, merged

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from figures import share
-from gates import DEVIATION, RUBRIC, worth
+from gates import DEVIATION, RUBRIC, guards_for, worth
 from memory_run import forget, memory_run
 
 import improve
@@ -91,7 +91,7 @@ class Simulated(improve.Model):
 def climb(run: improve.Run, model: Simulated) -> improve.State:
     """One run, with the passes that the command uses for so many edits."""
     forget(run)
-    guards = improve.Guards(run.files)
+    guards = guards_for(run)
     judge = improve.RubricJudge(model, RUBRIC, guards)
     if run.settings.edits > 1:
         judge = improve.BallotJudge(model, RUBRIC, guards, run.memory, passes=1)

@@ -41,6 +41,11 @@ def worth(text: str) -> int:
     return sum(map(int, re.findall(r"worth (-?\d+)", text)))
 
 
+def guards_for(run: improve.Run) -> improve.Guards:
+    """An edit writes its worth into the text, and that figure is in no source."""
+    return improve.Guards(run.files, allow=["figure"])
+
+
 class Simulated(improve.Model):
     """Reads a text's true worth from the prompt, and answers with the world's noise."""
 
@@ -112,7 +117,7 @@ def simulate(run: improve.Run, world: World, gate: type[improve.RubricJudge], ru
     for seed in range(runs):
         forget(run)
         model = Simulated(world, seed, run.calls)
-        improve.climb(run, gate(model, RUBRIC, improve.Guards(run.files)), model.propose)
+        improve.climb(run, gate(model, RUBRIC, guards_for(run)), model.propose)
         assert run.state
         tally["improved"] += run.state.improved
         count_iterations(run.state, tally)

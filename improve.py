@@ -615,6 +615,7 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
         )
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB. Split it and give one part at a time.")
+    kind = codec or "text"
     codec = with_byte_order(codec or detect_codec(data), data)
     with suppress(UnicodeError):
         text = data.decode(codec)
@@ -623,7 +624,7 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
         if not BINARY.search(text) and encoding.encode(text) == data:
             return text, encoding
     raise InputError(
-        f"{path} is binary, or cannot be read as {codec} and written back unchanged. "
+        f"{path} is binary, or cannot be read as {kind} and written back unchanged. "
         "Save it as UTF-8 text."
     )
 

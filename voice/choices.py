@@ -33,8 +33,13 @@ def has_gemini_key() -> bool:
     return bool(env("GEMINI_API_KEY") or env("GOOGLE_API_KEY"))
 
 
+def defaults_to_elevenlabs() -> bool:
+    return bool(env(KEY_NAME))
+
+
 def default_voice() -> str:
-    if env(KEY_NAME):
+    """The engine's stock voice. On ElevenLabs it holds the place of one from the account."""
+    if defaults_to_elevenlabs():
         return ELEVENLABS_VOICE
     return PIPER_VOICES[0]
 

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,7 @@ from improve import (
     Propose,
     Rubric,
     Run,
+    RunFailed,
     Settings,
     Spent,
     Version,
@@ -22,6 +23,7 @@ from improve import (
 )
 
 from . import audio, choices, script
+from .account import choose_voice
 from .acoustic import AcousticJudge
 from .choices import as_input
 from .delivery import Delivery
@@ -49,6 +51,7 @@ class Plan:
     mutator: str
     evaluator: str
     max_characters: int
+    notice: str = ""  # about a voice that was chosen from the account
 
     @classmethod
     def from_args(cls, args: argparse.Namespace, settings: Settings) -> Self:
@@ -101,6 +104,9 @@ def climb(args: argparse.Namespace) -> int:
         with Run(settings) as run:
             return run.apply()
     plan = Plan.from_args(args, settings)
+    is_named = args.voice or args.settings or plan.artifact.exists()
+    if not is_named and choices.defaults_to_elevenlabs():
+        plan = with_a_voice(plan, settings)
     with Run(settings, [plan.artifact], starter=plan.starter) as run:
         if args.apply and edited_since(run):
             return run.apply()  # the result is merged with the user's edits, and nothing is climbed
@@ -109,6 +115,22 @@ def climb(args: argparse.Namespace) -> int:
         voices = allowed_voices(run, start, plan.voices)
         with closing(choices.speaker_for(start)) as speaker:
             return climb_with(run, plan, speaker, voices)
+
+
+def with_a_voice(plan: Plan, settings: Settings) -> Plan:
+    """Have a new run on ElevenLabs start from one of the account's voices.
+
+    A run takes its starter when it is opened, so it is opened here first, to see if it is new.
+    """
+    with Run(settings, [plan.artifact], starter=plan.starter) as run:
+        if run.state:
+            return plan
+        try:
+            choice = choose_voice(run.say)
+        except RunFailed:
+            run.print_outcome("failed")
+            raise
+    return replace(plan, starter=Delivery.default(choice.voice).dump(), notice=choice.notice)
 
 
 def climb_with(run: Run, plan: Plan, speaker: Speaker, voices: Sequence[str]) -> int:
@@ -125,7 +147,11 @@ def climb_with(run: Run, plan: Plan, speaker: Speaker, voices: Sequence[str]) ->
         propose = within_cap(run, judge, propose)
     speaker.prepare(voices, run.say)
     run.begin(script=plan.words, rubric=plan.rubric.text, judge=judge.kind)
+    run.folder()  # made now, or the threads of the first takes would race to make it
+    run.say(plan.notice)
     run.say(f"Speech: {start.voice} on {start.model}. Judge: {judge.name}.")
+    champion = Delivery.of(run.state.champion.files) if run.state else start
+    run.say(champion.caveat)
     try:
         return run.finish(judge, propose)
     finally:

@@ -24,7 +24,7 @@ PIPER_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium")
 # Characters. Piper renders a sentence at once, in memory that grows with the square of its length.
 PIPER_SENTENCE = 1_000
 ELEVENLABS_ID = re.compile(r"[A-Za-z0-9]{16,40}")
-ELEVENLABS_VOICE = "JBFqnCBsd6RMkjVDRZzb"  # a stock voice, George
+ELEVENLABS_VOICE = "JBFqnCBsd6RMkjVDRZzb"  # George, for where the account cannot be asked
 BEYOND_ANY_LEVER = 100  # an int may be too large for a float, so those from here up stay ints
 
 
@@ -90,6 +90,31 @@ class Delivery:
         """Every setting but the text, by name."""
         return {"model": self.model, "voice": self.voice, **self.levers}
 
+    @property
+    def extras(self) -> dict[str, Any]:
+        """The levers that the model is not offered, but that are set away from their defaults."""
+        return {
+            name: value
+            for name, value in self.levers.items()
+            if name not in self.spec.levers and value != self.spec.accepted[name].default
+        }
+
+    @property
+    def sent(self) -> dict[str, Any]:
+        """The levers that the engine is given."""
+        own = {name: self.levers[name] for name in self.spec.levers}
+        if self.spec.known:
+            return own
+        return own | self.extras
+
+    @property
+    def caveat(self) -> str:
+        """What to tell the user about settings that will have no effect, if there are any."""
+        unsent = [f"`{name}`" for name in self.extras if name not in self.sent]
+        if not unsent:
+            return ""
+        return f"Not sent, since {self.model} has no such setting: {', '.join(unsent)}."
+
     @classmethod
     def default(cls, voice: str) -> Self:
         """The engine's own defaults."""
@@ -115,7 +140,9 @@ class Delivery:
         text = data.pop("text", "")
         if not isinstance(model, str) or not isinstance(text, str):
             raise Refused("`model` and `text` must be strings")
-        levers = spec_of(model).defaults | data  # whatever is left must be a lever
+        spec = spec_of(model)
+        given = spec.defaults | data  # whatever is left must be a lever
+        levers = {name: given[name] for name in [*spec.accepted, *data] if name in given}
         delivery = cls(model, voice, levers, script.tidy(text))
         delivery.check()
         return delivery
@@ -149,15 +176,28 @@ class Delivery:
                 f"use {default_model(self.voice)}"
             )
         for name, value in self.levers.items():
-            lever = self.spec.levers.get(name)
+            lever = self.spec.accepted.get(name)
             if not lever:
-                known = ", ".join(self.spec.levers)
-                raise Refused(f"{self.model} has no setting {name!r}; it takes {known}")
+                raise self.no_such_setting(name)
             if not lever.accepts(value):
                 raise Refused(
                     f"`{name}` is {json.dumps(value)}, "
                     f"but on {self.model} it must be {lever.allowed}"
                 )
+
+    def no_such_setting(self, name: str) -> Refused:
+        known = ", ".join(self.spec.levers)
+        return Refused(f"{self.model} has no setting {name!r}; it takes {known}")
+
+    def check_change_from(self, old: Self, words: str) -> None:
+        """Raise Refused for a change to anything that this model is not offered."""
+        inherited = old.levers if old.model == self.model else {}
+        for name, value in self.levers.items():
+            if name not in self.spec.levers and value != inherited.get(name):
+                raise self.no_such_setting(name)
+        text = self.text or words
+        if not self.spec.known and text != (old.text or words) and script.PAUSE.search(text):
+            raise Refused(f"{self.model} is not known to take pauses; leave the marks as they are")
 
     def spoken(self, words: str) -> str:
         """The marked text to render for this script.

@@ -2,26 +2,35 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import NoReturn
-
-import requests
+from urllib.parse import urlencode
 
 from improve import Busy, InputError, RunFailed, Unjudged, plain, read_key, read_url, retry_after
 
 from . import script
 from .delivery import Delivery
 from .speaker import Speaker
+from .transport import URL_NAME, Exchange, Limits, Reply
 
 KEY_NAME = "ELEVENLABS_API_KEY"
 OUTPUT_FORMAT = "mp3_44100_128"  # the best that every plan may ask for
-TIMEOUT = (10, 300)  # seconds to connect, and of silence
+TAKE = Limits(seconds=600, megabytes=100)  # 40,000 characters at the lowest speed are about 65 MB
+LOOK_UP = Limits(seconds=30, megabytes=20)
 WIRE_NAMES = {"similarity": "similarity_boost", "speaker_boost": "use_speaker_boost"}
 # The longest pauses, in seconds, that are sent as [short pause] and as [pause].
 SHORT_PAUSE = 0.45
 PLAIN_PAUSE = 1.0
 PASSING_FAULTS = (408, 409, 429)  # and every status from 500 up
+NOT_IMPLEMENTED = 501  # from a server that only speaks, and has no look-ups
 REFUSED_SETTINGS = (400, 402, 403, 422)  # these settings, or this model on this plan; others may do
 LONGEST_EXPLANATION = 200  # characters of the service's own words that an error repeats
+# A plan's refusal of a library voice, with its code or in the older form without, and of a clone.
+BEYOND_THE_PLAN = ("paid_plan_required", "cannot use library voices", "ivc_not_permitted")
+ANOTHER_VOICE = (
+    "another voice with --voice or in the settings file (a climb that began with this one "
+    "needs --restart)"
+)
 
 
 def pause_tag(seconds: float) -> str:
@@ -58,32 +67,41 @@ class ElevenLabs(Speaker):
             raise InputError(
                 f"This voice is an ElevenLabs one. Set {KEY_NAME}, or use a Piper voice."
             )
-        self.url = read_url("ELEVENLABS_BASE_URL", "https://api.elevenlabs.io")
+        self.url = read_url(URL_NAME, "https://api.elevenlabs.io")
 
     def characters(self, delivery: Delivery, text: str) -> int:
         return len(wire_text(delivery, text))
 
     def render(self, delivery: Delivery, text: str) -> bytes:
-        levers = {WIRE_NAMES.get(name, name): value for name, value in delivery.levers.items()}
+        levers = {WIRE_NAMES.get(name, name): value for name, value in delivery.sent.items()}
         body = {
             "text": wire_text(delivery, text),
             "model_id": delivery.model,
             "voice_settings": levers,
         }
-        try:
-            response = requests.post(
-                f"{self.url}/v1/text-to-speech/{delivery.voice}",
-                params={"output_format": OUTPUT_FORMAT},
-                json=body,
-                headers={"xi-api-key": self.key},
-                timeout=TIMEOUT,
-                allow_redirects=False,  # a redirect would carry the key to another host
-            )
-        except requests.RequestException as error:
-            raise Busy(f"no whole answer from ElevenLabs ({type(error).__name__})") from error
-        if response.status_code != 200:
-            fail(response, delivery)
-        return response.content
+        path = f"/v1/text-to-speech/{delivery.voice}?output_format={OUTPUT_FORMAT}"
+        reply = self.send(path, TAKE, body)
+        if reply.status != 200:
+            fail(reply, delivery)
+        return reply.body
+
+    def look_up(self, path: str, query: Mapping[str, str]) -> str:
+        """The body of a GET. Raises Busy, RunFailed, or Unjudged where it is not to be had."""
+        if query:
+            path += f"?{urlencode(query)}"
+        reply = self.send(path, LOOK_UP)
+        if reply.status == 200:
+            return reply.text
+        if "missing_permissions" in reply.text:
+            raise Unjudged(f"{KEY_NAME} lacks the permission; allow it voices_read")
+        if "invalid_api_key" in reply.text:
+            raise bad_key(reply)
+        if reply.status == NOT_IMPLEMENTED or not may_pass(reply):
+            raise Unjudged(f"the server answered {reply.status}")
+        raise busy(reply)
+
+    def send(self, path: str, limits: Limits, body: object = None) -> Reply:
+        return Exchange(self.url + path, {"xi-api-key": self.key}, limits, body).reply()
 
 
 def explanation(body: str) -> str:
@@ -93,28 +111,48 @@ def explanation(body: str) -> str:
         if isinstance(detail, dict):
             return str(detail["message"])
         return str(detail)
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return body
 
 
-def fail(response: requests.Response, delivery: Delivery) -> NoReturn:
+def answer(reply: Reply) -> str:
+    why = plain(explanation(reply.text))[:LONGEST_EXPLANATION]
+    return f"ElevenLabs answered {reply.status}: {why}".rstrip(".: ")
+
+
+def may_pass(reply: Reply) -> bool:
+    return reply.status in PASSING_FAULTS or reply.status >= 500
+
+
+def busy(reply: Reply) -> Busy:
+    return Busy(answer(reply), retry_after(reply.headers), limited=reply.status == 429)
+
+
+def bad_key(reply: Reply) -> RunFailed:
+    return RunFailed(f"{answer(reply)}. Set {KEY_NAME} to a valid key that may use text to speech.")
+
+
+def fail(reply: Reply, delivery: Delivery) -> NoReturn:
     """Raise Busy if another try may do, Unjudged if other settings may, and else RunFailed."""
-    status = response.status_code
-    body = response.text
-    why = plain(explanation(body))[:LONGEST_EXPLANATION]
-    said = f"ElevenLabs answered {status}: {why}".rstrip(".: ")
+    body = reply.text
+    said = answer(reply)
     if "quota_exceeded" in body or "insufficient_credits" in body:  # sent as a 401, like a bad key
         raise RunFailed(
             f"{said}. The credit is spent: add some and run this again. Earlier takes are kept."
         )
-    if status == 401:
-        raise RunFailed(f"{said}. Set {KEY_NAME} to a valid key that may use text to speech.")
+    if any(sign in body for sign in BEYOND_THE_PLAN):
+        raise RunFailed(
+            f"{said}. This plan cannot use {delivery.voice} on {delivery.model}: "
+            f"upgrade it and run this again, or give {ANOTHER_VOICE}."
+        )
+    if reply.status == 401:
+        raise bad_key(reply)
     if "voice_not_found" in body:
         raise RunFailed(
-            f"{said}. There is no voice {delivery.voice}: give the ID of one of yours with --voice."
+            f"{said}. There is no voice {delivery.voice} in this account: give {ANOTHER_VOICE}."
         )
-    if status in PASSING_FAULTS or status >= 500:
-        raise Busy(said, retry_after(response.headers), limited=status == 429)
-    if status in REFUSED_SETTINGS:
+    if may_pass(reply):
+        raise busy(reply)
+    if reply.status in REFUSED_SETTINGS:
         raise Unjudged(f"{said} (voice {delivery.voice} on {delivery.model})")
-    raise RunFailed(f"{said}. Check the voice ID and ELEVENLABS_BASE_URL.")
+    raise RunFailed(f"{said}. Check the voice ID and {URL_NAME}.")

@@ -38,9 +38,11 @@ class VoiceJudge(Judge):
     def guard(self, champion: Files, candidate: Files) -> None:
         """Every value is in range, the voice is an allowed one, and the words are the script's."""
         delivery = Delivery.of(candidate)
+        old = Delivery.of(champion)
+        delivery.check_change_from(old, self.takes.words)
         if delivery.voice not in self.voices:
             raise Refused(f"the voice {delivery.voice} is not one of: {', '.join(self.voices)}")
         # A take's path is a digest of all that the engine is given.
-        if self.takes.path(delivery, TRIAL) == self.takes.path(Delivery.of(champion), TRIAL):
+        if self.takes.path(delivery, TRIAL) == self.takes.path(old, TRIAL):
             raise Refused("changes nothing that can be heard")
         self.takes.size(delivery)  # refuses a text that is too long for the model

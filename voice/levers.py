@@ -55,20 +55,30 @@ class SpeechModel:
     levers: Mapping[str, Lever]
     limit: int  # characters in one request
     tags: bool = False  # whether it follows tags such as [calm], and does not read them aloud
+    # Of a model that is not known, nothing is assumed: it is offered no pauses, but it is sent
+    # those pauses and extra levers that the user has set.
+    known: bool = True
 
     @property
     def defaults(self) -> dict[str, float]:
         return {name: lever.default for name, lever in self.levers.items()}
 
+    @property
+    def accepted(self) -> Mapping[str, Lever]:
+        """The levers that a settings file may hold, in the order in which they are written.
+
+        Version 0.1.0 wrote the basic three for every ElevenLabs model, and those files must open.
+        """
+        if self.levers == LOCAL:
+            return LOCAL
+        return {**BASIC, **self.levers}
+
 
 SPEED = Lever(1.0, "higher is faster", 0.7, 1.2)
 STABILITY = Lever(0.5, "lower is more expressive, higher is steadier")
-BASIC = {
-    "speed": SPEED,
-    "stability": STABILITY,
-    "similarity": Lever(0.75, "closeness to the original speaker"),
-}
-STEPPED = BASIC | {"stability": replace(STABILITY, step=0.5)}
+SIMILARITY = Lever(0.75, "closeness to the original speaker")
+BASIC = {"speed": SPEED, "stability": STABILITY, "similarity": SIMILARITY}
+STEPPED = {"stability": replace(STABILITY, step=0.5)}
 STYLED = BASIC | {
     "style": Lever(0.0, "exaggerates the speaker's manner"),
     "speaker_boost": Lever(True, "sharpens the likeness to the speaker"),
@@ -80,15 +90,22 @@ LOCAL = {
     ),
     "sentence_pause": Lever(0.0, "seconds of silence added after each sentence", 0, 1.5),
 }
+V3 = SpeechModel(STEPPED, 5_000, tags=True)
+V4 = SpeechModel({"stability": STABILITY, "similarity": SIMILARITY}, 10_000, tags=True)
 MODELS = {
     PIPER: SpeechModel(LOCAL, 40_000),  # the limit is ours: about 45 minutes, held in memory
     ELEVENLABS_MODEL: SpeechModel(STYLED, 10_000),
-    "eleven_v3": SpeechModel(STEPPED, 5_000, tags=True),
+    "eleven_flash_v2": SpeechModel(BASIC, 30_000),
+    "eleven_turbo_v2": SpeechModel(BASIC, 30_000),
     "eleven_flash_v2_5": SpeechModel(BASIC, 40_000),
     "eleven_turbo_v2_5": SpeechModel(BASIC, 40_000),
+    "eleven_v3": V3,
+    "eleven_v3_conversational": V3,
+    "eleven_v4": V4,
+    "eleven_v4_turbo": V4,
 }
-NEWER = SpeechModel(STEPPED, 5_000)  # any other ElevenLabs model gets what all of the above take
+UNKNOWN = SpeechModel(STEPPED, 5_000, known=False)  # what every ElevenLabs model above takes
 
 
 def spec_of(model: str) -> SpeechModel:
-    return MODELS.get(model, NEWER)
+    return MODELS.get(model, UNKNOWN)

@@ -65,7 +65,14 @@ def settings_guide(voices: Sequence[str], models: Sequence[str]) -> str:
         if spec.tags:
             tags = " ".join(f"[{tag}]" for tag in script.TAGS)
         lines.append(f"- tags in `text`: {tags}")
+        if not spec.known:
+            lines.append("- pauses in `text`: none")
     return "\n".join(lines)
+
+
+def offered_part(delivery: Delivery) -> Delivery:
+    """The delivery without any lever that its model lacks, which a stored file may hold."""
+    return replace(delivery, levers={name: delivery.levers[name] for name in delivery.spec.levers})
 
 
 def typed(value: str) -> object:
@@ -101,7 +108,7 @@ class ModelProposer:
             fence("script", self.words),
         ]
         latest = [
-            fence("settings", start.dump()),
+            fence("settings", offered_part(start).dump()),
             fence("critique", champion.score.feedback),
             fence("earlier-attempts", "\n".join(attempts)),
             f"Give {n} candidates.",

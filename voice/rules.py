@@ -141,10 +141,11 @@ class RuleProposer:
         if reading is None:
             steps = [-SPEED_STEP, SPEED_STEP]
         else:
-            steps = [start.levers["speed"] * (reading.aim / reading.value - 1)]
+            steps = [start.levers.get("speed", 1) * (reading.aim / reading.value - 1)]
         for stride, step in itertools.product(STRIDES, steps):
             yield turned(start, "speed", stride * step)
-        if reading is None or reading.value > reading.aim:  # a pause after each clause slows it too
+        may_be_fast = reading is None or reading.value > reading.aim
+        if may_be_fast and start.spec.known:  # a pause after each clause slows it too
             text = script.with_pauses(start.spoken(self.words), "clause", PAUSE_STEP)
             yield marked(start, text, self.words)
 
@@ -158,6 +159,8 @@ class RuleProposer:
 
         A marked pause takes the place of the lever, so the lever serves only where there is none.
         """
+        if not start.spec.known:
+            return start
         text = start.spoken(self.words)
         pauses = script.sentence_pauses(text)
         if not pauses and "sentence_pause" in start.levers:

@@ -20,6 +20,7 @@ from improve import (
 )
 
 from . import audio, script
+from .account import choose_voice
 from .choices import as_input, default_delivery, speaker_for
 from .delivery import Delivery
 from .takes import TRIAL, Takes
@@ -36,6 +37,12 @@ def say(args: argparse.Namespace) -> int:
         takes = Takes(speaker, words, lambda: folder, Calls(Settings("say"), tell))
         with as_input(args.script or "--text"):
             size = takes.size(delivery)
+        if not (args.voice or args.settings or delivery.on_piper):
+            choice = choose_voice(tell)
+            tell(choice.notice)
+            delivery = replace(delivery, voice=choice.voice)
+        if delivery.caveat:
+            tell(delivery.caveat)
         if speaker.paid:
             takes.cap = args.max_characters
             tell(f"ElevenLabs bills by the character: this take has {size:,}.")

@@ -53,7 +53,11 @@ class Takes:
 
     def path(self, delivery: Delivery, number: int) -> Path:
         """Where a take is kept. Deliveries that the engine cannot tell apart share their takes."""
-        levers = {name: float(value) for name, value in delivery.levers.items()}
+        # Levers that the model lacks stay in the key, or the takes of stored runs would be lost.
+        levers = {
+            name: float(delivery.levers.get(name, lever.default))
+            for name, lever in delivery.spec.accepted.items()
+        }
         key = digest([FORMAT, delivery.model, delivery.voice, levers, delivery.spoken(self.words)])
         return self.folder() / f"{key}-{number}{self.speaker.suffix}"
 

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -8,24 +9,10 @@ from improve_voice import listener
 from improve_voice.cli import main
 from improve_voice.delivery import ELEVENLABS_VOICE
 from standin import Raw, score
-from voice_standin import KEY, SCRIPT, Studio, buzz, clip, error, heard, silence
+from voice_kit import OTHER_VOICE, climb, kept, repo, say, studio
+from voice_standin import KEY, SCRIPT, buzz, clip, error, heard, silence
 
-OTHER_VOICE = "a" * 20
-
-
-@pytest.fixture(autouse=True)
-def studio(isolated, monkeypatch, no_waiting):
-    with Studio() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server
-
-
-@pytest.fixture
-def repo(empty_repo):
-    empty_repo.write("note.txt", SCRIPT + "\n")
-    empty_repo.commit()
-    return empty_repo
+__all__ = ["repo", "studio"]  # fixtures
 
 
 @pytest.fixture
@@ -60,18 +47,6 @@ def buzzing(seconds):
 def offer(text="", **settings):
     changes = [{"setting": name, "value": value} for name, value in settings.items()]
     return {"changes": changes, "text": text}
-
-
-def climb(repo, *args):
-    return repo.run("--script", "note.txt", "--tag", "t", *args, main=main)
-
-
-def say(repo, *args, out="out.mp3"):
-    return repo.run("say", "--out", out, *args, main=main)
-
-
-def kept(repo):
-    return json.loads(repo.git("show", "improve/t:note.voice.json"))
 
 
 def test_a_measured_climb_leaves_commits_clips_and_settings_and_the_checkout_as_found(repo, studio):
@@ -152,7 +127,7 @@ def test_say_uses_the_marks_only_for_their_own_text(repo, studio):
     assert "marks are left out" in say(repo, "--settings", "s.json", "--text", "Hello.").err
     assert [request.body["text"] for request in studio.requests] == [marked, "Hello."]
     levers = studio.requests[1].body["voice_settings"]
-    assert levers == {"speed": 0.9, "stability": 0.5, "similarity_boost": 0.75}
+    assert levers == {"stability": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -291,7 +266,8 @@ def test_the_script_can_come_from_a_branch(repo, studio, monkeypatch):
 
 
 def test_the_listener_hears_both_clips_in_both_orders_on_two_pairs_of_takes(repo, gemini, studio):
-    gemini.offers = [offer(f"[calm] {SCRIPT}", model="eleven_v3", speed="0.8")]
+    gemini.offers = [offer(f"[calm] {SCRIPT}", model="eleven_v3")]
+    studio.script = lambda request: buzzing(4.7 if "[calm]" in request.body["text"] else 3)
     assert climb(repo, "--max-iterations", 1, "--json").json["verdict"] == "improved"
     assert (kept(repo)["model"], kept(repo)["text"]) == ("eleven_v3", f"[calm] {SCRIPT}")
     votes = gemini.asked("verdict")
@@ -351,6 +327,35 @@ def test_nan_for_a_lever_that_the_model_lacks_is_refused(repo, gemini):
     gemini.offers = [offer(style="nan")]
     assert climb(repo, "--max-iterations", 1).code == 0
     assert "has no setting 'style'" in repo.rows()[1]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "lacked", "why"),
+    [
+        ("eleven_flash_v2_5", "speed stability similarity", offer(style="0.5"), "'style'"),
+        ("eleven_v4", "stability similarity", offer(model="eleven_v3", speed="1"), "'speed'"),
+        ("eleven_v3", "stability", offer(speed="0.8"), "no setting 'speed'; it takes stability"),
+        ("eleven_v3", "stability", offer(similarity="1"), "no setting 'similarity'"),
+        ("eleven_v4", "stability similarity", offer(speed="0.8"), "no setting 'speed'"),
+        ("eleven_v9", "stability", offer(speed="0.8"), "no setting 'speed'"),
+        ("eleven_v9", "stability", offer(f"[pause 1] {SCRIPT}"), "not known to take pauses"),
+        ("eleven_v9", "stability", offer(f"[calm] {SCRIPT}"), "would read [calm] aloud"),
+    ],
+)
+def test_the_mutator_is_offered_what_the_model_has_and_refused_the_rest(
+    repo, gemini, studio, model, settings, lacked, why
+):
+    repo.write("note.voice.json", json.dumps({"voice": OTHER_VOICE, "model": model, "speed": 1}))
+    gemini.offers = [lacked]
+    assert climb(repo, "--max-iterations", 1).code == 0
+    assert why in repo.rows()[1]["reason"]
+    assert len(studio.requests) == 1
+    prompt = gemini.asked("proposal")[0].prompt
+    guide = prompt.split(f"On {model}:")[1].split("\nOn ")[0]
+    assert re.findall(r"^- (\w+):", guide, re.MULTILINE) == settings.split()
+    assert ("[calm]" in guide) == (model in ("eleven_v3", "eleven_v4"))
+    assert ("pauses in `text`: none" in guide) == (model == "eleven_v9")
+    assert ('"speed"' in prompt.split("<settings>")[1]) == ("speed" in settings)
 
 
 def test_rules_can_propose_for_the_listener_and_a_large_clip_is_compressed(

@@ -119,7 +119,7 @@ def test_any_settings_either_round_trip_or_are_refused():
 
 def test_a_change_of_model_keeps_only_what_that_model_takes():
     moved = Delivery.parse(settings(stability=0.8, style=0.4, speed=0.9)).on("eleven_v3")
-    assert moved.levers == {"speed": 0.9, "stability": 1.0, "similarity": 0.75}
+    assert moved.levers == {"stability": 1.0}
     tagged = Delivery.parse(settings(model="eleven_v3", text="[calm] Go. [pause 0.5] Now."))
     assert tagged.on("eleven_multilingual_v2").text == "Go. [pause 0.5] Now."
 
@@ -202,7 +202,7 @@ def test_a_target_that_cannot_be_read_is_never_ignored(line):
         targets(Rubric.parse(f"### Pace (60 points)\n- {line}\n### Warmth (40 points)"))
 
 
-@pytest.mark.parametrize("start", [LOCAL, HOSTED, HOSTED.on("eleven_v3")])
+@pytest.mark.parametrize("start", [LOCAL, HOSTED, HOSTED.on("eleven_v3"), HOSTED.on("eleven_v4")])
 @pytest.mark.parametrize("measured", [True, False])
 def test_the_rules_propose_only_sound_new_settings_until_they_run_out(start, measured):
     evidence = {"lost": {"pace": 9, "pauses": 8, "pitch range": 3, "loudness": 2, "clipping": 1}}
@@ -223,7 +223,7 @@ def test_the_rules_propose_only_sound_new_settings_until_they_run_out(start, mea
             delivery = Delivery.of(candidate.files)
             assert script.unmarked(delivery.spoken(SCRIPT)) == SCRIPT
             if measured:
-                assert delivery.levers["speed"] <= 1
+                assert delivery.levers.get("speed", 1) <= 1
             key = digest(candidate.files)
             history.append(Attempt(1, candidate.description, (), "outscored", "", 0, key))
-    assert len({attempt.digest for attempt in history}) == len(history) > 6
+    assert len({attempt.digest for attempt in history}) == len(history) > 5

@@ -10,8 +10,10 @@ import random
 import re
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import soundfile
@@ -76,6 +78,19 @@ def error(status, code, message="no", **headers):
     return Raw(status, json.dumps(body).encode(), headers)
 
 
+def as_json(value):
+    return Raw(200, json.dumps(value).encode())
+
+
+@dataclass
+class Stream:
+    """A reply with no end: `opening`, then `piece` after each `gap`, until the client hangs up."""
+
+    opening: bytes
+    piece: bytes
+    gap: float = 0
+
+
 @dataclass
 class Request:
     path: str
@@ -84,12 +99,20 @@ class Request:
 
 
 class Studio(ThreadingHTTPServer):
-    """`script` maps a Request to a Raw reply of bytes; where it gives None, the text is spoken."""
+    """`script` maps a Request to a Raw reply of bytes; where it gives None, the text is spoken.
+
+    `look_up` does the same for a GET. Until `voices` is set, the server has no look-ups at all.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script = lambda request: None
         self.requests = []
+        self.look_up = lambda request: None
+        self.look_ups = []
+        self.voices = None
+        self.plan = None  # the subscription; None is a key that may not read it
+        self.closing = threading.Event()
         self.random = random.Random(1)
         self.lock = threading.Lock()
         self.flying = 0  # requests that are being answered
@@ -105,12 +128,35 @@ class Studio(ThreadingHTTPServer):
     def characters(self):
         return sum(len(request.body["text"]) for request in self.requests)
 
+    def account(self, request):
+        url = urlsplit(request.path)
+        if self.voices is None:
+            return Raw(501, b"<html>Unsupported method</html>")
+        if url.path == "/v1/user/subscription":
+            return as_json(self.plan) if self.plan else error(401, "missing_permissions")
+        if url.path != "/v2/voices":
+            return Raw(404, b"")
+        query = dict(parse_qsl(url.query))
+        start = int(query.get("next_page_token", "+0").removeprefix("+"))
+        end = start + int(query.get("page_size", 10))
+        has_more = end < len(self.voices)
+        token = f"+{end}" if has_more else None
+        page = self.voices[start:end]
+        return as_json({"voices": page, "has_more": has_more, "next_page_token": token})
+
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        studio = self.server
+        request = Request(self.path, self.headers["xi-api-key"], {})
+        studio.look_ups.append(request)
+        self.answer(studio.look_up(request) or studio.account(request))
+
     def do_POST(self):
         studio = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -119,11 +165,25 @@ class Handler(BaseHTTPRequestHandler):
             studio.requests.append(request)
             studio.flying += 1
             studio.most_flying = max(studio.most_flying, studio.flying)
-            speed = body["voice_settings"]["speed"] * studio.random.uniform(0.99, 1.01)
+            speed = body["voice_settings"].get("speed", 1) * studio.random.uniform(0.99, 1.01)
             reply = studio.script(request) or Raw(200, speak(body["text"], speed))
         time.sleep(0.01)
         with studio.lock:
             studio.flying -= 1
+        self.answer(reply)
+
+    def stream(self, reply):
+        with suppress(OSError):
+            self.wfile.write(reply.opening)
+            while not self.server.closing.wait(reply.gap):
+                self.wfile.write(reply.piece)
+
+    def answer(self, reply):
+        if isinstance(reply, Stream):
+            self.stream(reply)
+            return
+        if not reply.status:
+            return
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
             self.send_header(name, value)

@@ -3,8 +3,9 @@
 # requires-python = ">=3.11"
 # dependencies = [
 #   "gitpython>=3.2", "google-genai>=3.12", "rapidfuzz>=4.0", "requests>=2.32",
-#   "charset-normalizer>=3.4", "markdown-it-py>=3", "pyyaml>=6", "tree-sitter>=0.25",
-#   "tree-sitter-bash>=0.25", "tree-sitter-javascript>=0.25", "tree-sitter-typescript>=0.23",
+#   "charset-normalizer>=3.4", "httpx2>=2", "markdown-it-py>=3", "pyyaml>=6",
+#   "tree-sitter>=0.25", "tree-sitter-bash>=0.25", "tree-sitter-javascript>=0.25",
+#   "tree-sitter-typescript>=0.23",
 # ]
 # ///
 """Improve a file by small edits, and keep only the ones that prove themselves.
@@ -30,8 +31,10 @@ commit on improve/<tag>. Your file and your checkout are left as they were, unti
 #   Syntax                      what is broken in a text, by its format's rules
 #   Facts in a text             figures, links, variables and quotations, in comparable forms
 #   Calls                       budgets, retries, and the journal of replies
-#   Replies                     checking JSON against a schema
-#   Models                      Gemini, OpenAI-compatible servers and Anthropic
+#   Replies                     finding the answer in a reply, and checking it against a schema
+#   HTTP                        addresses, proxies, and the limits on a reply
+#   Service errors              what an error reply means, and its remedy
+#   Models                      Gemini, OpenAI-compatible servers, Anthropic and any program
 #   Rubrics                     reading one, and having a model write or read one
 #   The rubric judge            scores, and votes in both orders
 #   The mutator                 asking a model for edits
@@ -115,6 +118,7 @@ from typing import (
     TypedDict,
     TypeVar,
 )
+from urllib.parse import urlsplit
 
 if sys.platform == "win32":
     import msvcrt
@@ -122,7 +126,9 @@ else:
     import fcntl
 
 if TYPE_CHECKING:  # slow libraries are imported where they are first needed
+    import httpx2
     from gguf import GGUFWriter
+    from google import genai
     from google.genai.types import GenerateContentConfig, GenerateContentResponse
 
 __version__ = "0.1.0"
@@ -188,6 +194,8 @@ KEY_NAMES = (
     *GEMINI_KEY_NAMES,
     "OPENAI_API_KEY",
     "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
     "ELEVENLABS_API_KEY",
     "HF_TOKEN",
     "GITHUB_TOKEN",
@@ -514,12 +522,12 @@ class Settings:
         """The results folder, made if it is missing. One that we make ignores itself."""
         if not self.results.exists():
             # Under another name at first, so that no kill can leave it without that file.
-            unfinished = self.results.with_name(f".{self.results.name}.{os.getpid()}")
-            unfinished.mkdir(parents=True, exist_ok=True)
+            unfinished = self.results.with_name(f".{self.results.name}.{os.urandom(4).hex()}")
+            unfinished.mkdir(parents=True)
             (unfinished / ".gitignore").write_text("*\n")
             try:
                 unfinished.rename(self.results)
-            except OSError:  # another run has just made it
+            except OSError:  # another run or thread has just made it
                 shutil.rmtree(unfinished)
         return self.results
 
@@ -771,14 +779,40 @@ def parallel(jobs: Sequence[Callable[[], T]], workers: int = 32) -> list[T]:
     return [results[index] for index in range(len(jobs))]
 
 
-def run_threads(work: Callable[[], None], count: int, done: threading.Event) -> None:
+def under_deadline(job: Callable[[], T], seconds: float) -> T:
+    """Run a job on a thread. Past the deadline, cancel it and raise TimeoutError."""
+    done = threading.Event()
+    cancels = (*CANCELS.get(), done)
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        CANCELS.set(cancels)
+        try:
+            results.append(job())
+        except BaseException as error:
+            errors.append(error)
+        done.set()
+
+    run_threads(work, 1, done, seconds)
+    if errors:
+        raise errors[0]
+    return results[0]
+
+
+def run_threads(
+    work: Callable[[], None], count: int, done: threading.Event, seconds: float = math.inf
+) -> None:
     """Run `work` on so many threads, until `done` is set or this thread is interrupted."""
     threads = [threading.Thread(target=work, daemon=True) for _ in range(count)]
+    start = time.monotonic()
     try:
         for thread in threads:
             thread.start()
         while not done.wait(0.1):
             stop_if_cancelled()
+            if time.monotonic() - start > seconds:
+                raise TimeoutError
     finally:
         done.set()
         deadline = time.monotonic() + WIND_DOWN
@@ -798,7 +832,12 @@ class Completed:
 
 
 def run_command(
-    command: str | Sequence[str], *, cwd: Path, timeout: float, env: Mapping[str, str] | None = None
+    command: str | Sequence[str],
+    *,
+    cwd: Path,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
 ) -> Completed:
     """Run a shell line or an argument list under a deadline and an output cap.
 
@@ -806,13 +845,19 @@ def run_command(
     """
     if env is None:
         env = keyless_env()
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with (
+        tempfile.TemporaryFile() as given,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
+        given.write(stdin.encode(errors="replace"))
+        given.seek(0)
         process = subprocess.Popen(
             command,
             shell=isinstance(command, str),
             cwd=cwd,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=given if stdin else subprocess.DEVNULL,
             stdout=out,
             stderr=err,
             start_new_session=True,
@@ -3072,6 +3117,8 @@ JOURNAL_FORMAT = 1
 TRIES = {"reply": 3, "fault": 5, "limit": 8}  # for each kind of failure, within one call
 LONGEST_WAIT = 900  # seconds; a service that asks for more is better resumed later
 RECOVERY = 10  # after a rate limit, so many good replies allow one more call at a time
+GRACE = 5  # seconds that a call in flight gets after --max-minutes
+SHORTEST_PATIENCE = 30  # seconds that a call of the final verdict gets under any --max-minutes
 
 
 class BadReply(Exception):
@@ -3087,12 +3134,16 @@ class Busy(Exception):
         self.limited = limited
 
 
+class NoCompletion(Busy):
+    """A 200 that no model wrote, such as a proxy's page. It is an outage, and no fault of ours."""
+
+
 class Rejected(RunFailed):
     """The service will not take this request, though it may take another."""
 
 
 def failure_kind(error: BadReply | Busy) -> str:
-    if isinstance(error, BadReply):
+    if isinstance(error, BadReply | NoCompletion):
         return "reply"
     if error.limited:
         return "limit"
@@ -3153,7 +3204,10 @@ class Calls:
         self.characters = 0
 
         self.max_calls = settings.max_calls or math.inf
-        self.deadline = time.monotonic() + 60 * (settings.max_minutes or math.inf)
+        max_seconds = 60 * (settings.max_minutes or math.inf)
+        self.deadline = time.monotonic() + max_seconds
+        # The final verdict lifts the deadline, but no call of it may take longer than the run.
+        self.longest_call = max(max_seconds, SHORTEST_PATIENCE)
         self.reserve = 0  # calls held back for the final verdict
 
         self.workers = settings.workers
@@ -3211,6 +3265,22 @@ class Calls:
                 self.flying -= 1
                 self.lock.notify_all()
 
+    def one_more(self) -> None:
+        """Count a further request that `send` makes within its slot. Raises Spent."""
+        with self.lock:
+            self.afford()
+            self.made += 1
+
+    def in_time(self, request: Callable[[], T], seconds: float) -> T:
+        """Give a request so long in all, however its reply trickles in. Raises Busy or Spent."""
+        allowed = min(self.deadline + GRACE - time.monotonic(), self.longest_call)
+        try:
+            return under_deadline(request, min(seconds, allowed))
+        except TimeoutError as error:
+            if allowed < seconds:
+                raise Spent("max-minutes") from error
+            raise Busy(f"no whole reply came in {seconds:g} s") from error
+
     def make(self, request: object, send: Callable[[], str], parse: Callable[[str], T]) -> T:
         """Send until a reply parses. `request` is anything that identifies the call.
 
@@ -3232,7 +3302,8 @@ class Calls:
                 kind = failure_kind(error)
                 failures[kind] += 1
                 if failures[kind] >= TRIES[kind]:
-                    raise Unjudged(f"{brief(str(error))} ({failures.total()} tries)") from error
+                    cause = brief(str(error), 400)
+                    raise Unjudged(f"{cause} ({failures.total()} tries)") from error
                 if isinstance(error, Busy):
                     self.back_off(error, failures[kind])
             else:
@@ -3286,6 +3357,16 @@ JSON_TYPES: Mapping[str, Sequence[type]] = {
 }
 # Not every service takes these keywords, so we apply them ourselves.
 OUR_KEYWORDS = {"default", "salvage", "minItems", "maxItems"}
+# What opens and closes a model's thinking, where a server leaves that in front of the answer.
+THINKING_MARKS = [
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),  # Magistral
+    ("◁think▷", "◁/think▷"),  # Kimi
+    ("<|channel>thought", "<channel|>"),  # Gemma
+    ("<|channel|>analysis", "<|channel|>final<|message|>"),  # gpt-oss
+]
+OBJECT_START = re.compile(r'\{\s*"')
+MOST_OBJECTS = 100  # that are tried in one reply, since each failure costs a pass over it
 
 
 @dataclass(frozen=True)
@@ -3360,17 +3441,67 @@ def conform_items(items: list[Any], schema: Schema, name: str) -> list[Any]:
     return conformed
 
 
-def decode_reply(text: str) -> Any:
-    """The JSON in a reply, which may be in a code fence. Raises BadReply."""
-    text = re.sub(r"(?s)\A```\w*\s*|\s*```\Z", "", text.strip())
-    # Some servers leave the model's thinking, or only its closing tag, in front of the answer.
-    if not text.startswith("{") and "</think>" in text:
-        _, answer = text.split("</think>", 1)
-        return decode_reply(answer)
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError) as error:
-        raise BadReply("the reply is not JSON") from error
+def without_thinking(text: str, prompt: str = "") -> str:
+    """The answer that follows any thinking. It is empty where the thinking never ends."""
+    for start, end in THINKING_MARKS:
+        thought, closed, answer = text.partition(end)
+        if text.lstrip().startswith(start):
+            return answer.lstrip()
+        # A chat template may write the opening itself. But a reply may also just name the marks.
+        if closed and start not in thought and end not in prompt:
+            return answer.lstrip()
+    return text
+
+
+def json_objects(text: str) -> Iterator[tuple[Span, Any]]:
+    """The whole JSON objects in a text, other than those inside another."""
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    for _ in range(MOST_OBJECTS):
+        found = OBJECT_START.search(text, position)
+        if not found:
+            return
+        try:
+            value, position = decoder.raw_decode(text, found.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, found.start() + 1)
+        except (ValueError, RecursionError):
+            break
+        else:
+            yield Span(found.start(), position), value
+    raise BadReply("the reply has too much JSON, or is nested too deeply")
+
+
+def decode_reply(text: str, schema: Schema) -> Any:
+    """The JSON that answers, checked. Thinking, a fence or some words may stand around it."""
+    unfenced = re.sub(r"\A```\w*", "", text.strip()).removesuffix("```")
+    with suppress(ValueError, RecursionError):
+        return conform(json.loads(unfenced, strict=False), schema)
+
+    objects = list(json_objects(text))
+    # A mark of thinking inside an object is only its text.
+    outside = apply_patch(
+        text, [Splice(*span, "_" * (span.end - span.start)) for span, _ in objects]
+    )
+    answer_starts = len(text) - len(without_thinking(outside))
+    answers = []
+    fault = BadReply("the reply is not JSON")
+    for span, value in objects:
+        if span.start >= answer_starts:
+            try:
+                answers.append(conform(value, schema))
+            except BadReply as error:
+                fault = error
+    if not answers:
+        raise fault
+    if any(answer != answers[0] for answer in answers):
+        raise BadReply("the reply gives two different answers")
+    return answers[0]
+
+
+def schema_in_words(schema: Schema) -> str:
+    """The opening of a prompt, for a model that can be sent no schema."""
+    return f"Your whole reply is one JSON object that fits this JSON Schema: {json.dumps(schema)}"
 
 
 def dig(data: Any, *path: str | int) -> Any:
@@ -3384,23 +3515,13 @@ def dig(data: Any, *path: str | int) -> Any:
 
 
 # --------------------------------------------------------------------------------------------------
-# Models
+# HTTP
 
 CONNECT_TIMEOUT = 10  # seconds
-SPENT_CREDIT = re.compile(
-    r"""
-      insufficient_quota    # OpenAI
-    | credit.balance        # credit_balance_exhausted, "Your credit balance is too low"
-    | spend_limit           # enforced_spend_limit_reached
-    | usage_limit           # organization_usage_limit_exceeded
-    | billing_error         # Anthropic
-    | prepay                # Gemini's "prepayment credits"
-    """,
-    re.VERBOSE,
-)
-TOO_LONG = re.compile(r"(?i)context.(length|size|window)|too long|exceeds the maximum")
-MODERATED = re.compile(r"(?i)moderation|flagged|content.(filter|policy)")
-ADVISED_WAIT = re.compile(r'(?:"retryDelay": "|retry in )(\d+(?:\.\d+)?)s')  # in Gemini's body
+LARGEST_REPLY = 8 * 1024 * 1024  # bytes, once decompressed
+DEEPEST_REPLY = 64  # levels of JSON
+CHUNK = 16 * 1024
+LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
 
 
 def read_key(variable: str) -> str:
@@ -3414,9 +3535,134 @@ def read_key(variable: str) -> str:
 def read_url(variable: str, default: str) -> str:
     """The base URL in an environment variable, with no last "/". Raises InputError."""
     url = env_value(variable).rstrip("/") or default
-    if not re.match(r"https?://[^/\s]", url):
-        raise InputError(f"{variable} is no URL. Set it to something like {default}.")
-    return url
+    with suppress(ValueError):
+        if re.match(r"https?://[^/\s]", url) and urlsplit(url).port != 0:
+            return url
+    raise InputError(f"{variable} is no URL. Set it to something like {default}.")
+
+
+def read_headers(variable: str) -> dict[str, str]:
+    """The headers in an environment variable, one "Name: value" to a line. Raises InputError."""
+    headers = {}
+    for line in env_value(variable).splitlines():
+        name, colon, value = (part.strip() for part in line.partition(":"))
+        if colon and re.fullmatch(r"[\w.-]+", name, re.ASCII) and re.fullmatch(r"[ -~]*", value):
+            headers[name] = value
+        elif line.strip():
+            raise InputError(f"{variable} has a line that is no header. Write 'Name: value'.")
+    return headers
+
+
+def endpoint(base: str, path: str) -> str:
+    """A base URL with this path, unless it has it. A query, such as Azure's, stays at the end."""
+    address, mark, query = base.partition("?")
+    return address.rstrip("/").removesuffix(path) + path + mark + query
+
+
+def without_secrets(url: str) -> str:
+    return re.sub(r"//.*@", "//", url.partition("?")[0])
+
+
+def is_loopback(url: str) -> bool:
+    """Whether a URL is of this machine, which no proxy could reach."""
+    return bool(LOOPBACK.fullmatch(urlsplit(url).hostname or ""))
+
+
+def unusable_proxy(error: Exception) -> str:
+    if "socks" in str(error).lower():
+        return (
+            "The environment names a SOCKS proxy. Give it as socks5://HOST:PORT, and run: "
+            "pip install 'requests[socks]' 'httpx2[socks]'. Or unset ALL_PROXY and HTTPS_PROXY."
+        )
+    return (
+        f"The proxy or the address cannot be used ({type(error).__name__}). "
+        "Check the base URL, HTTPS_PROXY, ALL_PROXY and NO_PROXY."
+    )
+
+
+def read_body(chunks: Iterable[bytes]) -> Any:
+    """A reply's JSON, or its text where it is none. Raises NoCompletion past our limits."""
+    data = bytearray()
+    for chunk in chunks:
+        stop_if_cancelled()
+        data += chunk
+        if len(data) > LARGEST_REPLY:
+            raise NoCompletion(f"the reply is over {LARGEST_REPLY >> 20} MB")
+    with suppress(RecursionError):
+        try:
+            body = json.loads(data)
+        except ValueError:
+            return data.decode(errors="replace")
+        if depth_of(body) <= DEEPEST_REPLY:
+            return body
+    raise NoCompletion(f"the reply is nested over {DEEPEST_REPLY} levels deep")
+
+
+def depth_of(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
+        return 0
+    return 1 + max(map(depth_of, value), default=0)
+
+
+class HttpReply(NamedTuple):
+    status: int
+    body: Any
+    headers: Mapping[str, str]
+
+
+def post_json(
+    session: Any, url: str, body: Mapping[str, Any], headers: Mapping[str, str], silence: float
+) -> HttpReply:
+    """One request through a session of `requests`. Raises Busy or RunFailed where none returns."""
+    options: dict[str, Any] = {}
+    if "authorization" in map(str.lower, headers):
+        options["auth"] = lambda request: request  # or ~/.netrc would replace the key
+    if is_loopback(url):
+        options["proxies"] = {"no_proxy": urlsplit(url).hostname}
+    try:
+        with session.post(
+            url,
+            json=body,
+            headers=dict(headers),
+            timeout=(CONNECT_TIMEOUT, silence),
+            allow_redirects=False,
+            stream=True,
+            **options,
+        ) as response:
+            data = read_body(response.iter_content(CHUNK))
+    except ValueError as error:  # a setting that is wrong, which no second try would mend
+        raise RunFailed(unusable_proxy(error)) from error
+    except OSError as error:  # which every other error of requests is
+        raise Busy(f"no answer from {without_secrets(url)} ({type(error).__name__})") from error
+    return HttpReply(response.status_code, data, response.headers)
+
+
+def bounded_client(trust_env: bool) -> httpx2.Client:
+    """A client for Gemini's SDK, which by itself would read a reply of any size."""
+    import httpx2
+
+    class Bounded(httpx2.Client):
+        def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+            response = super().send(request, stream=True)
+            try:
+                body = read_body(response.iter_bytes())
+            finally:
+                response.close()
+            is_an_error = response.status_code != 200 or dig(body, "error")
+            if is_an_error or not isinstance(body, dict):
+                raise NotAnAnswer(HttpReply(response.status_code, body, response.headers))
+            return httpx2.Response(200, content=json.dumps(body), request=request)
+
+    return Bounded(trust_env=trust_env)
+
+
+class NotAnAnswer(Exception):
+    """Carries a reply that is an error, or no JSON object, out through the SDK."""
+
+    def __init__(self, reply: HttpReply) -> None:
+        self.reply = reply
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -3433,10 +3679,185 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
+# --------------------------------------------------------------------------------------------------
+# Service errors
+
+SPENT_CREDIT = re.compile(
+    r"""
+      insufficient_quota    # OpenAI
+    | credit.balance        # credit_balance_exhausted, "Your credit balance is too low"
+    | spend_limit           # enforced_spend_limit_reached
+    | usage_limit           # organization_usage_limit_exceeded
+    | billing_error         # Anthropic
+    | prepay                # Gemini's "prepayment credits"
+    """,
+    re.VERBOSE,
+)
+MONTHLY_CAP = re.compile(r"(?i)spending cap|monthly (spend|cap|quota)|API usage limits")
+TOO_LONG = re.compile(
+    r"(?i)context.(length|size|window)|too long|exceeds the maximum|n_ctx|reduce the length"
+)
+MODERATED = re.compile(r"(?i)moderation|flagged|content.(filter|policy)")
+FAILED_GENERATION = re.compile(r"json_validate_failed|(output_parse|tool_use)_failed")  # Groq
+UNKNOWN_MODEL = re.compile(
+    r"""
+      model_(not_found|decommissioned) | DeploymentNotFound | no[ ]models[ ]loaded
+    | (invalid|unknown|no[ ]such|not[ ]a[ ]valid)[ _]model | supported[ ]API[ ]model[ ]names
+    | \bmodels?\b.{0,100}(not[ ]found|not[ ]exist)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+NAMES_THE_FORMAT = re.compile(
+    r"(?i)response.format|json.?(schema|object|mode)|structured.output|grammar|requested parameters"
+)
+NAMES_THE_SYSTEM_TURN = re.compile(
+    r"(?i)system (role|message|prompt)|'system'|roles (must|are)|developer instruction"
+)
+ADVISED_WAIT = re.compile(  # in the body of Gemini's, Groq's and Azure's
+    r'(?:"retryDelay": "|retry in |try again in |retry after )(\d+(?:\.\d+)?)(?:s| second)'
+)
+FLASH_LITE = "gemini-flash-lite-latest"
+
+
+class Unexplained(Rejected):
+    """A refusal that may be of the request's form, or mere chance. `evidence` is all it said."""
+
+    def __init__(self, message: str, evidence: str) -> None:
+        super().__init__(message)
+        self.evidence = evidence
+
+
+def message_in(body: Any) -> str:
+    """The words of an error, wherever this service puts them."""
+    places: list[tuple[str | int, ...]] = [
+        ("error", "metadata", "raw"),  # where OpenRouter passes on its provider's
+        ("error", "message"),
+        ("choices", 0, "error", "message"),
+        ("error",),
+        ("message",),
+        ("detail",),
+    ]
+    message = next((found for place in places if (found := dig(body, *place))), body)
+    return str(message)
+
+
+class ServiceError:
+    """An error reply to a model of this name, whose key is in `key_name`."""
+
+    def __init__(self, name: str, key_name: str, reply: HttpReply) -> None:
+        self.name = name
+        self.key_name = key_name
+        self.status = reply.status
+        self.is_a_page = isinstance(reply.body, str)
+        self.said = f"{name} answered {reply.status}: {brief(message_in(reply.body))}".rstrip(".: ")
+        self.whole = json.dumps(reply.body, default=str)
+        self.wait = retry_after(reply.headers)
+
+    def as_exception(self) -> Exception:
+        """Busy or BadReply if it may pass, else a kind of RunFailed with the remedy."""
+        if FAILED_GENERATION.search(self.whole):  # first, since it quotes what the model wrote
+            return BadReply(self.said)
+        if remedy := self.account_remedy() or self.quota_remedy():
+            return RunFailed(f"{self.said}. {remedy}")
+        if remedy := self.size_remedy():
+            return Rejected(f"{self.said}. {remedy}")
+        if self.is_about_the_form():
+            return self.unexplained()
+        if self.may_pass():
+            advised = ADVISED_WAIT.search(self.whole)
+            wait = float(advised[1]) if advised and self.wait is None else self.wait
+            return Busy(self.said, wait, limited=self.status == 429)
+        if MODERATED.search(self.whole):
+            return BadReply(self.said)
+        if remedy := self.address_remedy():
+            return Rejected(f"{self.said}. {remedy}")
+        return self.unexplained()
+
+    def unexplained(self) -> Unexplained:
+        return Unexplained(f"{self.said}. Mend that, or choose another model.", self.whole)
+
+    def is_about_the_form(self) -> bool:
+        named = NAMES_THE_FORMAT.search(self.whole) or NAMES_THE_SYSTEM_TURN.search(self.whole)
+        return bool(named) and self.status in (400, 404, 415, 422, 500, 501)
+
+    def may_pass(self) -> bool:
+        return self.status in (402, 408, 409, 429, 498) or self.status >= 500
+
+    def account_remedy(self) -> str:
+        if "anthropic-workspace-id" in self.whole:
+            return "Set ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID' to your workspace's."
+        if self.status == 401 or "API_KEY_INVALID" in self.whole:
+            return f"Set {self.key_name} to a valid key."
+        if self.status == 407:
+            return "Put the proxy's user and password in HTTP_PROXY and HTTPS_PROXY."
+        return ""
+
+    def quota_remedy(self) -> str:
+        """What to do about a limit that no short wait will lift."""
+        if MONTHLY_CAP.search(self.whole):
+            return "The month's spending cap is reached: raise it, or choose another model."
+        if SPENT_CREDIT.search(self.whole) or (self.status == 402 and self.wait is None):
+            return "The credit is spent: add some, or choose another model."
+        if self.status != 429:
+            return ""
+        if re.search(r"limit: 0\b", self.whole):
+            return "This model has no free quota: enable billing, or choose another model."
+        if not re.search(r"PerDay|per.day", self.whole):
+            return ""
+        if self.key_name not in GEMINI_KEY_NAMES:
+            return "The daily quota is spent: run this again once it resets."
+        ways = "enable billing, or run this again tomorrow (it resets at midnight, Pacific time)."
+        if "flash-lite" not in self.name:
+            flags = f"--mutator {FLASH_LITE} --evaluator {FLASH_LITE}"
+            ways = f"go on with Flash-Lite, which has its own ({flags}), {ways}"
+        return f"The daily quota is spent: {ways}"
+
+    def size_remedy(self) -> str:
+        if "Request too large" in self.whole and "per min" in self.whole:
+            return "One prompt is more than your plan allows in a minute: split the file, or pay."
+        is_too_long = TOO_LONG.search(self.whole) and not self.may_pass()
+        if self.status == 413 or is_too_long or "exceed_context" in self.whole:
+            return "The prompt is too long: split the file, or use a model with a larger context."
+        return ""
+
+    def address_remedy(self) -> str:
+        if UNKNOWN_MODEL.search(self.whole):
+            return "Check the model's name."
+        if self.status == 403:
+            return f"Check what {self.key_name} may use, and from where."
+        is_no_endpoint = self.is_a_page or "endpoint or method" in self.whole
+        if (
+            300 <= self.status < 400
+            or self.status == 405
+            or (self.status == 404 and is_no_endpoint)
+        ):
+            return "Check the base URL. That of an OpenAI-compatible server mostly ends in /v1."
+        if self.status == 404:
+            return "Check the model's name and the base URL."
+        return ""
+
+
+def status_within(body: Any) -> int:
+    """The status of an error that came in a 200, as OpenRouter's and LM Studio's do; else 0."""
+    error = dig(body, "error") or dig(body, "choices", 0, "error")
+    if not error:
+        return 0
+    code = str(dig(error, "code"))
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    return 404 if "endpoint or method" in str(error) else 502
+
+
+# --------------------------------------------------------------------------------------------------
+# Models
+
+SECRET_HEADER = re.compile(r"(?i)key|token|auth|secret|cookie")
+
+
 class Model(ABC):
     """A model that answers each question in a conversation of its own."""
 
-    timeout = 300.0  # seconds of silence before a call is tried again
+    timeout = 300.0  # seconds of silence before a call is tried again; twice that in all
     key_name = ""
     # A small model is slow, takes one call at a time and cannot follow the ordinary prompts. It is
     # given short ones, through `write` and `odds`.
@@ -3474,7 +3895,7 @@ class Model(ABC):
         def parse(text: str) -> Any:
             value: Any = text
             if schema:
-                value = conform(decode_reply(text), schema)
+                value = decode_reply(text, schema)
             if read:
                 value = read(value)
             return value
@@ -3508,69 +3929,45 @@ class Model(ABC):
         return requests.Session()
 
     def post(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
-        """The JSON of a 200, or its text where it is none. Any other status goes to `fail`."""
-        options: dict[str, Any] = {}
-        if "Authorization" in headers:
-            options["auth"] = lambda request: request  # or ~/.netrc would replace the key
-        if url.startswith("http://127.0.0.1:"):
-            options["proxies"] = {"no_proxy": "127.0.0.1"}
-        try:
-            response = self.session.post(
-                url,
-                json=body,
-                headers=dict(headers),
-                timeout=(CONNECT_TIMEOUT, self.timeout),
-                allow_redirects=False,
-                **options,
-            )
-        except OSError as error:  # which every error of requests is
-            without_password = re.sub(r"//.*@", "//", url)
-            raise Busy(f"no answer from {without_password} ({type(error).__name__})") from error
-        try:
-            data = json.loads(response.content)
-        except ValueError:
-            data = response.text
-        if response.status_code != 200:
-            self.fail(response.status_code, data, response.headers)
-        return data
+        """The JSON of a 200, or its text where it is none. Any error goes to `fail`."""
+        request = partial(post_json, self.session, url, body, headers, self.timeout)
+        reply = self.calls.in_time(request, 2 * self.timeout)
+        status = reply.status if reply.status != 200 else status_within(reply.body)
+        if status:
+            self.fail(status, without_headers(reply.body, headers), reply.headers)
+        return reply.body
 
     def fail(self, status: int, body: Any, headers: Mapping[str, str]) -> NoReturn:
         """Raise what an error reply calls for: Busy if it may pass, else RunFailed and a remedy."""
-        whole = json.dumps(body, default=str)
-        message = dig(body, "error", "message") or body
-        said = f"{self.name} answered {status}: {brief(str(message))}".rstrip(".")
-        wait = retry_after(headers)
+        raise ServiceError(
+            self.name, self.key_name, HttpReply(status, body, headers)
+        ).as_exception()
 
-        if status == 401 or "API_KEY_INVALID" in whole:
-            raise RunFailed(f"{said}. Set {self.key_name} to a valid key.")
-        if remedy := quota_remedy(status, whole, wait):
-            raise RunFailed(f"{said}. {remedy}")
-        if status in (402, 408, 409, 429) or (status >= 500 and "exceed_context" not in whole):
-            advised = ADVISED_WAIT.search(whole)
-            if advised and wait is None:
-                wait = float(advised[1])
-            raise Busy(said, wait, limited=status == 429)
-        if status == 413 or TOO_LONG.search(whole):
-            raise Rejected(
-                f"{said}. The prompt is too long: "
-                "split the file, or use a model with a larger context."
-            )
-        if MODERATED.search(whole):
-            raise BadReply(said)
-        raise Rejected(
-            f"{said}. Check the model's name, the base URL and what {self.key_name} may use."
+    def no_completion(self, body: Any) -> NoCompletion:
+        return NoCompletion(
+            f"what came for {self.name} is no model's reply ({brief(str(body), 80) or 'nothing'}), "
+            "so check the base URL and any proxy"
         )
 
 
-def quota_remedy(status: int, body: str, wait: float | None) -> str:
-    """What to do about a limit that no short wait will lift. Empty for any other error."""
-    if SPENT_CREDIT.search(body) or (status == 402 and wait is None):
-        return "The credit is spent: add some, or choose another model."
-    if status == 429 and re.search(r"limit: 0\b", body):
-        return "This model has no free quota: enable billing, or choose another model."
-    if status == 429 and re.search(r"PerDay|per.day", body):
-        return "The daily quota is spent: run this again once it resets."
-    return ""
+def without_headers(body: Any, sent: Mapping[str, str]) -> Any:
+    """An error's body, without the secrets of our headers, which a gateway may echo."""
+    text = json.dumps(body)
+    for name, value in sent.items():
+        secret = value.rpartition(" ")[2]  # after "Bearer"
+        if SECRET_HEADER.search(name) and len(secret) >= SHORTEST_KEY:
+            text = text.replace(json.dumps(secret)[1:-1], f"[{name}]")
+    with suppress(ValueError):
+        return json.loads(text)
+    return text  # the secret was a number
+
+
+def answer_in(text: str, parts: Parts, schema: Schema | None, system: str) -> str:
+    """A plain reply loses its thinking here. In JSON, that is left to `decode_reply`."""
+    if schema:
+        return text
+    prompt = [part for part in (system, *parts) if isinstance(part, str)]
+    return without_thinking(text, "".join(prompt))
 
 
 class Gemini(Model):
@@ -3579,14 +3976,34 @@ class Gemini(Model):
         self.key_name = "GEMINI_API_KEY" if env_value("GEMINI_API_KEY") else "GOOGLE_API_KEY"
         if not self.key():
             raise InputError(f"{name} needs a key. Set GEMINI_API_KEY, or use the model 'local'.")
-        from google import genai
-
-        # The "-latest" aliases exist only on v1beta. The SDK's own retries stay off, since they
-        # ignore the advised wait.
-        options = genai.types.HttpOptions(api_version="v1beta", timeout=int(self.timeout * 1000))
-        self.client = genai.Client(api_key=self.key(), vertexai=False, http_options=options)
         self.thinking = True  # until the model refuses a thinking level
         self.version = ""  # the model behind an alias
+        try:
+            self.config(None, "")
+            self.client = self.connect()
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(
+                "The installed google-genai is too old. Run: pip install -U 'google-genai>=3.12'"
+            ) from error
+
+    def connect(self) -> genai.Client:
+        import httpx2
+        from google import genai
+
+        base = read_url("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com")
+        try:
+            http = bounded_client(trust_env=not is_loopback(base))
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            raise InputError(unusable_proxy(error)) from error
+        # The "-latest" aliases exist only on v1beta. The SDK's own retries stay off, since they
+        # ignore the advised wait.
+        options = genai.types.HttpOptions(
+            api_version="v1beta",
+            timeout=int(self.timeout * 1000),
+            httpx_client=http,
+            async_client_args={"trust_env": False},  # it builds that client, though we use none
+        )
+        return genai.Client(api_key=self.key(), vertexai=False, http_options=options)
 
     def config(self, schema: Schema | None, system: str) -> GenerateContentConfig:
         from google.genai import types
@@ -3595,6 +4012,7 @@ class Gemini(Model):
             system_instruction=system or None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             automatic_continuation=False,
+            store=False,  # or the service keeps the user's text
         )
         if schema:
             config.response_mime_type = "application/json"
@@ -3606,24 +4024,27 @@ class Gemini(Model):
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         from google.genai import types
 
-        reply = self.generate(parts, self.config(schema, system))
+        request = partial(self.generate, parts, self.config(schema, system))
+        reply = self.calls.in_time(request, 2 * self.timeout)
         if reply.usage_metadata:
             self.calls.count(reply.usage_metadata.total_token_count, 0)
         with self.calls.lock:
             if reply.model_version and reply.model_version not in (self.version, self.name):
                 self.version = reply.model_version
                 self.calls.say(f"{self.name} is served by {self.version}.")
+        if not reply.candidates and not reply.prompt_feedback:
+            raise self.no_completion("it has no candidates")
         if not reply.candidates:
             raise BadReply(f"{self.name} gave no whole answer ({reply.prompt_feedback})")
         finish = reply.candidates[0].finish_reason
         if finish not in (None, types.FinishReason.STOP):
             raise BadReply(f"{self.name} gave no whole answer ({finish})")
-        return reply.text or ""
+        return answer_in(reply.text or "", parts, schema, system)
 
     def generate(self, parts: Parts, config: GenerateContentConfig) -> GenerateContentResponse:
         """One request through the SDK, with its errors turned into ours."""
         import httpx2
-        from google.genai import errors, types
+        from google.genai import types
 
         content = []
         for part in parts:
@@ -3635,51 +4056,142 @@ class Gemini(Model):
             return self.client.models.generate_content(
                 model=self.name, contents=types.Content(role="user", parts=content), config=config
             )
-        except errors.APIError as error:
-            # A model that takes no thinking level answers with a 400 that may name no field.
-            bad_key = "API_KEY_INVALID" in str(error.details)
-            if error.code == 400 and config.thinking_config and not bad_key:
-                self.thinking = False
-                raise Busy(f"{self.name} takes no thinking level", wait=0) from error
-            self.fail(error.code, error.details, getattr(error.response, "headers", {}))
+        except NotAnAnswer as error:
+            self.refused(error.reply, config)
         except httpx2.RequestError as error:
             raise Busy(f"no answer from Gemini ({type(error).__name__})") from error
         except (ValueError, TypeError, AttributeError) as error:  # from the SDK's parser
-            raise BadReply(f"{self.name} sent something that is no Gemini reply") from error
+            raise self.no_completion("the SDK cannot read it") from error
+
+    def refused(self, reply: HttpReply, config: GenerateContentConfig) -> NoReturn:
+        status = reply.status if reply.status != 200 else status_within(reply.body)
+        if not status:
+            raise self.no_completion(reply.body)
+        try:
+            self.fail(status, reply.body, reply.headers)
+        except Unexplained as error:
+            if not config.thinking_config:
+                raise
+            # A model that takes no thinking level answers with a 400 that may name no field.
+            self.thinking = False
+            raise Busy(f"{self.name} takes no thinking level", wait=0) from error
+
+
+class JsonMode(IntEnum):
+    """How a server is told to answer in JSON, the best way first."""
+
+    SCHEMA = 0
+    OBJECT = 1
+    PROMPT = 2
+
+
+class Dialect(NamedTuple):
+    """The form of request that an OpenAI-compatible server takes."""
+
+    json_mode: JsonMode = JsonMode.SCHEMA
+    has_system_turn: bool = True
+
+    def simpler(self, evidence: str, schema: Schema | None, system: str) -> Dialect | None:
+        """The form to try after this one was refused in these words, if there is another."""
+        if system and self.has_system_turn and NAMES_THE_SYSTEM_TURN.search(evidence):
+            return self._replace(has_system_turn=False)
+        if schema and self.json_mode < JsonMode.PROMPT:
+            return self._replace(json_mode=JsonMode(self.json_mode + 1))
+        return None
+
+    def describe(self) -> str:
+        modes = ["", "json_object in place of json_schema", "the schema in the prompt alone"]
+        needs = [modes[self.json_mode], "" if self.has_system_turn else "no system turn"]
+        return ", and ".join(need for need in needs if need)
 
 
 class OpenAI(Model):
     key_name = "OPENAI_API_KEY"
     # In tokens. No server cuts a prompt to less, so a lower count is a stand-in's constant.
     SMALLEST_WINDOW = 500
+    CUT_SHORT = ("length", "model_length", "content_filter", "repetition")
+    BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 
     def __init__(self, name: str, calls: Calls) -> None:
         super().__init__(name, calls)
-        self.url = read_url("OPENAI_BASE_URL", "https://api.openai.com/v1") + "/chat/completions"
+        base = read_url("OPENAI_BASE_URL", "https://api.openai.com/v1")
+        self.url = endpoint(base, "/chat/completions")
+        self.dialect = Dialect()
         self.headers = {}
         if self.key():
             self.headers["Authorization"] = f"Bearer {self.key()}"
+            if "api-version=" in self.url:  # Azure, which takes only a token in the other
+                self.headers["api-key"] = self.key()
         elif self.url.startswith("https://api.openai.com"):
             raise InputError(
                 f"openai:{name} needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own."
             )
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
+        """Where the request is refused, try simpler forms of it, and remember one that works."""
+        prompt = "\n\n".join(self.texts(parts))
+        dialect = self.dialect
+        may_be_chance = True
+        while True:
+            try:
+                text = self.send_in(dialect, prompt, schema, system)
+            except Unexplained as refusal:
+                said = refusal.evidence
+                names_a_cause = NAMES_THE_FORMAT.search(said) or NAMES_THE_SYSTEM_TURN.search(said)
+                if may_be_chance and not names_a_cause:
+                    may_be_chance = False
+                elif simpler := dialect.simpler(said, schema, system):
+                    dialect = simpler
+                else:
+                    raise
+                self.calls.one_more()
+            else:
+                self.remember(dialect)
+                return text
+
+    def remember(self, worked: Dialect) -> None:
+        with self.calls.lock:
+            known = Dialect(
+                max(worked.json_mode, self.dialect.json_mode),
+                worked.has_system_turn and self.dialect.has_system_turn,
+            )
+            if known != self.dialect:
+                self.dialect = known
+                self.calls.say(f"The server of {self.name} needs {known.describe()}.")
+
+    def send_in(self, dialect: Dialect, prompt: str, schema: Schema | None, system: str) -> str:
         # No temperature and no output cap: reasoning models refuse the first, and servers name the
         # second differently.
-        turns = [system, "\n\n".join(self.texts(parts))]
-        return self.chat(turns, portable(schema or {}))
+        if system and not dialect.has_system_turn:
+            prompt = f"{system}\n\n{prompt}"
+            system = ""
+        if not schema:
+            return self.chat([system, prompt])
+        schema = portable(schema)
+        in_prompt = [system, f"{schema_in_words(schema)}\n\n{prompt}"]
+        if dialect.json_mode == JsonMode.SCHEMA:
+            choice = self.choice([system, prompt], schema)
+        elif dialect.json_mode == JsonMode.OBJECT:
+            choice = self.choice(in_prompt, response_format={"type": "json_object"})
+        else:
+            choice = self.choice(in_prompt)
+        content = self._whole_content(choice)
+        return content if content.strip() else answer_in_reasoning(choice["message"])
 
     def chat(self, turns: Sequence[str], schema: Schema | None = None, **options: Any) -> str:
-        """The text of a whole answer, without any thinking in front of it."""
-        choice = self.choice(turns, schema, **options)
+        """The text of a whole answer. One with no schema loses any thinking in front of it."""
+        content = self._whole_content(self.choice(turns, schema, **options))
+        return answer_in(content, turns, schema, "")
+
+    def _whole_content(self, choice: Mapping[str, Any]) -> str:
         finish = dig(choice, "finish_reason")
-        if finish in ("length", "content_filter"):
+        if finish in self.BROKEN_OFF:
+            raise Busy(f"the server of {self.name} broke off ({finish})")
+        if finish in self.CUT_SHORT:
             raise BadReply(f"{self.name} gave no whole answer ({finish})")
-        content = dig(choice, "message", "content")
-        if not isinstance(content, str):
-            return ""
-        return re.sub(r"(?s)\A\s*<think>.*?(</think>\s*|\Z)", "", content)
+        if not isinstance(choice.get("message"), dict):
+            raise self.no_completion(choice)
+        return text_in(choice["message"].get("content"))
 
     def choice(self, turns: Sequence[str], schema: Schema | None = None, **options: Any) -> Any:
         """Send a system prompt and alternating turns, and return the first choice as it came."""
@@ -3694,34 +4206,78 @@ class OpenAI(Model):
             options["response_format"] = {"type": "json_schema", "json_schema": named}
         body = {"model": self.name, "messages": messages, **options}
         data = self.post(self.url, body, self.headers)
-
-        error = dig(data, "error") or dig(data, "choices", 0, "error")
-        if error:  # OpenRouter sends these with a 200
-            code = dig(error, "code")
-            self.fail(code if isinstance(code, int) else 502, {"error": error}, {})
         self.calls.count(dig(data, "usage", "total_tokens"), 0)
-        self._check_all_was_read(turns, dig(data, "usage", "prompt_tokens"))
-        return dig(data, "choices", 0)
+        choice = dig(data, "choices", 0)
+        if not isinstance(choice, dict):
+            raise self.no_completion(data)
+        check_all_was_read(turns, dig(data, "usage"))
+        return choice
 
-    def _check_all_was_read(self, turns: Sequence[str], tokens: object) -> None:
-        """Ollama drops the start of a long prompt and says nothing. A word is at least a token."""
-        sent = len(" ".join(turns).split())
-        if isinstance(tokens, int) and self.SMALLEST_WINDOW <= tokens < 0.9 * sent:
-            raise RunFailed(
-                f"The server cut the prompt: it read {tokens} tokens of {sent} words. "
-                "Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH), or split the file."
-            )
+
+def text_in(content: Any) -> str:
+    """A message's content is a string, or a list of parts of which some are thinking."""
+    if isinstance(content, str):
+        return content
+    if not isinstance(content, list):
+        return ""
+    parts = [part for part in content if dig(part, "type") in ("text", "output_text")]
+    return "".join(str(dig(part, "text") or "") for part in parts)
+
+
+def answer_in_reasoning(message: Mapping[str, Any]) -> str:
+    """Some servers take a reply that is held to a schema for thinking, and file it as that."""
+    reasoning = text_in(message.get("reasoning_content") or message.get("reasoning"))
+    for span, _ in json_objects(reasoning):
+        if not reasoning[span.end :].strip("` \n"):  # any before the last are drafts
+            return reasoning[span.start : span.end]
+    return reasoning
+
+
+WHOLE_TOKEN = re.compile(  # each of these is about a token, or more than one, in any model
+    r"""
+      [\u3040-\u9fff\uac00-\ud7af]{1,2}                         # Chinese, Japanese and Korean
+    | [\u0e00-\u0eff]{1,5}                                      # Thai and Lao
+    | [^\w\s]?[^\W\d_\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]+  # a word, and the dot of .name
+    | \d{1,3}
+    | [^\w\s]+
+    """,
+    re.VERBOSE,
+)
+
+
+def check_all_was_read(turns: Sequence[str], usage: Any) -> None:
+    """Ollama drops much of a long prompt, and says nothing. Only its count of tokens shows it."""
+    read = dig(usage, "prompt_tokens")
+    if not isinstance(read, int) or read < OpenAI.SMALLEST_WINDOW:
+        return
+    written = dig(usage, "prompt_tokens_details", "cache_write_tokens")  # which some leave out
+    if isinstance(written, int):
+        read += written
+    prompt = " ".join(turns)
+    fewest = max(0.9 * len(prompt.split()), 0.8 * len(WHOLE_TOKEN.findall(prompt)))
+    # A gateway with no tokenizer counts the words, or a quarter of the characters.
+    guesses = [size for text in (prompt, turns[-1]) for size in (len(text.split()), len(text) / 4)]
+    if read < fewest and not any(math.isclose(read, size, rel_tol=0.01) for size in guesses):
+        raise RunFailed(
+            f"The server cut the prompt: it read {read} tokens of more than {fewest:.0f}. "
+            "Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH), or split the file."
+        )
 
 
 class Anthropic(Model):
-    key_name = "ANTHROPIC_API_KEY"
-
     def __init__(self, name: str, calls: Calls) -> None:
         super().__init__(name, calls)
+        has_key = env_value("ANTHROPIC_API_KEY")
+        self.key_name = "ANTHROPIC_API_KEY" if has_key else "ANTHROPIC_AUTH_TOKEN"
         if not self.key():
             raise InputError(f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY.")
-        self.url = read_url("ANTHROPIC_BASE_URL", "https://api.anthropic.com") + "/v1/messages"
-        self.headers = {"Authorization": f"Bearer {self.key()}", "anthropic-version": "2026-10-21"}
+        base = read_url("ANTHROPIC_BASE_URL", "https://api.anthropic.com")
+        self.url = endpoint(base, "/v1/messages")
+        self.headers = {
+            "Authorization": f"Bearer {self.key()}",
+            "anthropic-version": "2026-10-21",
+            **read_headers("ANTHROPIC_CUSTOM_HEADERS"),
+        }
 
     def body(self, parts: Parts, schema: Schema | None, system: str) -> dict[str, Any]:
         blocks: list[dict[str, Any]] = [
@@ -3746,10 +4302,55 @@ class Anthropic(Model):
             self.calls.count(dig(data, "usage", f"{kind}_tokens"), 0)
         stop = dig(data, "stop_reason")
         content = dig(data, "content")
-        if stop not in ("end_turn", "stop_sequence") or not isinstance(content, list):
+        if not isinstance(content, list):
+            raise self.no_completion(data)
+        if stop not in ("end_turn", "stop_sequence"):
             raise BadReply(f"{self.name} gave no whole answer ({stop})")
-        blocks = [block for block in content if dig(block, "type") == "text"]
-        return "".join(str(dig(block, "text") or "") for block in blocks)
+        return answer_in(text_in(content), parts, schema, system)
+
+
+class Program(Model):
+    """Any shell line that reads a prompt on stdin and prints the reply."""
+
+    CANNOT_RUN = (126, 127)  # the shell's statuses
+
+    def __init__(self, line: str, calls: Calls) -> None:
+        try:
+            arguments = shlex.split(line, posix=os.name == "posix")
+        except ValueError as error:
+            raise InputError(
+                f"The model's command has a fault: {error}. Check its quotes."
+            ) from error
+        # The name goes into commits and logs, and the line may hold a key.
+        programs = [word for word in arguments if word != "env" and "=" not in word]
+        program = Path(programs[0]).name if programs else "sh"
+        super().__init__(f"command:{program} #{digest(line)[:6]}", calls)
+        self.line = line.strip()
+        if self.line.startswith(("./", "../")):  # it will run in another folder
+            self.line = f"{shlex.quote(os.getcwd())}/{self.line}"
+
+    def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
+        sections = [schema_in_words(portable(schema)) if schema else "", system, *self.texts(parts)]
+        prompt = "\n\n".join(section for section in sections if section)
+        done = self.calls.in_time(partial(self.run, prompt), 2 * self.timeout)
+        if not done.problem:
+            return answer_in(done.stdout, parts, schema, system)
+        # Some assistants print their errors on stdout.
+        last_words = (plain(done.stderr) or plain(done.stdout))[-300:]
+        said = f"{self.name} {done.problem}: {last_words}".rstrip(".: ")
+        if done.code in self.CANNOT_RUN:
+            raise RunFailed(
+                f"{said}. Install it, or give its whole path: it runs in an empty folder."
+            )
+        if done.code is None:
+            raise NoCompletion(f"{self.name} {done.problem}")
+        raise Busy(said)
+
+    def run(self, prompt: str) -> Completed:
+        with temporary_folder() as folder:
+            return run_command(
+                self.line, cwd=folder, timeout=math.inf, env=os.environ, stdin=prompt
+            )
 
 
 # --------------------------------------------------------------------------------------------------
@@ -5186,6 +5787,10 @@ os._exit(0)
 """
 
 
+def has_runtime() -> bool:
+    return all(importlib.util.find_spec(name) for name in RUNTIME)
+
+
 class LocalModel(OpenAI):
     """llama.cpp on this machine, started at the first call."""
 
@@ -5194,7 +5799,7 @@ class LocalModel(OpenAI):
 
     def __init__(self, source: str, calls: Calls, stack: ExitStack) -> None:
         Model.__init__(self, f"local:{source}" if source else "local", calls)
-        if not all(importlib.util.find_spec(name) for name in RUNTIME):
+        if not has_runtime():
             raise InputError(
                 "There is no model to use. Set GEMINI_API_KEY, or install the embedded one: "
                 "pip install '.[local]' in a clone "
@@ -5270,7 +5875,9 @@ class LocalModel(OpenAI):
         elif not any(home.glob("*.gguf")):
             try:
                 self.download(source, home)
-            except (OSError, httpx2.HTTPError) as error:
+            except ImportError as error:  # of what a SOCKS proxy needs
+                raise InputError(unusable_proxy(error)) from error
+            except (OSError, ValueError, httpx2.HTTPError) as error:
                 raise RunFailed(
                     f"Could not download {source}: {brief(str(error), 100)}. "
                     "Check the name and the network."
@@ -7540,7 +8147,10 @@ class Report:
         scores = [number(score) or "not measured" for score in (outcome.baseline, outcome.score)]
         console.say(f"Score:   {' -> '.join(scores)}, keeps: {outcome.keeps}")
         self.decoys()
-        console.say(f"Used:    {outcome.calls} calls, {outcome.tokens:,} tokens")
+        tokens = f", {outcome.tokens:,} tokens"
+        if outcome.calls and not outcome.tokens:  # as with a program, which reports none
+            tokens = ""
+        console.say(f"Used:    {outcome.calls} calls{tokens}")
         if outcome.score is not None:
             console.say(judge.remarks(state.champion, final=True))
         self.next_steps(state)
@@ -7567,7 +8177,7 @@ class Report:
                 console.write(console.word_diff(edit.find, edit.replace) + "\n")
         for step in state.steps or ():
             for caution in step.cautions:
-                console.say(f'\nWarning: "{step.description}" {caution}.')
+                console.say(f"\nWarning: an edit {caution} ({step.description}).")
 
     def decoys(self) -> None:
         results = self.ledger.memory.decoys.values()
@@ -8426,6 +9036,24 @@ SERVICES: Mapping[str, Callable[[str, Calls], Model]] = {
     "gemini": Gemini,
     "openai": OpenAI,
     "anthropic": Anthropic,
+    "command": Program,
+}
+ROLES = ("mutator", "evaluator")
+# What is offered where no model is chosen. It is never used unasked, since it would cost money.
+MODELS_BY_VARIABLE = {
+    "ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-6",
+    "ANTHROPIC_AUTH_TOKEN": "anthropic:claude-sonnet-5-6",
+    "OPENAI_BASE_URL": "openai:MODEL",
+    "OPENAI_API_KEY": "openai:gpt-5.1",
+}
+ASSISTANTS = {  # by program: a line that turns off as many of its tools as can be
+    "claude": 'CLAUDE_CODE_DISABLE_ATTACHMENTS=1 claude -p --safe-mode --tools "" '
+    "--strict-mcp-config --no-session-persistence",
+    "codex": "codex exec --skip-git-repo-check --ephemeral --sandbox read-only "
+    "--ignore-user-config --disable shell_tool -c web_search=disabled -",
+    "gemini": "gemini --skip-trust -e none --policy ~/no-tools.toml",
+    "llm": "llm --no-log",
+    "ollama": "ollama run MODEL --nowordwrap --hidethinking",
 }
 
 
@@ -8441,6 +9069,22 @@ def check_setup(settings: Settings) -> None:
         )
 
 
+def offers(roles: Sequence[str]) -> list[str]:
+    """A line for each key and assistant that is at hand, with the flags that would use it."""
+    found: dict[str, tuple[str, str]] = {}  # by service or program: what we saw, and its model
+    for variable, model in MODELS_BY_VARIABLE.items():
+        if env_value(variable):
+            found.setdefault(model.partition(":")[0], (f"{variable} is set", model))
+    for program, line in ASSISTANTS.items():
+        if shutil.which(program):
+            found[program] = (f"{program} is installed", f"command:{line}")
+    lines = []
+    for sign, model in found.values():
+        flags = " ".join(f"--{role} {shlex.quote(model)}" for role in roles)
+        lines.append(f"{sign}. To use it: {flags}")
+    return lines
+
+
 class Cast:
     """The models of one run, each made once, and the role that each was chosen for."""
 
@@ -8450,41 +9094,53 @@ class Cast:
         self.stack = stack
         self.models: dict[str, Model] = {}  # by name
         self.roles: dict[str, str] = {}  # role -> name
-        self.keyless = False  # whether the embedded model stands in for want of a key
+        self.keyless: list[str] = []  # the roles that the embedded model has for want of a key
 
     def choose(self, role: str, name: str) -> Model:
+        if not name and (role == "local" or not role.isidentifier()):
+            return self.named("model", role)  # a model's name, given in the place of a role
         name = (
             name
             or getattr(self.settings, role, "")
             or env_value(f"IMPROVE_{role.upper()}")
-            or self.default()
+            or self.default(role)
         )
+        model = self.named(role, name)
+        self.roles[role] = model.name if isinstance(model, Program) else name
+        return model
+
+    def default(self, role: str) -> str:
+        if any(env_value(name) for name in GEMINI_KEY_NAMES):
+            return DEFAULT_GEMINI
+        if role not in self.keyless:
+            self.keyless.append(role)
+        if not has_runtime():  # so the run is about to end, for want of any model
+            self.calls.say("\n".join(offers(ROLES)))
+        return "local"
+
+    def named(self, role: str, name: str) -> Model:
         if name not in self.models:
             self.models[name] = self.make(role, name)
-        self.roles[role] = name
         return self.models[name]
-
-    def default(self) -> str:
-        self.keyless = not any(env_value(name) for name in GEMINI_KEY_NAMES)
-        return "local" if self.keyless else DEFAULT_GEMINI
 
     def make(self, role: str, name: str) -> Model:
         service, _, rest = name.partition(":")
         if service == "local":
             return LocalModel(rest, self.calls, self.stack)
-        if service in SERVICES and rest:
+        if service in SERVICES and rest.strip():
             return SERVICES[service](rest, self.calls)
         if name.startswith("gemini-"):
             return Gemini(name, self.calls)
         raise InputError(
             f"The {role} {name!r} is unknown. "
-            "Use gemini-NAME, openai:NAME, anthropic:NAME or local."
+            "Use gemini-NAME, openai:NAME, anthropic:NAME, command:CMD or local."
         )
 
     def describe(self) -> str:
         text = ", ".join(f"{role.capitalize()}: {name}" for role, name in self.roles.items())
         if self.keyless:
             text += " (the embedded model, since no Gemini key is set)"
+            return "\n".join([text, *offers(self.keyless)])
         return text
 
 
@@ -9785,7 +10441,10 @@ class Parser(argparse.ArgumentParser):
             "--tag",
             help="names the run: its branch is improve/TAG, and the same command resumes it",
         )
-        add_model("--mutator", help="proposes: gemini-NAME, openai:NAME, anthropic:NAME or local")
+        add_model(
+            "--mutator",
+            help="proposes: gemini-NAME, openai:NAME, anthropic:NAME, command:CMD or local",
+        )
         add_model(
             "--evaluator", help="judges (both default to Gemini where its key is set, else local)"
         )

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from model_kit import KEY
 from standin import RUBRIC, Service, draft
 
 import improve
 
 ROOT = Path(__file__).parent.parent
-SETTING_PREFIXES = ("IMPROVE_", "GIT_", "RESULTS_", "OPENAI_", "NO_COLOR")
+SETTING_PREFIXES = ("IMPROVE_", "GIT_", "RESULTS_", "OPENAI_", "ANTHROPIC_", "NO_COLOR")
 
 
 @pytest.fixture(autouse=True)
@@ -139,3 +140,29 @@ def repo(empty_repo):
     empty_repo.write("rubric.md", RUBRIC)
     empty_repo.commit()
     return empty_repo
+
+
+@pytest.fixture
+def keys(isolated, monkeypatch):
+    for name in ("OPENAI_API_KEY", "GEMINI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(name, KEY)
+
+
+@pytest.fixture
+def run(repo, service):
+    with improve.Run(improve.Settings("t"), ["draft.txt"]) as run:
+        yield run
+
+
+@pytest.fixture
+def waits(run, monkeypatch):
+    """The waits that were asked for. Time passes at once."""
+    asked = []
+
+    def pause(seconds):
+        if seconds:
+            asked.append(seconds)
+        run.calls.not_before = 0
+
+    monkeypatch.setattr(improve, "pause", pause)
+    return asked

@@ -26,6 +26,15 @@ class Raw:
 
 
 @dataclass
+class Endless:
+    """A reply that never ends: `opening`, then `piece` after each `gap`."""
+
+    piece: bytes
+    gap: float = 0
+    opening: bytes = b"HTTP/1.0 200 OK\r\n\r\n"
+
+
+@dataclass
 class Request:
     path: str
     headers: dict
@@ -138,7 +147,13 @@ def parse(path, headers, body):
     else:
         prompt = body["messages"][-1]["content"]
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
-    return Request(path, headers, body, prompt, schema)
+    return Request(path, headers, body, prompt, schema or schema_in(prompt))
+
+
+def schema_in(prompt):
+    """The schema that a prompt's first line gives, where the request could carry none."""
+    _, found, schema = prompt.partition("\n")[0].partition("JSON Schema: ")
+    return json.loads(schema) if found else None
 
 
 def wrap(request, text):
@@ -181,6 +196,7 @@ class Service(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script = lambda request: None
         self.requests = []
+        self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {
             "OPENAI_BASE_URL": f"{self.url}/v1",
@@ -196,6 +212,7 @@ class Service(ThreadingHTTPServer):
         return [request for request in self.requests if request.kind == kind]
 
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -212,10 +229,19 @@ class Handler(BaseHTTPRequestHandler):
         reply = self.server.script(request)
         if reply is None:
             reply = hedge_cutter(request)
+        if isinstance(reply, Endless):
+            self.send_endlessly(reply)
+            return
         if not isinstance(reply, Raw):
             reply = Raw(200, wrap(request, as_text(reply)))
         if reply.status:
             self.send_reply(reply)
+
+    def send_endlessly(self, reply):
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(reply.opening)
+            while not self.server.closing.wait(reply.gap):
+                self.wfile.write(reply.piece)
 
     def send_reply(self, reply):
         body = as_text(reply.body).encode()

@@ -7,51 +7,12 @@ import random
 import threading
 
 import pytest
+from model_kit import GOOD, KEY, MODELS, SCHEMA, error, replies
 from standin import Raw, hedge_cutter, only, score
 
 import improve
 
-KEY = "sk-very-secret-key"
-MODELS = ["openai:m", "gemini-flash-latest", "anthropic:m"]
-SCHEMA = improve.shape(winner={"type": "string", "enum": ["A", "B"]}, reason=improve.NOTE)
-GOOD = {"winner": "A", "reason": "ok"}
-
-
-@pytest.fixture(autouse=True)
-def keys(isolated, monkeypatch):
-    for name in ("OPENAI_API_KEY", "GEMINI_API_KEY", "ANTHROPIC_API_KEY"):
-        monkeypatch.setenv(name, KEY)
-
-
-@pytest.fixture
-def run(repo, service):
-    with improve.Run(improve.Settings("t"), ["draft.txt"]) as run:
-        yield run
-
-
-@pytest.fixture
-def waits(run, monkeypatch):
-    """The waits that were asked for. Time passes at once."""
-    asked = []
-
-    def pause(seconds):
-        if seconds:
-            asked.append(seconds)
-        run.calls.not_before = 0
-
-    monkeypatch.setattr(improve, "pause", pause)
-    return asked
-
-
-def replies(service, *items):
-    """Answer with each of `items` in turn, and well from then on."""
-    queue = itertools.chain(items, itertools.repeat(GOOD))
-    service.script = lambda request: next(queue)
-
-
-def error(status, headers=None, **details):
-    body = {"error": {"code": status, "message": f"no, {KEY}", **details}}
-    return Raw(status, body, headers or {})
+pytestmark = pytest.mark.usefixtures("keys")
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -155,7 +116,7 @@ ANTHROPIC_OFF_SCHEMA = {
         ("anthropic:m", Raw(200, ANTHROPIC_OFF_SCHEMA)),
     ],
 )
-def test_a_bad_reply_is_asked_again_three_times_at_most(run, service, name, reply):
+def test_a_bad_reply_is_asked_again_three_times_at_most(run, service, waits, name, reply):
     replies(service, reply, reply, reply, reply)
     with pytest.raises(improve.Unjudged):
         run.model("evaluator", name).ask(["q"], SCHEMA)

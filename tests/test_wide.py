@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import signal
 import time
 
@@ -150,7 +151,7 @@ def test_in_code_a_new_name_is_no_claim_and_a_public_rename_gets_a_warning(repo,
     result = repo.run("api.py")
     assert "is code" in service.asked("ballot")[0].prompt
     assert "nowhere else" not in service.asked("ballot")[0].prompt
-    assert 'Warning: "name it" renames or removes a public name' in result.out
+    assert re.search(r"Warning: an edit renames or removes a public name.*\(name it\)", result.out)
     assert "callers may use: proc" in repo.git("log", "-1", "improve/api")
 
 

@@ -147,7 +147,6 @@ def climb_with(run: Run, plan: Plan, speaker: Speaker, voices: Sequence[str]) ->
         propose = within_cap(run, judge, propose)
     speaker.prepare(voices, run.say)
     run.begin(script=plan.words, rubric=plan.rubric.text, judge=judge.kind)
-    run.folder()  # made now, or the threads of the first takes would race to make it
     run.say(plan.notice)
     run.say(f"Speech: {start.voice} on {start.model}. Judge: {judge.name}.")
     champion = Delivery.of(run.state.champion.files) if run.state else start

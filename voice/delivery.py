@@ -102,10 +102,11 @@ class Delivery:
     @property
     def sent(self) -> dict[str, Any]:
         """The levers that the engine is given."""
-        own = {name: self.levers[name] for name in self.spec.levers}
         if self.spec.known:
-            return own
-        return own | self.extras
+            return {name: self.levers[name] for name in self.spec.levers}
+        return {name: lever.default for name, lever in self.spec.accepted.items()} | dict(
+            self.levers
+        )
 
     @property
     def caveat(self) -> str:

@@ -55,8 +55,8 @@ class SpeechModel:
     levers: Mapping[str, Lever]
     limit: int  # characters in one request
     tags: bool = False  # whether it follows tags such as [calm], and does not read them aloud
-    # Of a model that is not known, nothing is assumed: it is offered no pauses, but it is sent
-    # those pauses and extra levers that the user has set.
+    # Of a model that is not known, nothing is assumed: it is offered no pauses. But it is sent
+    # those that the user has set, and the basic levers, which a stand-in server may count on.
     known: bool = True
 
     @property

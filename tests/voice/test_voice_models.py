@@ -20,7 +20,7 @@ HAS = {  # each model's settings, and how its pauses are written
     "eleven_turbo_v2_5": (BASIC, "<break"),
     "eleven_v3": ({"stability"}, "pause]"),
     "eleven_v4": ({"stability", "similarity_boost"}, "pause]"),
-    "eleven_v9": ({"stability"}, None),
+    "eleven_v9": (BASIC, None),
 }
 
 
@@ -53,8 +53,8 @@ def test_the_rules_have_each_model_sent_only_what_it_has(repo, studio, model):
         ("eleven_v3", 1.0, {"stability": 0.5}, False),
         ("eleven_v3", 0.8, {"stability": 0.5}, True),
         ("eleven_v4", 0.8, {"stability": 0.5, "similarity_boost": 0.75}, True),
-        ("eleven_v9", 1.0, {"stability": 0.5}, False),
-        ("eleven_v9", 0.8, {"stability": 0.5, "speed": 0.8}, False),
+        ("eleven_v9", 1.0, {"stability": 0.5, "speed": 1.0, "similarity_boost": 0.75}, False),
+        ("eleven_v9", 0.8, {"stability": 0.5, "speed": 0.8, "similarity_boost": 0.75}, False),
     ],
 )
 def test_a_file_with_settings_that_its_model_lacks_opens(repo, studio, model, speed, sent, warned):

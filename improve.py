@@ -4237,6 +4237,7 @@ WHOLE_TOKEN = re.compile(  # each of these is about a token, or more than one, i
     r"""
       [\u3040-\u9fff\uac00-\ud7af]{1,2}                         # Chinese, Japanese and Korean
     | [\u0e00-\u0eff]{1,5}                                      # Thai and Lao
+    | [\u0590-\u0dff]+                                          # Arabic or Hindi, with vowel signs
     | [^\w\s]?[^\W\d_\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]+  # a word, and the dot of .name
     | \d{1,3}
     | [^\w\s]+

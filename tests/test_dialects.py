@@ -220,3 +220,8 @@ def test_a_cut_prompt_is_noticed_where_there_are_few_words(run, service, kind):
     assert model.ask([text], SCHEMA) == GOOD  # a gateway's guess
     with pytest.raises(improve.RunFailed, match="cut the prompt"):
         model.ask([text], SCHEMA)
+
+
+def test_a_word_with_vowel_signs_may_be_one_token(run, service):
+    replies(service, reading(2200))
+    assert run.model("evaluator").ask(["किताबें पढ़ना " * 1000], SCHEMA) == GOOD

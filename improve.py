@@ -129,7 +129,7 @@ if TYPE_CHECKING:  # slow libraries are imported where they are first needed
     import httpx2
     from gguf import GGUFWriter
     from google import genai
-    from google.genai.types import GenerateContentConfig, GenerateContentResponse
+    from google.genai.types import Content, GenerateContentConfig, GenerateContentResponse
 
 __version__ = "0.1.0"
 __all__ = [
@@ -146,10 +146,12 @@ __all__ = [
     "EditError",
     "Edited",
     "Files",
+    "Flag",
     "Guards",
     "InputError",
     "Judge",
     "LocalModel",
+    "Message",
     "Model",
     "Outcome",
     "Parser",
@@ -183,6 +185,7 @@ __all__ = [
     "run_git",
     "shape",
     "temporary_folder",
+    "under_deadline",
     "write_whole",
 ]
 
@@ -3851,7 +3854,32 @@ def status_within(body: Any) -> int:
 # --------------------------------------------------------------------------------------------------
 # Models
 
+# The options of a chat that every service has, under one name or another.
+CHAT_OPTIONS = ("max_tokens", "max_completion_tokens", "stop", "response_format")
 SECRET_HEADER = re.compile(r"(?i)key|token|auth|secret|cookie")
+
+
+class Message(NamedTuple):
+    """One turn of a conversation. Its role is "system", "developer", "user" or "assistant"."""
+
+    role: str
+    content: str
+
+
+def split_system(messages: Sequence[Message]) -> tuple[str, list[Message]]:
+    """The system prompt, for a service that takes it apart, and the other turns."""
+    turns = [message for message in messages if message.role in ("user", "assistant")]
+    system = [message.content for message in messages if message not in turns]
+    return "\n\n".join(system), turns
+
+
+def stop_sequences(options: Mapping[str, Any]) -> list[str]:
+    stop = options.get("stop") or []
+    return [stop] if isinstance(stop, str) else list(stop)
+
+
+def token_cap(options: Mapping[str, Any]) -> int | None:
+    return options.get("max_tokens") or options.get("max_completion_tokens")
 
 
 class Model(ABC):
@@ -3905,6 +3933,21 @@ class Model(ABC):
     @abstractmethod
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         """Make one request and return the reply's text."""
+
+    def send_chat(self, messages: Sequence[Message], options: Mapping[str, Any]) -> str:
+        """Make one request for the next turn. `options` are named as OpenAI names them.
+
+        A reply that the options' own cap cut short is an answer. Here the turns become one prompt.
+        """
+        system, turns = split_system(messages)
+        if len(turns) == 1:
+            return self.send([turns[0].content], None, system)
+        transcript = [f"{role.capitalize()}: {content}" for role, content in turns]
+        return self.send(transcript, None, system)
+
+    def takes(self, option: str) -> bool:
+        """Whether `send_chat` passes this option on."""
+        return False
 
     def write(self, turns: Sequence[str], **options: Any) -> str:
         """For a small model: the next turn after a system prompt and alternating turns."""
@@ -3971,6 +4014,8 @@ def answer_in(text: str, parts: Parts, schema: Schema | None, system: str) -> st
 
 
 class Gemini(Model):
+    SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+
     def __init__(self, name: str, calls: Calls) -> None:
         super().__init__(name, calls)
         self.key_name = "GEMINI_API_KEY" if env_value("GEMINI_API_KEY") else "GOOGLE_API_KEY"
@@ -4024,7 +4069,44 @@ class Gemini(Model):
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         from google.genai import types
 
-        request = partial(self.generate, parts, self.config(schema, system))
+        content = []
+        for part in parts:
+            if isinstance(part, Audio):
+                content.append(types.Part.from_bytes(data=part.data, mime_type=part.mime_type))
+            else:
+                content.append(types.Part(text=f"{part}\n\n"))
+        turn = types.Content(role="user", parts=content)
+        return answer_in(
+            self.whole_text([turn], self.config(schema, system)), parts, schema, system
+        )
+
+    def takes(self, option: str) -> bool:
+        return option in (*self.SAMPLING, *CHAT_OPTIONS)
+
+    def send_chat(self, messages: Sequence[Message], options: Mapping[str, Any]) -> str:
+        from google.genai import types
+
+        system, turns = split_system(messages)
+        config = self.config(None, system)
+        for name in options.keys() & self.SAMPLING:
+            setattr(config, name, options[name])
+        config.max_output_tokens = token_cap(options)
+        config.stop_sequences = stop_sequences(options) or None
+        if dig(options, "response_format", "type") in ("json_object", "json_schema"):
+            config.response_mime_type = "application/json"
+            config.response_json_schema = dig(options, "response_format", "json_schema", "schema")
+        roles = {"user": "user", "assistant": "model"}
+        contents = [
+            types.Content(role=roles[role], parts=[types.Part(text=content)])
+            for role, content in turns
+        ]
+        text = self.whole_text(contents, config)
+        return answer_in(text, [turn.content for turn in turns], None, system)
+
+    def whole_text(self, contents: Sequence[Content], config: GenerateContentConfig) -> str:
+        from google.genai import types
+
+        request = partial(self.generate, contents, config)
         reply = self.calls.in_time(request, 2 * self.timeout)
         if reply.usage_metadata:
             self.calls.count(reply.usage_metadata.total_token_count, 0)
@@ -4037,24 +4119,20 @@ class Gemini(Model):
         if not reply.candidates:
             raise BadReply(f"{self.name} gave no whole answer ({reply.prompt_feedback})")
         finish = reply.candidates[0].finish_reason
-        if finish not in (None, types.FinishReason.STOP):
+        is_capped = finish == types.FinishReason.MAX_TOKENS and config.max_output_tokens
+        if finish not in (None, types.FinishReason.STOP) and not is_capped:
             raise BadReply(f"{self.name} gave no whole answer ({finish})")
-        return answer_in(reply.text or "", parts, schema, system)
+        return reply.text or ""
 
-    def generate(self, parts: Parts, config: GenerateContentConfig) -> GenerateContentResponse:
+    def generate(
+        self, contents: Sequence[Content], config: GenerateContentConfig
+    ) -> GenerateContentResponse:
         """One request through the SDK, with its errors turned into ours."""
         import httpx2
-        from google.genai import types
 
-        content = []
-        for part in parts:
-            if isinstance(part, Audio):
-                content.append(types.Part.from_bytes(data=part.data, mime_type=part.mime_type))
-            else:
-                content.append(types.Part(text=f"{part}\n\n"))
         try:
             return self.client.models.generate_content(
-                model=self.name, contents=types.Content(role="user", parts=content), config=config
+                model=self.name, contents=list(contents), config=config
             )
         except NotAnAnswer as error:
             self.refused(error.reply, config)
@@ -4149,6 +4227,20 @@ class OpenAI(Model):
                 self.remember(dialect)
                 return text
 
+    def takes(self, option: str) -> bool:
+        return True
+
+    def send_chat(self, messages: Sequence[Message], options: Mapping[str, Any]) -> str:
+        """The request is the user's own, so no simpler form of it is tried."""
+        choice = self.first_choice([message._asdict() for message in messages], options)
+        content = text_in(dig(choice, "message", "content"))
+        if not (choice.get("finish_reason") == "length" and token_cap(options)):
+            content = self._whole_content(choice)
+        tool_calls = dig(choice, "message", "tool_calls")
+        if tool_calls and not content:
+            return json.dumps(tool_calls, ensure_ascii=False)
+        return answer_in(content, [message.content for message in messages], None, "")
+
     def remember(self, worked: Dialect) -> None:
         with self.calls.lock:
             known = Dialect(
@@ -4204,13 +4296,16 @@ class OpenAI(Model):
         if schema:
             named = {"name": "reply", "strict": True, "schema": schema}
             options["response_format"] = {"type": "json_schema", "json_schema": named}
+        return self.first_choice(messages, options)
+
+    def first_choice(self, messages: list[dict[str, str]], options: Mapping[str, Any]) -> Any:
         body = {"model": self.name, "messages": messages, **options}
         data = self.post(self.url, body, self.headers)
         self.calls.count(dig(data, "usage", "total_tokens"), 0)
         choice = dig(data, "choices", 0)
         if not isinstance(choice, dict):
             raise self.no_completion(data)
-        check_all_was_read(turns, dig(data, "usage"))
+        check_all_was_read([message["content"] for message in messages], dig(data, "usage"))
         return choice
 
 
@@ -4298,16 +4393,39 @@ class Anthropic(Model):
         return body
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
-        data = self.post(self.url, self.body(parts, schema, system), self.headers)
+        return answer_in(self.whole_text(self.body(parts, schema, system)), parts, schema, system)
+
+    def takes(self, option: str) -> bool:
+        return option in CHAT_OPTIONS  # this version of the API has no temperature
+
+    def send_chat(self, messages: Sequence[Message], options: Mapping[str, Any]) -> str:
+        system, turns = split_system(messages)
+        body = self.body([], None, system)
+        body["messages"] = [
+            {"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns
+        ]
+        body["max_tokens"] = token_cap(options) or body["max_tokens"]
+        if stop := stop_sequences(options):
+            body["stop_sequences"] = stop
+        if schema := dig(options, "response_format", "json_schema", "schema"):
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        elif dig(options, "response_format", "type") == "json_object":
+            raise InputError(f"{self.name} has no json_object format. Give it a json_schema.")
+        text = self.whole_text(body, may_be_capped=bool(token_cap(options)))
+        return answer_in(text, [turn.content for turn in turns], None, system)
+
+    def whole_text(self, body: Mapping[str, Any], may_be_capped: bool = False) -> str:
+        data = self.post(self.url, body, self.headers)
         for kind in ("input", "cache_creation_input", "cache_read_input", "output"):
             self.calls.count(dig(data, "usage", f"{kind}_tokens"), 0)
         stop = dig(data, "stop_reason")
         content = dig(data, "content")
         if not isinstance(content, list):
             raise self.no_completion(data)
-        if stop not in ("end_turn", "stop_sequence"):
+        is_capped = may_be_capped and stop == "max_tokens"
+        if stop not in ("end_turn", "stop_sequence") and not is_capped:
             raise BadReply(f"{self.name} gave no whole answer ({stop})")
-        return answer_in(text_in(content), parts, schema, system)
+        return text_in(content)
 
 
 class Program(Model):

@@ -127,7 +127,7 @@ else:
 
 if TYPE_CHECKING:  # slow libraries are imported where they are first needed
     import httpx2
-    from gguf import GGUFWriter
+    from gguf import GGMLQuantizationType, GGUFWriter
     from google import genai
     from google.genai.types import Content, GenerateContentConfig, GenerateContentResponse
 
@@ -6103,11 +6103,18 @@ def convert(folder: Path, target: Path) -> None:
     add_architecture(writer, config)
     add_tokenizer(writer, family, tokenizer, chat["eos_token"])
     writer.add_chat_template(chat.get("chat_template") or read_text(folder / "chat_template.jinja"))
-    for file in sorted(folder.glob("*.safetensors")):
-        add_tensors(writer, file, config)
+    tensors = [
+        tensor
+        for file in sorted(folder.glob("*.safetensors"))
+        for tensor in tensors_in(file, config)
+    ]
+    for tensor in tensors:
+        tensor.announce(writer)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
+    writer.write_ti_data_to_file()
+    for tensor in tensors:  # one at a time, so that the model is never in memory as a whole
+        writer.write_tensor_data(tensor.quantised())
     writer.close()
     unfinished.replace(target)
 
@@ -6141,31 +6148,57 @@ def add_tokenizer(writer: GGUFWriter, family: str, tokenizer: Mapping[str, Any],
     writer.add_add_bos_token(False)
 
 
-def add_tensors(writer: GGUFWriter, file: Path, config: Mapping[str, Any]) -> None:
-    """Quantise one safetensors file. It is read here, since its library needs torch for this."""
+@dataclass(frozen=True)
+class Tensor:
+    """Where a checkpoint holds one tensor, as bfloat16."""
+
+    name: str  # as llama.cpp has it
+    file: Path
+    offset: int
+    shape: tuple[int, ...]
+    rotary_heads: int  # 0 unless it is a query or a key
+
+    @property
+    def kind(self) -> GGMLQuantizationType:
+        from gguf import GGMLQuantizationType
+
+        return GGMLQuantizationType.Q8_0 if len(self.shape) > 1 else GGMLQuantizationType.F32
+
+    def announce(self, writer: GGUFWriter) -> None:
+        import gguf
+        import numpy as np
+
+        size = math.prod(gguf.quant_shape_to_byte_shape(self.shape, self.kind))
+        writer.add_tensor_info(self.name, self.shape, np.dtype(np.float32), size, self.kind)
+
+    def quantised(self) -> Any:
+        import gguf
+        import numpy as np
+
+        halves = np.fromfile(self.file, np.uint16, math.prod(self.shape), offset=self.offset)
+        values = halves.astype(np.uint32).reshape(self.shape)
+        values <<= 16  # a bfloat16 is the upper half of a float32
+        if self.rotary_heads:
+            values = interleave_halves(values, self.rotary_heads)
+        return gguf.quantize(values.view(np.float32), self.kind)
+
+
+def tensors_in(file: Path, config: Mapping[str, Any]) -> Iterator[Tensor]:
+    """Of one safetensors file. It is read here, since its library needs torch for bfloat16."""
     import gguf
-    import numpy as np
 
     name_map = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     # The file is the length of its header in 8 bytes, that header in JSON, and then the data.
-    raw = np.memmap(file, np.uint8, "r")
-    data_start = 8 + int.from_bytes(raw[:8].tobytes(), "little")
-    for name, entry in json.loads(raw[8:data_start].tobytes()).items():
+    with file.open("rb") as stream:
+        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        data_start = stream.tell()
+    for name, entry in header.items():
         stored_as = name_map.get_name(name, try_suffixes=[".weight"])
-        if not stored_as:
-            continue
-        first, last = entry["data_offsets"]
-        halves = np.asarray(raw[data_start + first : data_start + last]).view(np.uint16)
-        # A bfloat16 is the upper half of a float32.
-        tensor = (halves.astype(np.uint32) << 16).view(np.float32).reshape(entry["shape"])
-        if "q_proj" in name:
-            tensor = interleave_halves(tensor, config["num_attention_heads"])
-        elif "k_proj" in name:
-            tensor = interleave_halves(tensor, config["num_key_value_heads"])
-        kind = gguf.GGMLQuantizationType.F32
-        if tensor.ndim > 1:
-            kind = gguf.GGMLQuantizationType.Q8_0
-        writer.add_tensor(stored_as, gguf.quantize(tensor, kind), raw_dtype=kind)
+        if stored_as:
+            offset = data_start + entry["data_offsets"][0]
+            rotary_heads = heads.get(name.split(".")[-2], 0)
+            yield Tensor(stored_as, file, offset, tuple(entry["shape"]), rotary_heads)
 
 
 def interleave_halves(tensor: Any, heads: int) -> Any:

@@ -50,10 +50,12 @@ commit on improve/<tag>. Your file and your checkout are left as they were, unti
 #   The console                 progress, events and the summary
 #   An iteration                mutate, score, gate, commit
 #   A wide iteration            mutate, vote, combine, and commit each winner
+#   File by file                a wide iteration over several files, each judged by itself
 #   The loop                    iterations until something says stop, and the final verdict
 #   A run                       the parts above, put together for one tag
 #   Guards                      refusing a broken or dishonest candidate, and flagging a risky one
 #   The review                  walking the author through the edits
+#   Wide judges and mutators    choosing them for a model, for one file or for each of several
 #   Status                      the runs in the results folder
 #   The command line
 
@@ -99,6 +101,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from copy import copy as shallow_copy
 from copy import deepcopy
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from datetime import UTC, datetime
@@ -138,6 +141,7 @@ __all__ = [
     "BadReply",
     "Beaten",
     "Busy",
+    "ByFile",
     "Calls",
     "Candidate",
     "Completed",
@@ -145,6 +149,7 @@ __all__ = [
     "Edit",
     "EditError",
     "Edited",
+    "FileOutcome",
     "Files",
     "Flag",
     "Guards",
@@ -158,6 +163,7 @@ __all__ = [
     "Propose",
     "Proposer",
     "Refused",
+    "Rejected",
     "Rubric",
     "Run",
     "RunFailed",
@@ -174,6 +180,8 @@ __all__ = [
     "fence",
     "keyless_env",
     "main",
+    "novel",
+    "open_model",
     "parallel",
     "plain",
     "positive",
@@ -181,6 +189,7 @@ __all__ = [
     "read_text",
     "read_url",
     "retry_after",
+    "rubric_judge",
     "run_command",
     "run_git",
     "shape",
@@ -394,6 +403,7 @@ class Attempt:
     reason: str
     score: float | None = None
     digest: str = ""  # of the files that it made; in a wide iteration, of the passages alone
+    path: str = ""  # in a file-by-file climb, its file
 
 
 # The outcomes of an edit that should not be offered again.
@@ -564,6 +574,12 @@ class Memory:
     # For each block of the text, by its digest: how often the mutator had nothing new for it.
     idle: dict[str, int] = field(default_factory=dict)
     next_block: int = 0  # where the mutator goes on reading
+    files: dict[str, FileMemory] = field(default_factory=dict)  # only in a file-by-file climb
+
+    @classmethod
+    def load(cls, data: Mapping[str, Any]) -> Memory:
+        files = {path: FileMemory(**each) for path, each in data.get("files", {}).items()}
+        return cls(**{**data, "files": files})
 
     def meet(self, judge: str) -> None:
         """Forget what was learnt of another judge."""
@@ -571,6 +587,15 @@ class Memory:
             self.judge = judge
             self.width = 0
             self.decoys = {}
+
+
+@dataclass
+class FileMemory(Memory):
+    """One file's own memory, in a file-by-file climb."""
+
+    scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # by FilesJudge.key
+    finished: str = ""  # the key of a text in which nothing was left to mend
+    verdicts: dict[str, bool] = field(default_factory=dict)  # by State.change_to
 
 
 @dataclass(frozen=True)
@@ -3237,11 +3262,13 @@ class Calls:
         """Keep so many more calls for later, while the block runs."""
         if self.journal:
             calls = max(0, calls - self.journal.paid_for)
-        self.reserve += calls
+        with self.lock:
+            self.reserve += calls
         try:
             yield
         finally:
-            self.reserve -= calls
+            with self.lock:
+                self.reserve -= calls
 
     def count(self, tokens: object, characters: int) -> None:
         """Add to the totals. `tokens` is whatever the service sent, and counts if it is whole."""
@@ -4577,6 +4604,17 @@ class Rubric:
             remedy += f", or one of: {', '.join(sorted(bundled))}"
         raise InputError(f"There is no rubric at {name}. {remedy}.")
 
+    @classmethod
+    def infer(cls, model: Model, text: str, goal: str = "") -> Rubric:
+        """Have a model write a rubric for a text. Raises Unjudged."""
+        return infer_rubric(model, text, goal)
+
+    def read_by(self, model: Model) -> Rubric:
+        """With the dimensions that a model reads in it, unless they are plain. Raises Unjudged."""
+        if is_plainly_read(self):
+            return self
+        return with_dimensions(self.text, name_dimensions(model, self.text))
+
     @property
     def listing(self) -> str:
         """The dimensions and their points, for a prompt: "Clarity (60); Brevity (40)"."""
@@ -4768,6 +4806,10 @@ def name_dimensions(model: Model, text: str) -> Rubric:
     schema = shape(dimensions={"type": "array", "items": DIMENSION, "minItems": 1})
     rubric: Rubric = model.ask([NAME_DIMENSIONS, fence("document", text)], schema, read=read)
     return rubric
+
+
+def with_dimensions(text: str, named: Rubric) -> Rubric:
+    return Rubric(f"{text}\n\n## Its dimensions\n\n{named.text}", named.points)
 
 
 INFER = """Write a rubric for judging the document below as a piece of its kind. Give four to six \
@@ -7152,6 +7194,30 @@ class State:
     def improved(self) -> bool:
         return bool(self.verdict and self.verdict.keep)
 
+    @property
+    def is_by_file(self) -> bool:
+        return bool(self.memory.files)
+
+    @property
+    def changed(self) -> list[str]:
+        original = self.original.files
+        return [path for path, text in self.champion.files.items() if text != original.get(path)]
+
+    def change_to(self, path: str) -> str:
+        """The digest of a file's original and its result, by which its own verdict is stored."""
+        return digest([self.original.files.get(path), self.champion.files[path]])
+
+    def verdict_on(self, path: str) -> bool | None:
+        """In a file-by-file climb, whether a file's result won its own verdict, if it has one."""
+        return self.memory.files.get(path, FileMemory()).verdicts.get(self.change_to(path))
+
+    @property
+    def unproven(self) -> list[str]:
+        """The changed files that no verdict has called improved."""
+        if self.is_by_file:
+            return [path for path in self.changed if not self.verdict_on(path)]
+        return [] if self.improved else self.changed
+
     @classmethod
     def load(cls, path: Path) -> State | None:
         """The state in a file, or None where there is no file. Raises InputError."""
@@ -7171,7 +7237,7 @@ class State:
                 data["anchors"] = {n: load_anchors(each) for n, each in data["anchors"].items()}
             if "steps" in data:
                 data["steps"] = [load_step(step) for step in data["steps"]]
-            data["memory"] = Memory(**data.get("memory", {}))
+            data["memory"] = Memory.load(data.get("memory", {}))
             return cls(**data)
         except FileNotFoundError:
             return None
@@ -7195,6 +7261,8 @@ def dump_state(state: State) -> bytes:
         if not row["edits"]:
             del row["edits"]
     for attempt in data["attempts"]:
+        if not attempt["path"]:
+            del attempt["path"]
         for edit in attempt["edits"]:
             if not edit["all"]:
                 del edit["all"]
@@ -7293,7 +7361,7 @@ START_AGAIN = (
 class Commit(NamedTuple):
     """A keep that is ready to go on the branch."""
 
-    files: Files
+    files: Files  # at least those that it changes
     message: str
     attempt: Attempt
     patches: Mapping[str, Patch] | None = None  # where they are known
@@ -7447,6 +7515,10 @@ class Ledger:
                 f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
             )
 
+    def check_kind(self, by_file: bool) -> None:
+        if self.saved and self.saved.is_by_file != by_file:
+            raise InputError(f"{self.branch} is another command's run. {START_AGAIN}")
+
     def was_cut_short(self, tip: str) -> bool:
         """Whether the branch is behind the state only because a run ended between the two."""
         logged = [row["commit"] for row in read_log(self.file("tsv")) if row["commit"]]
@@ -7527,6 +7599,7 @@ class Ledger:
             state,
             apart=self.repository.is_apart,
             encodings=self.artifact.legacy_codecs or None,
+            memory=Memory(files=deepcopy(self.memory.files)),  # which has each file's score
         )
         self.save(state, tip="")
         return row
@@ -7548,7 +7621,8 @@ class Ledger:
     ) -> Row:
         """Add an iteration and its commits. The last is the new champion, and has that score."""
         old_tip = tip = self.state.tip
-        before = self.state.champion.files
+        before = dict(self.state.champion.files)
+        position = 0  # among the attempts, whose order the commits follow
         has_steps = self.state.steps is not None or self.settings.edits > 1
         steps = list(self.steps()) if has_steps else None
         for commit in commits:
@@ -7559,9 +7633,10 @@ class Ledger:
             if steps is not None:
                 attempt = commit.attempt
                 patches = commit.patches or patches_between(before, commit.files, attempt.edits)
-                index = len(self.state.attempts) + attempts.index(attempt)
+                position = attempts.index(attempt, position)
+                index = len(self.state.attempts) + position
                 steps.append(Step(attempt.description, patches, index, tip, commit.cautions))
-            before = commit.files
+            before.update(commit.files)
         row = dataclasses.replace(row, commit=tip)
         state = dataclasses.replace(
             self.state_with(row, attempts),
@@ -7709,14 +7784,14 @@ class Ledger:
             message = step.description
         else:
             message = f"{step.description}\n\n{self.state.attempts[step.attempt].reason}"
-        if step.attempt is None:  # the author's own commit may have changed other files too
+        if step.attempt is None and old_commit:  # which may have changed other files too
             return self.repository.commit(parent, self.artifact.encode(files), message, old_commit)
         changed = {path: files[path] for path in step.patches}
         return self.repository.commit(parent, self.artifact.encode(changed), message)
 
     def footprints(self, path: str) -> list[tuple[Step, Patch]]:
-        """Each step, with the places in the champion where it made its change."""
-        steps = self.steps()
+        """Each step that changed a file, with the places in the champion where it did."""
+        steps = [step for step in self.steps() if path in step.patches]
         weave = weave_of(path, self.first, steps)
         return [(step, weave.footprint(n)) for n, step in enumerate(steps, 1)]
 
@@ -7724,6 +7799,21 @@ class Ledger:
         """The separate changes that turn a text into the champion's."""
         ours = [places for step, places in self.footprints(path) if step.attempt is not None]
         return separate_changes(old, self.state.champion.files[path], ours)
+
+    def changes_with_keeps(self, path: str, old: str) -> list[tuple[Patch, list[Attempt]]]:
+        patches = self.changes_since(path, old)
+        everything = list(itertools.chain(*patches))
+        footprints = self.footprints(path)
+        found = []
+        for patch in patches:
+            written = [Span(at, at + len(new)) for at, _, new in shifted(patch, everything)]
+            keeps = [
+                self.state.attempts[step.attempt]
+                for step, places in footprints
+                if step.attempt is not None and any(touches(span, places) for span in written)
+            ]
+            found.append((patch, keeps))
+        return found
 
     # -- Giving back
 
@@ -7747,19 +7837,25 @@ class Ledger:
         known = (state.base, state.original.files, state.champion.files)
         return all(text != files.get(path) for files in known)
 
-    def merged_result(self) -> dict[str, str]:
-        """The files that --apply must write: the result, merged with the user's changes since."""
+    def is_left_out(self, path: str) -> bool:
+        """Whether a file of a file-by-file climb was deleted, or was not given this time."""
+        is_here = path in self.artifact.files and path not in self.artifact.unwritten
+        return self.state.is_by_file and not is_here
+
+    def merged_result(self, results: Files) -> dict[str, str]:
+        """The files that --apply must write: these, merged with the user's changes since."""
         merged = {}
-        for path, result in self.state.champion.files.items():
+        for path, result in results.items():
             ours = self.artifact.read_afresh(path)
             text: str | None = result
             if ours is not None and self.is_the_authors(path, ours):
                 base = self.state.base or self.state.original.files
                 text = self.repository.merge(ours, base.get(path, ""), result)
             if text is None:
+                climber = "the climb's command" if self.state.is_by_file else f"`improve {path}`"
                 raise RunFailed(
                     f"Your changes to {path} conflict, so nothing was applied. "
-                    f"Merge {self.branch} by hand, or have `improve {path}` do it, "
+                    f"Merge {self.branch} by hand, or have {climber} do it, "
                     "with your words winning."
                 )
             if text != ours:
@@ -7827,7 +7923,10 @@ class Revision:
     def without(self, keep: int) -> tuple[list[Step], list[Step]]:
         """The steps as they would be without a keep, and those that cannot stay without it."""
         position = self.steps.index(self.step_of(keep)) + 1
-        paths = {path for step in self.steps for path in step.patches}
+        paths = set(self.step_of(keep).patches)
+        for step in self.steps[position:]:  # no step can build on it but through a shared file
+            if not paths.isdisjoint(step.patches):
+                paths.update(step.patches)
         weaves = {path: weave_of(path, self.ledger.first, self.steps) for path in paths}
         gone = {position}
         for n in range(position + 1, len(self.steps) + 1):
@@ -7838,7 +7937,9 @@ class Revision:
         below = set(range(1, position))
         for n, step in enumerate(self.steps[position:], position + 1):
             if n not in gone:
-                patches = {path: weaves[path].patch(below, below | {n}) for path in step.patches}
+                patches = dict(step.patches)
+                for path in paths.intersection(patches):
+                    patches[path] = weaves[path].patch(below, below | {n})
                 remaining.append(dataclasses.replace(step, patches=patches))
                 below.add(n)
         return remaining, [self.steps[n - 1] for n in sorted(gone - {position})]
@@ -7915,15 +8016,15 @@ class Revision:
         earlier = self.steps[:first_own]
         before = replay(self.ledger.first, earlier)
         files = self.files
-        weaves = {path: weave_of(path, self.ledger.first, earlier) for path in before}
+        edited = {path for path in before if before[path] != files[path]}
+        weaves = {path: weave_of(path, self.ledger.first, earlier) for path in edited}
         replaced = []
         for n, step in enumerate(earlier, 1):
             if step.attempt is None:
                 continue
-            fates = {
-                fate_of(before[path], weaves[path].footprint(n), files[path])
-                for path in step.patches
-            }
+            fates = {"stands" for path in step.patches if path not in edited}
+            for path in edited.intersection(step.patches):
+                fates.add(fate_of(before[path], weaves[path].footprint(n), files[path]))
             if fates == {"stands"}:
                 continue
             if fates == {"undone"}:
@@ -7997,19 +8098,24 @@ class Revision:
         """
         champion = self.files
         base = self.ledger.working_base()
+        working = {**base, **working}  # a file that was not given stays as it was
         self.turn_down(working, base)
-        merged = {**champion, **working}
-        for path in working:
-            merged[path] = self.merge_beneath(merged, path, base.get(path, ""), fault_in)
+        edited = {path: text for path, text in working.items() if text != base.get(path)}
+        merged = {**champion, **edited}
+        for path in edited:
+            if path in champion:  # or else it has just joined the run
+                merged[path] = self.merge_beneath(merged, path, base.get(path, ""), fault_in)
         gave_way = []
         if merged != champion:
             self.add_own(merged, OWN_CHANGES)
             gave_way = self.retire_keeps(len(self.steps) - 1)
+        encodings = {**(self.state.encodings or {}), **self.ledger.artifact.legacy_codecs}
         self.save(
             first=self.ledger.first,
             original=Version(dict(working), self.state.original.score),
             base=dict(working),
             seen=self.ledger.seen_with([working, merged]),
+            encodings=encodings or None,
             unmeasured=["champion", "original"],
             verdict=None,
             allowed_from=self.ledger.next_iteration(),
@@ -8047,7 +8153,7 @@ class Revision:
             attempts=self.attempts,
             unwanted=sorted(self.unwanted),
             anchors=self.anchors or None,
-            approved=old.approved or old.improved,
+            approved=old.approved or (old.improved and not old.unproven),
         )
         files = self.files
         if files != old.champion.files:
@@ -8191,7 +8297,7 @@ class Console:
         path = Path(self.settings.events)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
-            print(redact(line), file=file)
+            file.write(f"{redact(line)}\n")  # in one piece, since other threads write too
 
     def word_diff(self, old: str, new: str) -> str:
         """One changed passage, with [-what was cut-] and {+what was put+}."""
@@ -8242,7 +8348,12 @@ class Report:
         if left <= 0:
             return
         limit = self.settings.max_calls or math.inf
-        if self.settings.edits > 1:
+        if self.ledger.memory.files:
+            self.console.say(
+                f"For each file, expect about {each} calls in an iteration of up to "
+                f"{self.settings.edits} edits, and {fixed} more."
+            )
+        elif self.settings.edits > 1:
             self.console.say(
                 f"Expect about {each} calls for each iteration of up to {self.settings.edits} "
                 f"edits, and {fixed} more."
@@ -8324,7 +8435,7 @@ class Report:
         if state.held:
             console.say("\nHeld for you to decide, and not on the branch:")
         for n, attempt in enumerate(state.held, 1):
-            console.say(f"{n}. {attempt.description}: {attempt.reason}")
+            console.say(f"{n}. {titled(attempt)}: {attempt.reason}")
             for edit in attempt.edits:
                 console.write(console.word_diff(edit.find, edit.replace) + "\n")
         for step in state.steps or ():
@@ -8332,7 +8443,8 @@ class Report:
                 console.say(f"\nWarning: an edit {caution} ({step.description}).")
 
     def decoys(self) -> None:
-        results = self.ledger.memory.decoys.values()
+        memories = [self.ledger.memory, *self.ledger.memory.files.values()]
+        results = [result for memory in memories for result in memory.decoys.values()]
         if results:
             right = sum(right for right, _ in results)
             total = sum(total for _, total in results)
@@ -8368,6 +8480,13 @@ class Report:
         if state.has_result and is_decided and not self.settings.apply:
             force = "" if state.improved or state.approved else " --force"
             self.console.say(f"Apply:   {command} --apply{force}")
+
+
+def titled(attempt: Attempt) -> str:
+    """An edit's description, after its file where the run has several."""
+    if attempt.path:
+        return f"{attempt.path}: {attempt.description}"
+    return attempt.description
 
 
 def explain(verdict: Verdict) -> str:
@@ -8408,6 +8527,7 @@ class Draft:
     score: Score | None = None
     outcome: str = ""  # as in Attempt
     reason: str = ""
+    path: str = ""  # as in Attempt
 
     def end(self, outcome: str, reason: object) -> None:
         self.outcome = outcome
@@ -8439,6 +8559,7 @@ class Draft:
             reason=brief(self.reason, 600),
             score=self.score.value if self.score else None,
             digest=self.fingerprint(),
+            path=self.path,
         )
 
     def fingerprint(self) -> str:
@@ -8498,8 +8619,12 @@ class Iteration(ABC):
         self.console = setup.console
 
     @property
+    def state(self) -> State:
+        return self.ledger.state
+
+    @property
     def champion(self) -> Version:
-        return self.ledger.state.champion
+        return self.state.champion
 
     @property
     def number(self) -> int:
@@ -8522,11 +8647,11 @@ class Iteration(ABC):
 
     def propose(self, n: int) -> Sequence[Candidate]:
         self.step("proposing")
-        return self.setup.propose(self.champion, self.ledger.state.history, n)
+        return self.setup.propose(self.champion, self.state.history, n)
 
     def refuse_unwanted(self, candidate: Candidate, files: Files) -> None:
         """The author has the last word."""
-        state = self.ledger.state
+        state = self.state
         dropped = [attempt.edits for attempt in state.attempts if attempt.outcome == "dropped"]
         if candidate.edits and candidate.edits in dropped:
             raise Refused("the author dropped this edit")
@@ -8793,14 +8918,33 @@ def phrases_in(text: str) -> set[str]:
     return {" ".join(triple) for triple in triples if sum(word in GLUE for word in triple) <= 1}
 
 
+def record_edits(
+    ledger: Ledger, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
+) -> Row:
+    """Log a wide iteration at the score after it."""
+    iteration = ledger.next_iteration()
+    fates = Counter(attempt.outcome for attempt in attempts)
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in fates.items())
+    before = ledger.state.champion.score.value
+    if not commits:
+        row = Row(iteration, "", before, 0, "discard", "no edit was kept", reason=tally)
+        return ledger.record(row, attempts)
+    description = brief(commits[0].attempt.description, 100) or "edit"
+    if len(commits) > 1:
+        description = f"{brief(description, 70)}, and {len(commits) - 1} more"
+    delta = round(score.value - before, 12)
+    row = Row(
+        iteration, "", score.value, delta, "keep", description, reason=tally, edits=len(commits)
+    )
+    return ledger.keep(row, attempts, commits, score)
+
+
 class WideIteration(Iteration):
     """Has many separate edits voted on, and keeps every one that wins."""
 
     judge: WideJudge
 
     def __init__(self, setup: Setup) -> None:
-        if not isinstance(setup.judge, WideJudge) or len(setup.artifact.files) > 1:
-            raise InputError("This climb keeps one edit in an iteration. Leave `edits` at 1.")
         super().__init__(setup)
         self.scores: dict[str, Score] = {}  # by the digest of the files
 
@@ -8829,12 +8973,13 @@ class WideIteration(Iteration):
         except Unjudged as error:
             for fix in in_play(fixes):
                 fix.end("waiting", error)
+            self.anchor_held(fixes, len(self.state.attempts))
             return self.crash(error, self.attempts(fixes))
         return self.commit(fixes, layers)
 
     def mutate(self, room: int) -> list[Candidate]:
         """The edits that have waited, and then new ones."""
-        candidates = queued(self.ledger.state)
+        candidates = queued(self.state)
         if len(candidates) < room:
             waited = {candidate.edits for candidate in candidates}
             with self.setup.calls.holding_back(self.calls_to_judge(room)):
@@ -8868,7 +9013,7 @@ class WideIteration(Iteration):
         fingerprint = fix.fingerprint()
         undone = fix.fingerprint_undone()
         failures = 0
-        for attempt in self.ledger.state.history:
+        for attempt in self.state.history:
             same_words = bool(attempt.edits) and attempt.edits == fix.candidate.edits
             is_the_same = same_words or attempt.digest == fingerprint
             if is_the_same and attempt.outcome in ("lost", "held"):
@@ -8977,60 +9122,48 @@ class WideIteration(Iteration):
 
     def commit(self, fixes: Sequence[Fix], layers: Sequence[Layer]) -> Row:
         """Log the iteration at the score after it, with a commit for each layer."""
-        for layer in layers:
-            layer.fix.outcome = "kept"
-        attempts = self.attempts(fixes)
-        fates = Counter(fix.outcome for fix in fixes)
-        tally = ", ".join(f"{count} {outcome}" for outcome, count in fates.items())
-        before = self.champion.score.value
-        if not layers:
-            row = Row(self.number, "", before, 0, "discard", "no edit was kept", reason=tally)
-            return self.ledger.record(row, attempts)
+        commits = self.commits(layers)
+        self.anchor_held(fixes, len(self.state.attempts))
+        return record_edits(self.ledger, self.attempts(fixes), commits, self.score_after(layers))
 
-        score = self.score(layers[-1].files)
+    def score_after(self, layers: Sequence[Layer]) -> Score:
+        return self.score(layers[-1].files) if layers else self.champion.score
+
+    def commits(self, layers: Sequence[Layer]) -> list[Commit]:
+        """Mark each layer's fix as kept, and write its message."""
         [path] = self.champion.files
         commits = []
         for fix, patch, files in layers:
+            fix.outcome = "kept"
             scores = ""
             if fix is layers[-1].fix:  # the texts before it were not scored
-                scores = f"{number(before)} -> {number(score.value)}, "
+                after = self.score_after(layers).value
+                scores = f"{number(self.champion.score.value)} -> {number(after)}, "
                 scores += f"over {counted(len(layers), 'edit')}"
             subject = brief(fix.candidate.description, 100) or "edit"
             body = [plain(fix.reason), *as_warnings(fix.cautions)]
             message = "\n\n".join([subject, "\n".join(body), self.trailers(scores)])
             attempt = fix.as_attempt(self.number)
             commits.append(Commit(files, message, attempt, {path: patch}, fix.cautions))
+        return commits
 
-        description = brief(commits[0].attempt.description, 100) or "edit"
-        if len(commits) > 1:
-            description = f"{brief(description, 70)}, and {len(commits) - 1} more"
-        delta = round(score.value - before, 12)
-        row = Row(
-            self.number,
-            "",
-            score.value,
-            delta,
-            "keep",
-            description,
-            reason=tally,
-            edits=len(commits),
-        )
-        return self.ledger.keep(row, attempts, commits, score)
-
-    def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
+    def anchor_held(self, fixes: Sequence[Fix], first: int) -> None:
+        """Note where each held fix goes. `first` is the index that the first fix's attempt gets."""
         [path] = self.champion.files
         page = Page(self.champion.files[path])
-        attempts: list[Attempt] = []
-        for fix in fixes:
+        for index, fix in enumerate(fixes, first):
             if fix.outcome == "held":
-                index = len(self.ledger.state.attempts) + len(attempts)
                 self.ledger.anchors[str(index)] = {path: anchors_for(page, fix.patch)}
+
+    def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
+        attempts = []
+        for fix in fixes:
             attempts.append(self.attempt(fix))
             self.setup.report.edit(attempts[-1], fix.cautions if fix.outcome == "kept" else ())
         return attempts
 
     def conclude(self) -> Verdict:
-        state = self.ledger.state
+        state = self.state
         [path] = self.champion.files
         patches = self.ledger.changes_since(path, state.original.files[path])
         everything = list(itertools.chain(*patches))
@@ -9040,6 +9173,274 @@ class WideIteration(Iteration):
         if not patches:
             return Verdict(False, "every change is the author's own")
         return self.judge.conclude_on(state.original, self.champion, patches)
+
+
+# --------------------------------------------------------------------------------------------------
+# File by file
+
+# After so many files in a row fail for want of a service or of a fit judge, no more are begun.
+HOPELESS = 3
+
+
+class FilesJudge(Judge):
+    """Has a wide judge for each file. A file that fails is set aside, and the rest go on.
+
+    The score is the mean of the files' scores. `occasion` is all that those depend on besides the
+    text, so that no file is paid for twice.
+    """
+
+    def __init__(
+        self, judges: Mapping[str, WideJudge], memory: Memory, occasion: object, workers: int
+    ) -> None:
+        self.judges = judges
+        self.memories = memory.files
+        self.occasion = digest(occasion)
+        self.workers = workers
+        self.faults: dict[str, Exception] = {}  # of the files that were set aside
+        first = next(iter(judges.values()))
+        self.name = first.name
+        self.cost = first.cost  # for one file
+
+    def key(self, text: str) -> str:
+        return digest([text, self.occasion])
+
+    def known_score(self, path: str, text: str) -> Score | None:
+        known = self.memories[path].scores.get(self.key(text))
+        return Score(**known) if known else None
+
+    def note_score(self, path: str, text: str, score: Score) -> None:
+        self.memories[path].scores[self.key(text)] = asdict(score)
+
+    def is_finished(self, path: str, text: str) -> bool:
+        return self.memories[path].finished == self.key(text)
+
+    def for_each(self, job: Callable[[str], object], paths: Iterable[str]) -> None:
+        """Run a job for several files at a time. Raises RunFailed once no file is left."""
+        streak: list[Exception] = []
+
+        def attempt(path: str) -> None:
+            if len(streak) >= HOPELESS:
+                self.faults[path] = Unjudged(f"not tried, after {HOPELESS} files in a row failed")
+                return
+            try:
+                job(path)
+            except (Unjudged, Rejected, Unfit) as error:
+                self.faults[path] = error
+                if isinstance(error, Unfit) or OUTAGE.search(str(error)):
+                    streak.append(error)
+            else:
+                streak.clear()
+
+        jobs = [partial(attempt, path) for path in paths if path not in self.faults]
+        parallel(jobs, self.workers)
+        if len(self.faults) == len(self.judges):
+            path, fault = next(iter(self.faults.items()))
+            if isinstance(fault, RunFailed):
+                raise fault
+            raise RunFailed(f"No file could be judged ({path}: {fault}). Mend that, and resume.")
+
+    def guard(self, champion: Files, candidate: Files) -> None:
+        """Both hold just the file that is edited."""
+        [path] = candidate
+        self.judges[path].guard(champion, candidate)
+
+    def score_file(self, path: str, text: str) -> Score:
+        return self.judges[path].score({path: text}, None)
+
+    def score(self, files: Files, champion: Version | None) -> Score:
+        def measure(path: str) -> None:
+            self.note_score(path, files[path], self.score_file(path, files[path]))
+
+        self.for_each(measure, self.unscored(files))
+        return self.mean_score(files)
+
+    def unscored(self, files: Files) -> list[str]:
+        return [path for path in self.judges if not self.known_score(path, files[path])]
+
+    def mean_score(self, files: Files) -> Score:
+        scores = [self.known_score(path, files[path]) for path in self.judges]
+        values = [score.value for score in scores if score]
+        if not values:
+            raise Unjudged("no file has a score")
+        return Score(round(sum(values) / len(values), 1))
+
+    def unchecked(self, state: State) -> list[str]:
+        """The changed files that have no verdict yet."""
+        changed = [path for path in state.changed if path in self.judges]
+        return [path for path in changed if state.verdict_on(path) is None]
+
+    def gate(self, champion: Version, challenger: Version) -> Verdict:
+        raise TypeError("each file has votes of its own, in its Turn")
+
+    def conclude(self, original: Version, result: Version) -> Verdict:
+        return self.gate(original, result)
+
+
+class Turn(WideIteration):
+    """One file's share of an iteration. It sees the run as if that had no other file."""
+
+    def __init__(
+        self, setup: Setup, judge: FilesJudge, path: str, attempts: Sequence[Attempt]
+    ) -> None:
+        super().__init__(dataclasses.replace(setup, judge=judge.judges[path]))
+        self.files_judge = judge
+        self.path = path
+        self.earlier = attempts
+        self.fixes: list[Fix] = []
+        self.layers: list[Layer] = []
+
+    @cached_property
+    def state(self) -> State:
+        def alone(version: Version) -> Version:
+            text = version.files[self.path]
+            score = self.files_judge.known_score(self.path, text)
+            return Version({self.path: text}, score or version.score)
+
+        whole = self.ledger.state
+        last_turn = self.earlier[-1].iteration if self.earlier else 0
+        return dataclasses.replace(
+            whole,
+            rows=whole.rows[: last_turn + 1],  # so that its edits stay queued while it sits out
+            original=alone(whole.original),
+            champion=alone(whole.champion),
+            attempts=self.earlier,
+        )
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the file may have more to mend, and is within --threshold and --patience."""
+        if self.files_judge.is_finished(self.path, only_text(self.champion.files)):
+            return False
+        threshold = self.settings.threshold
+        if threshold is not None and self.champion.score.value >= threshold:
+            return False
+        kept = [attempt.iteration for attempt in self.earlier if attempt.outcome == "kept"]
+        since = max([self.state.allowed_from - 1, *kept])
+        discards = {attempt.iteration for attempt in self.earlier if attempt.iteration > since}
+        return len(discards) < self.settings.patience
+
+    def step(self, doing: str) -> None:
+        super().step(f"{self.path}: {doing}")
+
+    def guard(self, champion: Files, candidate: Files) -> None:
+        self.setup.artifact.encode(candidate)
+        self.files_judge.guard(champion, candidate)
+
+    def take(self) -> None:
+        """Mutate, vote and combine. Raises Spent, or Unjudged."""
+        room = self.room()
+        fixes = [Fix(candidate, path=self.path) for candidate in self.mutate(room)]
+        self.prepare(fixes, room)
+        self.vote(in_play(fixes))
+        self.layers = self.combine(fixes)
+        self.fixes = fixes
+
+
+class FilesIteration(Iteration):
+    """Gives each unfinished file a turn, several at a time, and then commits all their winners."""
+
+    judge: FilesJudge
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.calls = setup.calls
+        earlier = defaultdict(list)
+        for attempt in self.ledger.saved.attempts if self.ledger.saved else ():
+            earlier[attempt.path].append(attempt)
+        self.turns = {
+            path: Turn(setup, self.judge, path, earlier[path]) for path in self.judge.judges
+        }
+        self.taken: dict[str, tuple[list[Attempt], list[Commit]]] = {}
+        self.spent: Spent | None = None
+        self.printing = threading.Lock()
+
+    def cost(self) -> int:
+        """That of one turn, since it takes only as many as the budget covers."""
+        return next(iter(self.turns.values())).cost()
+
+    def run(self) -> Row:
+        waiting = [path for path, turn in self.turns.items() if turn.is_due]
+        unchecked = set(self.judge.unchecked(self.state))
+        while waiting and not self.spent:
+            self.calls.reserve = self.judge.cost.verdict * len(unchecked)
+            batch = waiting[: self.affordable(waiting)]
+            del waiting[: len(batch)]
+            self.calls.reserve = self.judge.cost.verdict * len(unchecked.union(batch))
+            self.judge.for_each(self.take_turn, batch)
+            unchecked.update(path for path in batch if self.turns[path].layers)
+        self.calls.reserve = self.judge.cost.verdict * len(unchecked)
+        if not self.taken:
+            raise self.spent or Spent("exhausted")
+        return self.commit()
+
+    def affordable(self, paths: Sequence[str]) -> int:
+        """How many of these can have a whole turn, and a verdict after it; at least one."""
+        costs = (
+            1 + self.turns[path].calls_to_judge(self.settings.edits) + self.judge.cost.verdict
+            for path in paths
+        )
+        return max(1, bisect.bisect_right(list(itertools.accumulate(costs)), self.calls.spare))
+
+    def take_turn(self, path: str) -> None:
+        turn = self.turns[path]
+        try:
+            turn.take()
+        except Spent as spent:
+            if str(spent) == "exhausted":
+                self.judge.memories[path].finished = self.judge.key(self.champion.files[path])
+            else:
+                self.spent = spent
+            return
+        commits = turn.commits(turn.layers)
+        with self.printing:
+            self.console.say(plain(path))
+            self.taken[path] = turn.attempts(turn.fixes), commits
+
+    def commit(self) -> Row:
+        """In the order of the files, whichever finished first."""
+        self.step("committing")
+        attempts: list[Attempt] = []
+        commits: list[Commit] = []
+        files = dict(self.champion.files)
+        for path, turn in self.turns.items():
+            if path not in self.taken:
+                continue
+            turn.anchor_held(turn.fixes, len(self.state.attempts) + len(attempts))
+            attempts += self.taken[path][0]
+            commits += self.taken[path][1]
+            if turn.layers:
+                files.update(turn.layers[-1].files)
+                self.judge.note_score(path, files[path], turn.score_after(turn.layers))
+        return record_edits(self.ledger, attempts, commits, self.judge.mean_score(files))
+
+    def conclude(self) -> Verdict:
+        """Each changed file gets its own verdict, once. The run is a gain if any of them is."""
+        unchecked = self.judge.unchecked(self.state)
+        each = self.judge.cost.verdict
+        if self.calls.spare >= 2 * each * len(unchecked):  # a verdict may take a sweep more
+            self.judge.for_each(self.conclude_file, unchecked)
+        else:
+            for n, path in enumerate(unchecked, 1):
+                later = each * (len(unchecked) - n)
+                with self.calls.holding_back(int(min(later, max(0, self.calls.spare - each)))):
+                    self.judge.for_each(self.conclude_file, [path])
+        state = dataclasses.replace(self.state, memory=self.ledger.memory)
+        verdicts = [state.verdict_on(path) for path in state.changed]
+        if unchecked and verdicts.count(None) == len(verdicts):
+            raise Unjudged(str(self.judge.faults[unchecked[0]]))
+        changed = counted(len(verdicts), "changed file")
+        return Verdict(any(verdicts), f"{verdicts.count(True)} of {changed} won a fresh verdict")
+
+    def conclude_file(self, path: str) -> None:
+        verdict = self.turns[path].conclude()
+        self.judge.memories[path].verdicts[self.state.change_to(path)] = verdict.keep
+        word = VERDICTS[verdict.keep]
+        with self.printing:
+            self.console.event(
+                "verdict", path=path, verdict=word, reason=verdict.reason, votes=verdict.votes
+            )
+            if not verdict.keep or lost_facts(verdict.votes):
+                self.console.say(f"{plain(path)}: {word}, {explain(verdict)}")
 
 
 # --------------------------------------------------------------------------------------------------
@@ -9060,9 +9461,14 @@ class Loop:
         self.report = setup.report
 
     def iteration(self) -> Iteration:
-        if self.settings.edits > 1:
-            return WideIteration(self.setup)
-        return NarrowIteration(self.setup)
+        self.ledger.check_kind(by_file=isinstance(self.judge, FilesJudge))
+        if isinstance(self.judge, FilesJudge):
+            return FilesIteration(self.setup)
+        if self.settings.edits == 1:
+            return NarrowIteration(self.setup)
+        if not isinstance(self.judge, WideJudge) or len(self.setup.artifact.files) > 1:
+            raise InputError("This climb keeps one edit in an iteration. Leave `edits` at 1.")
+        return WideIteration(self.setup)
 
     def run(self) -> str:
         """Returns the stop reason. Raises RunFailed where the climb cannot go on."""
@@ -9119,7 +9525,8 @@ class Loop:
             original = champion
         elif "original" in state.unmeasured:
             original = Version(original.files, self.judge.score(original.files, None))
-        self.ledger.amend(original=original, champion=champion, unmeasured=())
+        memory = dataclasses.replace(state.memory, files=deepcopy(self.ledger.memory.files))
+        self.ledger.amend(original=original, champion=champion, unmeasured=(), memory=memory)
         self.console.say(f"The text on the branch now scores {number(champion.score.value)}.")
 
     def stop_reason(self, resumed_at: int) -> str:
@@ -9140,8 +9547,8 @@ class Loop:
         return ""
 
     def reached_threshold(self) -> bool:
-        if self.settings.threshold is None:
-            return False
+        if self.settings.threshold is None or isinstance(self.judge, FilesJudge):
+            return False  # file by file, each stops at the threshold by itself
         score = self.ledger.state.champion.score.value
         if self.ledger.state.minimize:
             return score <= self.settings.threshold
@@ -9296,6 +9703,18 @@ class Cast:
         return text
 
 
+@contextmanager
+def open_model(settings: Settings, role: str) -> Iterator[Model]:
+    """A role's model, for a command that has no run. It is named on the console, and started."""
+    console = Console(settings)
+    with ExitStack() as stack:
+        cast = Cast(settings, Calls(settings, console.say), stack)
+        model = cast.choose(role, "")
+        console.say(cast.describe())
+        model.start()
+        yield model
+
+
 class Run:
     """One tag's lock, files, ledger, models and budgets, as a context manager.
 
@@ -9418,12 +9837,15 @@ class Run:
         ledger = self._ledger
         return bool(self.state) and any(ledger.is_the_authors(*file) for file in self.files.items())
 
-    def go_on(self, fault_in: Callable[[Files], str]) -> None:
+    def go_on(self, fault_in: Callable[[Files], str], any_files: bool = False) -> None:
         """Take in what the author has done since the last run: to the branch, and to the files.
 
-        `fault_in` says what is wrong with a merged version, if anything.
+        `fault_in` says what is wrong with a merged version, if anything. With `any_files`, files
+        may join the run or be left out of it.
         """
-        if not self.state or self.files.keys() != self.state.original.files.keys():
+        if not self.state:
+            return
+        if self.files.keys() != self.state.original.files.keys() and not any_files:
             return
         was_edited = self.was_edited
         revision = self.revision()
@@ -9496,21 +9918,38 @@ class Run:
         self.outcome = outcome
         self._report.summary(outcome, judge)
 
+    @property
+    def _withheld(self) -> list[str]:
+        """The changed files that are neither proven, approved nor forced."""
+        state = self._ledger.state
+        return [] if state.approved or self.settings.force else state.unproven
+
     def _write_result(self) -> bool:
         """Write the result into the working files. False where it is neither proven nor forced."""
         state = self._ledger.state
-        is_allowed = state.improved or state.approved or self.settings.force
-        if state.has_result and not is_allowed:
+        results = {
+            path: text
+            for path, text in state.champion.files.items()
+            if not self._ledger.is_left_out(path)
+        }
+        withheld = [path for path in self._withheld if path in results]
+        if withheld and withheld == [path for path in state.changed if path in results]:
             self.say(
                 "Not applied: the result is not proven better than the original. "
                 "Add --force to apply it anyway, or go through it with --review."
             )
             return False
+        for path in withheld:
+            del results[path]
+            self.say(
+                f"Not applied to {path}, which is not proven better. Add --force, or --review."
+            )
         # With no keep left, a file that had them applied is given back its original.
-        merged = self._ledger.merged_result() if state.keeps or state.steps is not None else {}
+        has_steps = state.keeps or state.steps is not None
+        merged = self._ledger.merged_result(results) if has_steps else {}
         if merged:
             self._artifact.write(merged)
-            self._ledger.amend(base=state.champion.files)
+            self._ledger.amend(base={**(state.base or state.original.files), **results})
             self.say(f"Applied to {', '.join(merged)}.")
         else:
             self.say("There is nothing to apply.")
@@ -10011,13 +10450,11 @@ class Guards:
         allow: Collection[str] = (),
     ) -> None:
         self.context = context
-        self.sources = "\n".join([*original.values(), context])
-        self.known = Sources(lf(self.sources))
+        self.given_max_words = max_words
+        self._draw_on(original)
         self.formats = {path: Format.of(path, lf(text)) for path, text in original.items()}
         self.allow = allow
         self.protect = protected_patterns(protect, original)
-        length = word_count(original)
-        self.max_words = max_words or max(int(length * GROWTH_FACTOR), length + GROWTH_WORDS)
         self.check = "" if "check" in allow else check
         self.check_timeout = check_timeout
         self.checkout = checkout
@@ -10025,6 +10462,19 @@ class Guards:
             raise InputError(
                 f"The artifact must pass --check as it stands, in a scratch checkout, but {problem}"
             )
+
+    def _draw_on(self, original: Files) -> None:
+        self.sources = "\n".join([*original.values(), self.context])
+        self.known = Sources(lf(self.sources))
+        length = word_count(original)
+        usual = max(int(length * GROWTH_FACTOR), length + GROWTH_WORDS)
+        self.max_words = self.given_max_words or usual
+
+    def _for_file(self, path: str, original: str) -> Guards:
+        """The same guards, with one file's own facts and its own cap on length."""
+        guards = shallow_copy(self)
+        guards._draw_on({path: original})
+        return guards
 
     @classmethod
     def from_args(cls, args: argparse.Namespace, run: Run) -> Guards:
@@ -10206,7 +10656,9 @@ class Review:
         before, after = self.revision.either_side(index)
         for path, text in after.items():
             old = before.get(path, "")
-            if text != old and len(after) > 1:
+            if text == old:
+                continue
+            if len(after) > 1:
                 self.console.say(path)
             page = Page(old)
             patch = trimmed(old, patch_between(old, text))
@@ -10314,6 +10766,8 @@ def run_editor(name: str, text: str) -> str:
 def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
     """How a version that the author's choices make would fail --check, or break the syntax."""
     for path, working in run.files.items():
+        if files[path] == working:
+            continue
         fault = new_syntax_fault(language_of(path, working), lf(working), lf(files[path]))
         if fault and "syntax" not in args.allow:
             return f"the syntax of {path} would break: {fault}"
@@ -10410,6 +10864,141 @@ def finish_revising(run: Run) -> int:
 
 
 # --------------------------------------------------------------------------------------------------
+# Wide judges and mutators
+
+
+def wide_judge(
+    model: Model, rubric: Rubric, guards: Guards, memory: Memory, sweeps: int = 2, **options: Any
+) -> WideJudge:
+    """The judge of one file's wide climb. A small model has no use for the `options`."""
+    shared = {"context": guards.context, "sweeps": sweeps, "flags": guards.flags}
+    if model.small:
+        return SmallJudge(model, rubric, guards, memory, guards.allow, **shared)
+    return BallotJudge(model, rubric, guards, memory, **shared, **options)
+
+
+def wide_proposer(model: Model, rubric: Rubric, memory: Memory, context: str, goal: str) -> Propose:
+    """The mutator of one file's wide climb, whichever model it is."""
+    if model.small:
+        return SmallProposer(model)
+    return WideProposer(model, rubric, memory, context, goal)
+
+
+def rubric_judge(model: Model, rubric: Rubric, guards: Guards, goal: str = "") -> Judge:
+    """The judge that `improve FILE` uses, to score one file or to compare two versions of it."""
+    return wide_judge(model, rubric, guards, Memory(), passes=1, goal=goal)
+
+
+@dataclass(frozen=True)
+class FileOutcome:
+    """How one file stands in a file-by-file climb. A score is None where it was not measured."""
+
+    path: str
+    baseline: Score | None
+    score: Score | None
+    keeps: int
+    held: int
+    verdict: str  # "improved", "no-reliable-gain", "unchecked", or "" for an unchanged file
+    finished: bool  # whether nothing was left to mend
+    fault: str  # why it was set aside, if it was
+
+
+class ByFile(FilesJudge):
+    """Climbs each of a run's files as `improve FILE` would, on one branch and one budget.
+
+    Making one begins the run, and takes in what the author has changed or added since the last. A
+    file that is left out stays on the branch as it is. `args` has the guards' flags, and `identity`
+    is as for `Run.begin`. Then call `run.finish(judge, judge.propose)`.
+    """
+
+    def __init__(
+        self, run: Run, args: argparse.Namespace, rubric: Rubric, goal: str = "", **identity: str
+    ) -> None:
+        self.run = run
+        mutator = run.model("mutator")
+        evaluator = run.model("evaluator")
+        if run.settings.edits == 1:
+            raise InputError("Several files take wide iterations. Give --edits above 1.")
+        run._ledger.check_kind(by_file=True)
+        run.go_on(partial(fault_of, run, args), any_files=True)
+        guards = Guards.from_args(args, run)
+        run.begin(rubric=rubric.text, **identity)
+        run.brief_with(goal, guards.context, may_be_a_rerun=False)
+        mutator.start()
+        evaluator.start()
+
+        originals = run.state.original.files if run.state else run.files
+        taste = taste_of(run.state.attempts) if run.state else ""
+        judges = {}
+        self.proposers = {}
+        for path in run.files:
+            memory = run.memory.files.setdefault(path, FileMemory())
+            own_guards = guards._for_file(path, originals[path])
+            judges[path] = wide_judge(
+                evaluator, rubric, own_guards, memory, passes=1, goal=goal, taste=taste
+            )
+            self.proposers[path] = wide_proposer(mutator, rubric, memory, guards.context, goal)
+        occasion = [rubric.text, goal, guards.context, mutator.name, evaluator.name]
+        workers = 1 if mutator.small or evaluator.small else run.settings.workers
+        super().__init__(judges, run.memory, occasion, workers)
+        if run.state:
+            self.reopen(run.state)
+
+    def reopen(self, state: State) -> None:
+        """Have the loop ask for the scores and verdicts that these files still lack."""
+        if any(
+            self.unscored(version.files) or self.mean_score(version.files) != version.score
+            for version in (state.champion, state.original)
+        ):
+            self.run._ledger.amend(unmeasured=["champion", "original"])
+        if self.unchecked(state):
+            self.run._ledger.amend(verdict=None)
+
+    def propose(
+        self, champion: Version, attempts: Sequence[Attempt], n: int
+    ) -> Sequence[Candidate]:
+        """It is given one file, with that file's own score and attempts."""
+        [path] = champion.files
+        return self.proposers[path](champion, attempts, n)
+
+    def outcomes(self) -> list[FileOutcome]:
+        state = self.run.state
+        if not state:
+            return []
+        fates = Counter((attempt.path, attempt.outcome) for attempt in state.attempts)
+        verdicts = dict.fromkeys(state.champion.files, "")
+        for path in state.changed:
+            won = state.verdict_on(path)
+            verdicts[path] = "unchecked" if won is None else VERDICTS[won]
+        return [
+            FileOutcome(
+                path,
+                baseline=self.known_score(path, state.original.files[path]),
+                score=self.known_score(path, text),
+                keeps=fates[path, "kept"],
+                held=fates[path, "held"],
+                verdict=verdicts[path],
+                finished=self.is_finished(path, text),
+                fault=str(self.faults.get(path, "")),
+            )
+            for path, text in sorted(state.champion.files.items())
+            if path in self.judges
+        ]
+
+    def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
+        """By path, each separate change that --apply would make, with the keeps behind it."""
+        state = self.run.state
+        if not state:
+            return {}
+        withheld = set(self.run._withheld)
+        return {
+            path: self.run._ledger.changes_with_keeps(path, text)
+            for path, text in self.run.files.items()
+            if text != state.champion.files[path] and path not in withheld
+        }
+
+
+# --------------------------------------------------------------------------------------------------
 # Status
 
 STATUS_COLUMNS = COLUMNS[:6]
@@ -10474,14 +11063,14 @@ def list_keeps(state: State) -> list[dict[str, str]]:
         kept = [state.attempts[step.attempt] for step in state.steps if step.attempt is not None]
         commits = [step.commit for step in state.steps if step.attempt is not None]
     return [
-        {"number": str(n), "commit": commit[:SHORT_COMMIT], "description": attempt.description}
+        {"number": str(n), "commit": commit[:SHORT_COMMIT], "description": titled(attempt)}
         for n, (attempt, commit) in enumerate(zip(kept, commits, strict=True), 1)
     ]
 
 
 def list_held(state: State) -> list[dict[str, str]]:
     return [
-        {"number": str(n), "description": attempt.description, "reason": attempt.reason}
+        {"number": str(n), "description": titled(attempt), "reason": attempt.reason}
         for n, attempt in enumerate(state.held, 1)
     ]
 
@@ -10730,7 +11319,7 @@ def settled_rubric(criteria: Criteria, run: Run, evaluator: Model) -> Rubric:
     elif not run.state and not (isinstance(ours, Rubric) and is_plainly_read(ours)):
         named = named_dimensions(criteria.text, run, evaluator)
     if named:
-        return Rubric(f"{criteria.text}\n\n## Its dimensions\n\n{named.text}", named.points)
+        return with_dimensions(criteria.text, named)
     if isinstance(ours, UnclearRubric):
         raise ours
     return ours
@@ -10791,24 +11380,19 @@ def begin_with(criteria: Criteria | None, name: str | None, run: Run) -> None:
 
 def judge_for(
     run: Run, model: Model, rubric: Rubric, guards: Guards, args: argparse.Namespace
-) -> RubricJudge:
-    options = {"context": guards.context, "sweeps": args.sweeps, "flags": guards.flags}
-    if model.small:
-        return SmallJudge(model, rubric, guards, run.memory, guards.allow, **options)
-    options["passes"] = args.eval_runs
+) -> Judge:
+    options = {"sweeps": args.sweeps, "passes": args.eval_runs}
     options["taste"] = taste_of(run.state.attempts) if run.state else ""
     if args.file or run.settings.edits > 1:  # the prompts of plain --artifact are promised
         options["goal"] = args.goal
-    if run.settings.edits > 1:
-        return BallotJudge(model, rubric, guards, run.memory, **options)
-    return RubricJudge(model, rubric, guards, **options)
+    if model.small or run.settings.edits > 1:
+        return wide_judge(model, rubric, guards, run.memory, **options)
+    return RubricJudge(model, rubric, guards, context=guards.context, flags=guards.flags, **options)
 
 
 def proposer_for(run: Run, model: Model, rubric: Rubric, context: str, goal: str) -> Propose:
-    if model.small:
-        return SmallProposer(model)
-    if run.settings.edits > 1:
-        return WideProposer(model, rubric, run.memory, context, goal)
+    if model.small or run.settings.edits > 1:
+        return wide_proposer(model, rubric, run.memory, context, goal)
     return Proposer(model, rubric, context, goal)
 
 

@@ -66,7 +66,7 @@ def test_no_name_is_defined_twice_or_shadowed_by_a_local():
 
 def test_the_companions_import_only_what_is_exported():
     imported = set()
-    for folder in ("suite", "evolve", "voice"):
+    for folder in ("suite", "evolve", "voice", "prose"):
         for path in (ROOT / folder).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text())):
                 if isinstance(node, ast.ImportFrom) and node.module == "improve":

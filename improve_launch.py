@@ -25,3 +25,7 @@ def evolve() -> int:
 
 def voice() -> int:
     return launch("improve_voice.cli")
+
+
+def prose() -> int:
+    return launch("improve_prose.cli")

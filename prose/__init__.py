@@ -1,0 +1,9 @@
+"""Score, compare and mend the prose files of a repository.
+
+The modules, by role:
+
+    The command line   cli, and the commands in fix, score and compare
+    The user's inputs  project (the settings file), selection (which files), rubrics
+    Mending            mender, which follows lint, since and finished
+    Output             suggestions (for reviewdog, or as a patch), text
+"""

@@ -1,0 +1,140 @@
+"""--format: what --apply would change, as reviewdog's suggestions or as a patch."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from improve import Attempt, Run, plain, run_git, temporary_folder
+
+from .text import shown
+
+BOM = "\ufeff"
+FINAL_LINE_END = re.compile(r"\r?\n\Z")
+# What would make a link, an image, a tag or a mention of a model's words in a comment.
+MARKUP = re.compile(r"[\\`*_\[\]<>@#&]")
+
+# One separate change to a file: each start, end and new text, and the keeps behind it.
+Change = tuple[Sequence[tuple[int, int, str]], Sequence[Attempt]]
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """One replacement in a file, and the keeps behind it."""
+
+    start: int
+    end: int
+    new: str
+    keeps: Sequence[Attempt]
+
+
+def hunks_of(text: str, changes: Iterable[Change]) -> list[Hunk]:
+    """One for each run of lines that change together.
+
+    A forge replaces whole lines, so two suggestions on one line could not both be taken.
+    """
+    pieces = [Hunk(*splice, keeps) for splices, keeps in changes for splice in splices]
+    hunks: list[Hunk] = []
+    for hunk in sorted(pieces, key=lambda piece: (piece.start, piece.end)):
+        if hunks and belong_together(text, hunks[-1], hunk):
+            hunk = merged(text, hunks.pop(), hunk)
+        hunks.append(hunk)
+    if hunks and hunks[-1].end == len(text) and text.endswith("\n"):
+        hunks.append(before_the_final_line_end(text, hunks))
+    return hunks
+
+
+def belong_together(text: str, first: Hunk, second: Hunk) -> bool:
+    """They share a line, or are parts of one edit on neighbouring lines."""
+    line_ends = text.count("\n", first.end, second.start)
+    return line_ends == 0 or (line_ends == 1 and any(keep in first.keeps for keep in second.keeps))
+
+
+def merged(text: str, first: Hunk, second: Hunk) -> Hunk:
+    new = first.new + text[first.end : second.start] + second.new
+    return Hunk(first.start, second.end, new, list(dict.fromkeys([*first.keeps, *second.keeps])))
+
+
+def before_the_final_line_end(text: str, hunks: list[Hunk]) -> Hunk:
+    """Take off the last hunk, and give it an end on a line that exists."""
+    hunk = hunks.pop()
+    if not hunk.new.endswith("\n"):  # it cuts the last lines, so it takes in the line before
+        start = text.rfind("\n", 0, max(0, hunk.start - 1)) + 1
+        if hunks and hunks[-1].end >= start:
+            hunk = merged(text, hunks.pop(), hunk)
+        else:
+            hunk = Hunk(start, hunk.end, text[start : hunk.start] + hunk.new, hunk.keeps)
+    end = len(FINAL_LINE_END.sub("", text))
+    return Hunk(min(hunk.start, end), end, FINAL_LINE_END.sub("", hunk.new), hunk.keeps)
+
+
+def position(text: str, offset: int) -> dict[str, int]:
+    """Lines and columns count from 1, and columns count bytes of UTF-8."""
+    line_start = text.rfind("\n", 0, offset) + 1
+    column = len(text[line_start:offset].encode()) + 1
+    return {"line": text.count("\n", 0, offset) + 1, "column": column}
+
+
+def message_for(hunk: Hunk, places: Mapping[Attempt, int]) -> str:
+    lines = []
+    for keep in hunk.keeps:
+        line = f"{keep.description} ({keep.reason})"
+        if places[keep] > 1:
+            line += f". This is one of {places[keep]} suggestions that go together"
+        lines.append(line)
+    return "\n\n".join(as_text(line) for line in lines) or "A change that was made in review"
+
+
+def as_text(words: str) -> str:
+    """Words that stay words where a forge renders Markdown."""
+    return MARKUP.sub(r"\\\g<0>", plain(words)).replace("\\@", "@\u200b")
+
+
+def diagnostics(file: Path, text: str, changes: Sequence[Change]) -> list[dict[str, Any]]:
+    data = file.read_bytes()
+    is_utf8 = data.removeprefix(BOM.encode()) == text.encode()
+    prefix = BOM if data.startswith(BOM.encode()) else ""
+    hunks = hunks_of(text, changes)
+    places = Counter(keep for hunk in hunks for keep in hunk.keeps)
+    found = []
+    for hunk in hunks:
+        span = {
+            "start": position(prefix + text, len(prefix) + hunk.start),
+            "end": position(prefix + text, len(prefix) + hunk.end),
+        }
+        diagnostic: dict[str, Any] = {"message": message_for(hunk, places)}
+        if is_utf8:
+            diagnostic["suggestions"] = [{"range": span, "text": hunk.new}]
+        else:  # a suggestion would write UTF-8 among the file's other bytes
+            span = {side: {"line": place["line"]} for side, place in span.items()}
+            change = f'Replace "{text[hunk.start : hunk.end]}" with "{hunk.new}".'
+            diagnostic["message"] += f"\n\n{as_text(change)}"
+        found.append({**diagnostic, "location": {"path": shown(file), "range": span}})
+    return found
+
+
+def as_rdjson(found: Sequence[Mapping[str, Any]]) -> bytes:
+    result = {"source": {"name": "improve-prose"}, "severity": "INFO", "diagnostics": found}
+    return f"{json.dumps(result)}\n".encode()
+
+
+def rdjson(run: Run, changes: Mapping[str, Sequence[Change]]) -> bytes:
+    found = []
+    for path in sorted(changes):
+        found += diagnostics(run.root / path, run.files[path], changes[path])
+    return as_rdjson(found)
+
+
+def patch(run: Run, changes: Mapping[str, Sequence[Change]]) -> bytes:
+    """From the working files to the branch, for `git apply` at the repository's root."""
+    if not changes:
+        return b""
+    with temporary_folder() as folder:
+        own_index = {"GIT_INDEX_FILE": str(folder / "index")}
+        run_git(run.root, "read-tree", f"refs/heads/improve/{run.settings.tag}", env=own_index)
+        # -R swaps the prefixes along with the sides.
+        options = ["-R", "--src-prefix=b/", "--dst-prefix=a/", "--patch", "--binary"]
+        return run_git(run.root, "diff-files", *options, "--", *changes, env=own_index)

@@ -10,6 +10,7 @@ from typing import Any
 from improve import (
     Guards,
     InputError,
+    Judge,
     RunFailed,
     Score,
     Spent,
@@ -28,6 +29,7 @@ from .score import context_of, settings_for
 from .text import show
 
 SIDES = {"challenger": "new", "champion": "old", "tie": "tie"}
+SIDES_REVERSED = {"challenger": "old", "champion": "new", "tie": "tie"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def compare(args: argparse.Namespace) -> int:
     Project.find().fill_in(args)
     old = read_draft(args.old)
     new = read_draft(args.new)
-    result = Comparison("neither") if old == new else vote_on(old, new, args)
+    result = Comparison("neither") if old.split() == new.split() else vote_on(old, new, args)
     if args.json:
         print(json.dumps(asdict(result)))
     else:
@@ -76,17 +78,13 @@ def vote_on(old: str, new: str, args: argparse.Namespace) -> Comparison:
         # From both and in no telling order, or the rubric would favour one.
         rubric = source.rubric(model, sorted([old, new]), args.goal)
         judge = rubric_judge(model, rubric, Guards(drafts[0].files, context=context), args.goal)
-        try:
-            cast = judge.conclude(*drafts).votes
-        except Spent as spent:
-            raise RunFailed(f"--{spent} cannot cover the votes. Raise it.") from spent
-        except Unjudged as error:
-            raise RunFailed(f"A vote failed: {error}. Run this again.") from error
-    for vote in cast:
-        if vote["for"] is None:
-            raise RunFailed(f"A vote failed: {vote['reason']}. Run this again.")
-
-    votes = [Vote(SIDES[vote["for"]], plain(vote["reason"])) for vote in cast]
+        cast = votes_of(judge, *drafts)
+        votes = [Vote(SIDES[vote["for"]], plain(vote["reason"])) for vote in cast]
+        # A small judge stops at the first vote that the challenger loses, so the old draft must
+        # win as the challenger too.
+        if model.small and all(vote.winner == "old" for vote in votes):
+            cast_back = votes_of(judge, *reversed(drafts))
+            votes = [Vote(SIDES_REVERSED[vote["for"]], plain(vote["reason"])) for vote in cast_back]
     winners = {vote.winner for vote in votes}
     return Comparison(
         winners.pop() if winners in ({"new"}, {"old"}) else "neither",
@@ -96,6 +94,20 @@ def vote_on(old: str, new: str, args: argparse.Namespace) -> Comparison:
         calls=model.calls.made,
         tokens=model.calls.tokens,
     )
+
+
+def votes_of(judge: Judge, champion: Version, challenger: Version) -> Sequence[Mapping[str, Any]]:
+    """Raises RunFailed unless every vote was cast, since a failed one is no tie."""
+    try:
+        votes = judge.conclude(champion, challenger).votes
+    except Spent as spent:
+        raise RunFailed(f"--{spent} cannot cover the votes. Raise it.") from spent
+    except Unjudged as error:
+        raise RunFailed(f"A vote failed: {error}. Run this again.") from error
+    for vote in votes:
+        if vote["for"] is None:
+            raise RunFailed(f"A vote failed: {vote['reason']}. Run this again.")
+    return votes
 
 
 def facts(votes: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str]) -> list[str]:
@@ -111,7 +123,7 @@ def facts(votes: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str]) -
 
 def describe(result: Comparison, old: str, new: str) -> str:
     if not result.votes:
-        return "Neither is better: the two drafts have the same text."
+        return "Neither is better: the two drafts have the same words."
     names = {"old": old, "new": new, "tie": "tie"}
     tally = Counter(vote.winner for vote in result.votes)
     if result.winner == "neither":
@@ -121,7 +133,7 @@ def describe(result: Comparison, old: str, new: str) -> str:
         ]
     else:
         lines = [f"{names[result.winner]} is better. It won every vote, in both orders."]
-    lines += [f"  {names[vote.winner]}: {vote.reason}" for vote in result.votes]
+    lines += dict.fromkeys(f"  {names[vote.winner]}: {vote.reason}" for vote in result.votes)
     for title, found in (("Facts added in", result.added), ("Facts lost in", result.lost)):
         if found:
             lines += ["", f"{title} {new}:", *(f"  {fact}" for fact in found)]

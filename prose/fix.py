@@ -3,10 +3,8 @@
 import argparse
 import dataclasses
 import json
-import os
-import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,12 +14,13 @@ from improve import InputError, Outcome, Run, Settings
 from . import suggestions
 from .finished import load_finished
 from .lint import Linter
-from .mender import FileRow, Limits, Mender
+from .mender import Inputs, Mender, patterns_in_use
 from .project import Project
 from .rubrics import RubricSource
 from .selection import Selection, repository_of
 from .since import Scope, Since
-from .text import counted, report, tell
+from .summary import FileRow
+from .text import counted, name_in, report, tell
 
 FORMATS = {"rdjson": suggestions.rdjson, "patch": suggestions.patch}
 
@@ -32,7 +31,11 @@ def fix(args: argparse.Namespace) -> int:
     project.fill_in(args)
     settings = Settings.from_args(args)
     has_no_files = not args.paths and not project.paths
-    if args.drop or args.take or (has_no_files and (args.review or args.apply)):
+    if args.drop or args.take:
+        return revise(args)
+    if has_no_files and args.since:
+        args.paths = ["."]
+    elif has_no_files and (args.review or args.apply):
         return revise(args)
     settings = dataclasses.replace(
         settings,
@@ -77,7 +80,8 @@ def mend(args: argparse.Namespace, project: Project, settings: Settings) -> int:
     texts, earlier = texts_to_mend(selection, args.since)
     if not texts:
         return nothing_to_mend(args, settings, selection)
-    args.protect = [*args.protect, *patterns_in_use(project.protect, texts)]
+    # The project's patterns are for all its files, so one may well match none of these.
+    args.protect = [*args.protect, *patterns_in_use(project.protect, texts.values())]
 
     with Run(settings, list(texts)) as run, ExitStack() as stack:
         run.model("mutator")  # so that a wrong name is found before anything is paid for
@@ -85,8 +89,8 @@ def mend(args: argparse.Namespace, project: Project, settings: Settings) -> int:
         linter = start_linter(args, run, stack)
         rubric = source.rubric(evaluator, list(texts.values()), args.goal)
         by_path = {name_in(run.root, file): text for file, text in earlier.items()}
-        limits = Limits(linter, by_path, finished, unread_rows(selection, run.root))
-        mender = Mender(run, args, rubric, limits)
+        inputs = Inputs(rubric, linter, by_path, finished, unread_rows(selection, run.root))
+        mender = Mender(run, args, inputs)
         try:
             run.finish(mender, mender.propose)
         finally:
@@ -112,17 +116,12 @@ def texts_to_mend(selection: Selection, ref: str) -> tuple[dict[Path, str], dict
     since = Since(root, ref)
     texts = selection.read(selection.files.intersection(since.changed))
     earlier = {file: since.earlier_text(file) for file in texts}
-    written_in = [file for file in texts if Scope.between(earlier[file], texts[file]).changed]
-    return {file: texts[file] for file in written_in}, earlier
-
-
-def patterns_in_use(patterns: Sequence[str], texts: Mapping[Path, str]) -> list[str]:
-    """The project's patterns are for all its files, so one may well match none of these."""
-    return [
-        pattern
-        for pattern in patterns
-        if any(re.search(pattern, text, re.MULTILINE) for text in texts.values())
-    ]
+    written_in = {
+        file: text
+        for file, text in texts.items()
+        if Scope.between(earlier[file], text).passages(text)
+    }
+    return written_in, earlier
 
 
 def start_linter(args: argparse.Namespace, run: Run, stack: ExitStack) -> Linter | None:
@@ -134,10 +133,6 @@ def start_linter(args: argparse.Namespace, run: Run, stack: ExitStack) -> Linter
     found = sum(len(findings) for findings in linter.findings(run.files).values())
     run.say(f"The linter has {counted(found, 'finding')} in {counted(len(run.files), 'file')}.")
     return linter
-
-
-def name_in(root: Path, file: Path) -> str:
-    return Path(os.path.relpath(file, root)).as_posix()
 
 
 def unread_rows(selection: Selection, root: Path) -> list[FileRow]:
@@ -162,8 +157,7 @@ def nothing_to_mend(args: argparse.Namespace, settings: Settings, selection: Sel
 
 
 def print_json(outcome: Outcome, rows: Sequence[FileRow]) -> None:
-    files = [vars(row) | {"error": row.error and improve.plain(row.error)} for row in rows]
-    print(json.dumps({**vars(outcome), "files": files}))
+    print(json.dumps({**vars(outcome), "files": [vars(row) for row in rows]}))
 
 
 def write_out(data: bytes) -> None:

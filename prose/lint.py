@@ -34,7 +34,8 @@ class Finding:
     @property
     def kind(self) -> str:
         """A line that goes from 95 columns to 90 has the same finding as before."""
-        return re.sub(r"(?<!\w)\d+", "N", self.message)
+        without_quote = self.message.partition(" [Context: ")[0]  # markdownlint quotes the line
+        return re.sub(r"(?<!\w)\d+", "N", without_quote)
 
 
 class LintFailed(InputError):

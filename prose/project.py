@@ -8,14 +8,14 @@ import argparse
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from improve import InputError, read_text
 
-from .selection import Pattern, Selection, repository_of, unignored
+from .selection import Pattern, Selection, git_names, is_prose, repository_of, unignored
 from .text import shown
 
 OWN_FILE = ".improve.toml"
@@ -79,7 +79,21 @@ class Project:
         selection = Selection(exclude, spare, takes_ignored and bool(args.paths))
         for pattern in patterns:
             selection.add(pattern)
+        if not args.paths:
+            for file in selection.files - open_to_settings(self.folder, selection.files):
+                selection.files.remove(file)
+                selection.problems[file] = (
+                    f"The settings name {shown(file)}, which is no prose and is not in git. "
+                    "Add it to git, or give it on the command line."
+                )
         return selection
+
+
+def open_to_settings(folder: Path, files: Iterable[Path]) -> set[Path]:
+    """Those that are prose, or in git. A pull request can also take `.env` out of `.gitignore`."""
+    root = repository_of(folder)
+    tracked = {root / name for name in git_names(root, "ls-files", "-z")} if root else set()
+    return {file for file in files if is_prose(file.name) or file in tracked}
 
 
 def table_in(file: Path, root: Path) -> Mapping[str, Any] | None:
@@ -164,9 +178,9 @@ class Checker:
         if BUNDLED_RUBRIC.fullmatch(name) and not is_a_file:
             return name
         path = self.check_is_inside("criteria", name)
-        if path not in unignored(self.root):
+        if path not in open_to_settings(self.root, unignored(self.root)):
             raise self.error(
-                f"`criteria` is {name!r}, which is missing or ignored by git. "
+                f"`criteria` is {name!r}, which is missing or not in git. "
                 "Give a file that the repository holds, or a bundled rubric's name."
             )
         return str(path)

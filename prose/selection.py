@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from improve import InputError, RunFailed, read_text, run_git
 
-from .text import report, shown
+from .text import name_in, report, shown
 
 PROSE_NAME = re.compile(
     r"""
@@ -46,9 +46,7 @@ class Pattern:
             return file.is_relative_to((self.folder / self.text).resolve())
         elif self.text.startswith("/"):
             parts = PurePath(self.text.removeprefix(str(self.folder)).lstrip("/")).parts
-        if not file.is_relative_to(self.folder):
-            return False
-        return matches([*parts, "**"], file.relative_to(self.folder).parts)
+        return matches([*parts, "**"], name_in(self.folder, file).split("/"))
 
 
 def matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
@@ -124,9 +122,8 @@ class Selection:
         found = []
         for file in self.listing(folder):
             names = file.relative_to(folder).parts
-            if OWN_SUFFIX.search(parts[-1]) and matches(parts, names):
-                found.append(file)
-            elif is_prose(file.name) and matches([*parts, "**"], names):
+            is_asked_for = OWN_SUFFIX.search(parts[-1]) and matches(parts, names)
+            if is_asked_for or (is_prose(file.name) and matches([*parts, "**"], names)):
                 found.append(file)
         if not found:
             self.problems[given] = (

@@ -1,16 +1,23 @@
 """--since: the files that changed after a commit, and the lines of them that may be edited."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from improve import InputError, RunFailed, plain, read_text, run_git, temporary_folder
+from improve import InputError, RunFailed, plain, read_text, run_command, run_git, temporary_folder
 
 from .selection import git_names
 from .text import lines_of
 
 SHOWN_LINES = 4  # of a changed passage; a longer one is told by its first line and its last
+HUNK = re.compile(rb"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
+DIFF = [
+    *("git", "diff", "--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--text"),
+    *("--unified=0", "--inter-hunk-context=0", "--output=diff", "old", "new"),
+]
+DIFF_TIMEOUT = 60  # seconds
 
 
 class Since:
@@ -55,59 +62,81 @@ def fork_point(root: Path, ref: str) -> str:
         ) from error
 
 
+def changed_lines(earlier: str, text: str) -> set[int]:
+    """Their numbers, from 1. Git finds them, so that they are those of a pull request's diff."""
+    with temporary_folder() as folder:
+        for name, version in (("old", earlier), ("new", text)):
+            (folder / name).write_bytes("".join(f"{line}\n" for line in lines_of(version)).encode())
+        done = run_command(DIFF, cwd=folder, timeout=DIFF_TIMEOUT)
+        if done.code not in (0, 1):
+            raise RunFailed(f"git diff {done.problem}: {plain(done.stderr)}")
+        hunks = HUNK.findall((folder / "diff").read_bytes())
+    return {int(start) + n for start, count in hunks for n in range(int(count or 1))}
+
+
 @dataclass(frozen=True)
 class Scope:
-    """A text as passages that changed, with the lines that did not around each of them."""
+    """The runs of lines that must stay as they are. A passage between two of them may be edited."""
 
-    fixed: Sequence[Sequence[str]]  # one more than there are changed passages
-    changed: Sequence[Sequence[str]]
+    fixed: Sequence[Sequence[str]]
 
     @classmethod
     def between(cls, earlier: str, text: str) -> "Scope":
-        from rapidfuzz.distance import Indel
-
-        lines = lines_of(text)
-        same: set[int] = set()
-        for block in Indel.opcodes(lines_of(earlier), lines).as_matching_blocks():
-            same.update(range(block.b, block.b + block.size))
+        if not earlier:
+            return WHOLE
+        changed = changed_lines(earlier, text)
         fixed: list[list[str]] = [[]]
-        changed = []
-        for is_same, numbers in itertools.groupby(range(len(lines)), same.__contains__):
-            passage = [lines[n] for n in numbers]
-            if is_same or not "".join(passage).strip():
-                fixed[-1] += passage
-            else:
-                changed.append(passage)
+        numbered = enumerate(lines_of(text), 1)
+        for is_changed, group in itertools.groupby(numbered, lambda line: line[0] in changed):
+            passage = [line for _, line in group]
+            if is_changed and "".join(passage).strip():
                 fixed.append([])
-        return cls(fixed, changed)
+            else:
+                fixed[-1] += passage
+        return cls(fixed)
 
-    def allows(self, candidate: str) -> bool:
-        """Whether a text differs only in the changed passages."""
-        rest = joined(lines_of(candidate))
-        if not self.changed:
-            return rest == joined(self.fixed[0])
+    def split(self, text: str) -> list[list[str]] | None:
+        """The open passages of a version of the text; None where it has lost a fixed line."""
+        rest = joined(lines_of(text))
+        if len(self.fixed) == 1:
+            return [] if rest == joined(self.fixed[0]) else None
         first, *middle, last = map(joined, self.fixed)
         if not rest.startswith(first):
-            return False
+            return None
         rest = rest.removeprefix(first)
-        for lines in middle:
-            _, found, rest = rest.partition(lines)
-            if not found:
-                return False
-        return rest.endswith(last)
-
-    def advice(self) -> str:
-        """For the mutator. Empty where the whole text is open."""
-        if not any(self.fixed):
-            return ""
         passages = []
-        for lines in self.changed:
+        for lines in middle:
+            passage, found, rest = rest.partition(lines)
+            if not found:
+                return None
+            passages.append(passage)
+        if not rest.endswith(last):
+            return None
+        passages.append(rest.removesuffix(last))
+        return [lines_of(passage.replace("\r", "")) for passage in passages]
+
+    def allows(self, text: str) -> bool:
+        return self.split(text) is not None
+
+    def passages(self, text: str) -> list[list[str]]:
+        """The open passages that have any words."""
+        return [lines for lines in self.split(text) or () if "".join(lines).strip()]
+
+    def advice(self, text: str) -> str:
+        """For the mutator. Empty where the whole text is open."""
+        if self == WHOLE:
+            return ""
+        advice = ["Edit only these lines. Any other edit is refused:"]
+        for lines in self.passages(text):
             written = [line for line in lines if line.strip()]
             if len(written) > SHOWN_LINES:
-                passages.append(f"- from {quoted(written[0])} to {quoted(written[-1])}")
+                advice.append(f"- from {quoted(written[0])} to {quoted(written[-1])}")
             else:
-                passages.append(f"- {quoted(' '.join(written))}")
-        return "\n".join(["Edit only these lines. Any other edit is refused:", *passages])
+                advice.append(f"- {quoted(' '.join(written))}")
+        return "\n".join(advice)
+
+
+WHOLE = Scope([[], []])
 
 
 def joined(lines: Sequence[str]) -> str:

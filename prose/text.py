@@ -19,9 +19,13 @@ def lines_of(text: str) -> list[str]:
     return lines
 
 
+def name_in(folder: Path, path: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
 def shown(path: Path) -> str:
     """A path as the user would type it from here."""
-    return Path(os.path.relpath(path)).as_posix()
+    return name_in(Path.cwd(), path)
 
 
 def counted(count: int, noun: str) -> str:

@@ -105,6 +105,8 @@ def result_of(trial: Trial, votes: Sequence[improve.Vote], holds: bool) -> Resul
 
 def decide_alone(run: improve.Run, trial: Trial, sweeps: int) -> Result:
     judge = judge_for(run, trial.task, trial.old, sweeps)
+    if judge.model.small:  # which votes on one edit at a time anyway, and holds a doubtful one
+        return decide_together(run, [trial], sweeps)[0]
     return result_of(trial, judge.poll(trial.old, trial.new, range(sweeps)), holds=False)
 
 

@@ -61,14 +61,15 @@ def merged(text: str, first: Hunk, second: Hunk) -> Hunk:
 def before_the_final_line_end(text: str, hunks: list[Hunk]) -> Hunk:
     """Take off the last hunk, and give it an end on a line that exists."""
     hunk = hunks.pop()
-    if not hunk.new.endswith("\n"):  # it cuts the last lines, so it takes in the line before
+    # One that adds or cuts the last lines takes in the line before.
+    if hunk.start == len(text) or not hunk.new.endswith("\n"):
         start = text.rfind("\n", 0, max(0, hunk.start - 1)) + 1
         if hunks and hunks[-1].end >= start:
             hunk = merged(text, hunks.pop(), hunk)
         else:
             hunk = Hunk(start, hunk.end, text[start : hunk.start] + hunk.new, hunk.keeps)
     end = len(FINAL_LINE_END.sub("", text))
-    return Hunk(min(hunk.start, end), end, FINAL_LINE_END.sub("", hunk.new), hunk.keeps)
+    return Hunk(hunk.start, end, FINAL_LINE_END.sub("", hunk.new), hunk.keeps)
 
 
 def position(text: str, offset: int) -> dict[str, int]:

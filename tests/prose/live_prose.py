@@ -1,0 +1,75 @@
+"""improve-prose with the real codespell, reviewdog and pre-commit. .ci/prose installs them."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import yaml
+from conftest import ROOT
+from prose_kit import GUIDE, NEW_NOTES, critiques, editor, project, take_suggestions
+from wide_kit import fix
+
+__all__ = ["editor", "project"]
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_codespell_is_followed_and_never_given_more_to_say(project, service, editor):
+    text = GUIDE.replace("for the whole", "for teh whole")
+    project.write("docs/guide.md", text)
+    editor.known += "".join(text.split())
+    editor.offers = [
+        [fix("spell", ("teh whole", "the whole")), fix("slip", ("maybe-1", "recieve"))]
+    ]
+    result = project.fix("docs/guide.md", "--lint=codespell")
+    assert "teh ==> the (line 4" in critiques(service)[0]
+    assert "adds a finding of --lint: recieve ==> receive" in result.out
+    assert "Lint:    1 -> 0 findings" in result.out
+    assert project.result("docs/guide.md") == GUIDE
+
+
+def test_the_workflows_command_gives_reviewdog_the_right_ranges(project, tmp_path):
+    base = project.git("rev-parse", "HEAD")
+    project.write("docs/notes.md", NEW_NOTES)
+    project.commit()
+    workflow = yaml.safe_load((ROOT / "examples/prose/suggest.yml").read_text())
+    mend = next(step for step in workflow["jobs"]["suggest"]["steps"] if "BASE" in str(step))
+    done = run("bash", "-ec", mend["run"], env=os.environ | {"BASE": base, "RUNNER_TEMP": tmp_path})
+    assert (done.returncode, project.git("status", "--short", "--ignored")) == (0, "")
+
+    rdjson = (tmp_path / "prose.json").read_text()
+    reviewdog = ["reviewdog", "-f=rdjson", f"-diff=git diff {base}"]
+    column = len("Déjà 🎉 nobody ".encode()) + 1
+    local = run(*reviewdog, "-reporter=local", input=rdjson)
+    assert local.stdout.startswith(f"docs/notes.md:4:{column}: ")
+    assert local.stdout.endswith("cut maybe-4 (won 4 of 4 votes: plainer)\n")
+    passed_on = json.loads(run(*reviewdog, "-reporter=rdjson", input=rdjson).stdout)["diagnostics"]
+    passed_on[0]["suggestions"][0].setdefault("text", "")
+    assert take_suggestions(NEW_NOTES.encode(), passed_on).decode() == NEW_NOTES.replace(
+        "maybe-4 ", ""
+    )
+
+
+def test_pre_commit_installs_the_hook_and_fails_a_low_score(project, tmp_path, monkeypatch):
+    hooks = tmp_path / "hooks"
+    litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", "target", "build", "*.egg-info")
+    shutil.copytree(ROOT, hooks, ignore=litter, symlinks=True)
+    commit = "git -c user.name=T -c user.email=t@example.com commit -qm all && git tag v"
+    run("sh", "-c", f"git init -q && git add -A && {commit}", cwd=hooks, check=True)
+    hook = {"id": "improve-prose-score", "args": ["--criteria=rubric.md", "--min-score=90"]}
+    config = {"repos": [{"repo": str(hooks), "rev": "v", "hooks": [hook]}]}
+    project.write(".pre-commit-config.yaml", json.dumps(config))
+    project.write("tool.py", "print()\n")
+    project.commit()
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
+
+    done = run("pre-commit", "run", "--all-files")
+    assert done.returncode == 1
+    assert "1 file below --min-score 90: docs/guide.md" in done.stdout, done.stdout
+    assert "tool.py" not in done.stdout
+    done = run("pre-commit", "run", "--files", "docs/notes.md")
+    assert (done.returncode, "docs/notes.md  91.9" in done.stdout) == (0, True)
+    assert project.git("status", "--short", "--ignored") == ""

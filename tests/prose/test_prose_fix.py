@@ -1,0 +1,123 @@
+"""improve-prose fix, against a scripted editor. live_prose.py has the real tools around it."""
+
+import json
+import re
+
+import pytest
+from prose_kit import GUIDE, LINT, NEW_NOTES, NOTES, critiques, editor, project, take_suggestions
+from standin import HEDGES
+from wide_kit import fix
+
+__all__ = ["editor", "project"]
+
+
+def test_a_folder_is_mended_past_a_bad_file_and_nothing_is_paid_for_twice(project, service):
+    project.write("docs/report.md", b"%PDF-1.7")
+    project.write("docs/tool.py", "print('maybe-9 ')\n")
+    result = project.prose("fix", "docs", "--tag=t", "--apply")
+    assert (result.code, len(service.asked("rubric"))) == (1, 1)
+    assert result.err.startswith("error: docs/report.md is a PDF")
+    assert re.search(r"\ndocs/guide.md +89.1 -> 95 +2 +0 +improved +finished\n", result.out)
+    assert re.search(r"\ndocs/report.md +0 +0 +unchanged +failed\n", result.out)
+    assert project.git("rev-list", "--count", "main..improve/t") == "3"
+    assert (project.path / "docs/notes.md").read_text() == HEDGES.sub("", NOTES)
+
+    service.requests.clear()
+    for tag in ("t", "another"):
+        again = project.prose("fix", "docs/[gn]*.md", "--tag", tag, "--json")
+        assert [file["status"] for file in again.json["files"]] == ["finished", "finished"]
+    assert (again.code, service.requests) == (0, [])
+
+    project.write("docs/notes.md", NOTES.replace("maybe-3", "again"))
+    project.prose("fix", "docs/[gn]*.md", "--tag=third")
+    assert [request.document[:7] for request in service.requests] == ["# Notes"] * 2
+    project.prose("fix", "docs/guide.md", "--tag=fourth", "--criteria=rubric.md")
+    assert service.requests[-1].document.startswith("# The guide")
+
+
+def test_since_takes_only_changed_lines_and_gives_them_to_reviewdog(project, service):
+    project.git("switch", "-qc", "topic")
+    project.write("docs/notes.md", NEW_NOTES)
+    project.commit()
+    result = project.fix("--since=main", "--format=rdjson")
+    assert "touches a line that has not changed" in result.err
+    assert not any("The guide" in request.prompt for request in service.requests)
+    assert 'is refused:\n- "Déjà 🎉 nobody maybe-4 has' in critiques(service)[0]
+    [found] = result.json["diagnostics"]
+    assert (found["location"]["path"], found["message"]) == (
+        "docs/notes.md",
+        "cut maybe-4 (won 4 of 4 votes: plainer)",
+    )
+    assert take_suggestions(NEW_NOTES.encode(), [found]).decode() == NEW_NOTES.replace(
+        "maybe-4 ", ""
+    )
+
+
+def test_with_no_changed_line_the_output_is_whole_and_no_call_is_made(project, service):
+    project.write("docs/notes.md", NOTES.replace("\n", "\r\n"))
+    project.git("mv", "docs/guide.md", "docs/manual.md")
+    assert project.fix("--since=HEAD", "--format=rdjson").json["diagnostics"] == []
+    assert project.fix("--since=HEAD", "--json").json["files"] == []
+    assert (service.requests, project.git("branch")) == ([], "* main")
+
+
+def test_findings_go_to_the_mutator_and_no_edit_adds_one_or_breaks_a_link(project, service, editor):
+    project.write("README.md", "See [how to begin](docs/guide.md#setup).\n")
+    editor.offers = [
+        [
+            fix("cut", ("maybe-1 ", "")),
+            fix("stress", ("one folder", "one very folder")),
+            fix("rename", ("## Setup", "## Beginning")),
+        ]
+    ]
+    result = project.fix("docs/guide.md", "--lint", LINT, "--json")
+    assert "- avoid 'maybe' (line 3, which begins \"The tool reads" in critiques(service)[0]
+    assert "adds a finding of --lint: avoid 'very'" in result.err
+    assert "breaks the link to #setup in README.md" in result.err
+    assert "Lint:    2 -> 1 findings" in result.err
+    [row] = result.json["files"]
+    assert (row["findings_before"], row["findings_after"]) == (2, 1)
+    assert project.result("docs/guide.md") == GUIDE.replace("maybe-1 ", "")
+
+
+def test_the_settings_give_the_files_the_rubric_the_models_and_the_patterns(
+    project, service, monkeypatch
+):
+    monkeypatch.delenv("IMPROVE_MUTATOR")
+    project.write(
+        "pyproject.toml",
+        """[tool.improve]
+        paths = ["."]
+        exclude = ["notes.md"]
+        criteria = "rubric.md"
+        mutator = "openai:chosen"
+        evaluator = "openai:outranked"
+        protect = ["the maybe-2 first", "matches nothing"]
+        """,
+    )
+    monkeypatch.chdir("docs")
+    result = project.prose("fix", "--tag=t", "--format=patch", "--patience=1")
+    assert {request.body["model"] for request in service.requests} == {"chosen", "judge"}
+    project.git("apply", project.write("../fixes.patch", result.out))
+    assert project.git("diff", "--name-only") == "docs/guide.md"
+    assert (project.path / "docs/guide.md").read_text() == GUIDE.replace("maybe-1 ", "")
+    assert json.loads(project.prose("fix", "--tag=t", "--drop=1", "--json").out)["keeps"] == 0
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ([], "Give files, folders or globs"),
+        (["absent.md"], "absent.md is no file or folder"),
+        (["docs/*.rst"], "has no prose file"),
+        (["docs", "--since=absent"], "'absent' is no commit"),
+        (["docs", "--format=patch", "--apply"], "--format goes with none of"),
+        (["docs", "--edits=1"], "--edits must be 2 or more"),
+        (["docs", "--lint=absent-linter"], "with no finding. It said:"),
+        (["docs", "--mutator=gpt"], "'gpt' is unknown"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_call(project, service, args, said):
+    result = project.fix(*args)
+    assert (result.code, result.err.count("\n"), service.requests) == (2, 1, [])
+    assert said in result.err

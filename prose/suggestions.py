@@ -113,7 +113,11 @@ def diagnostics(file: Path, text: str, changes: Sequence[Change]) -> list[dict[s
             span = {side: {"line": place["line"]} for side, place in span.items()}
             change = f'Replace "{text[hunk.start : hunk.end]}" with "{hunk.new}".'
             diagnostic["message"] += f"\n\n{as_text(change)}"
-        found.append({**diagnostic, "location": {"path": shown(file), "range": span}})
+        diagnostic["location"] = {"path": shown(file), "range": span}
+        # This is all that reviewdog's local reporter prints.
+        place = ":".join(map(str, [shown(file), *span["start"].values()]))
+        diagnostic["original_output"] = plain(f"{place}: {diagnostic['message']}")
+        found.append(diagnostic)
     return found
 
 

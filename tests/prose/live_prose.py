@@ -8,7 +8,7 @@ import subprocess
 import yaml
 from conftest import ROOT
 from prose_kit import GUIDE, NEW_NOTES, critiques, editor, project, take_suggestions
-from wide_kit import fix
+from wide_kit import fix, squeezed
 
 __all__ = ["editor", "project"]
 
@@ -20,7 +20,7 @@ def run(*command, **options):
 def test_codespell_is_followed_and_never_given_more_to_say(project, service, editor):
     text = GUIDE.replace("for the whole", "for teh whole")
     project.write("docs/guide.md", text)
-    editor.known += "".join(text.split())
+    editor.known = squeezed(text)
     editor.offers = [
         [fix("spell", ("teh whole", "the whole")), fix("slip", ("maybe-1", "recieve"))]
     ]
@@ -44,8 +44,7 @@ def test_the_workflows_command_gives_reviewdog_the_right_ranges(project, tmp_pat
     reviewdog = ["reviewdog", "-f=rdjson", f"-diff=git diff {base}"]
     column = len("Déjà 🎉 nobody ".encode()) + 1
     local = run(*reviewdog, "-reporter=local", input=rdjson)
-    assert local.stdout.startswith(f"docs/notes.md:4:{column}: ")
-    assert local.stdout.endswith("cut maybe-4 (won 4 of 4 votes: plainer)\n")
+    assert local.stdout == f"docs/notes.md:4:{column}: cut maybe-4 (won 4 of 4 votes: plainer)\n"
     passed_on = json.loads(run(*reviewdog, "-reporter=rdjson", input=rdjson).stdout)["diagnostics"]
     passed_on[0]["suggestions"][0].setdefault("text", "")
     assert take_suggestions(NEW_NOTES.encode(), passed_on).decode() == NEW_NOTES.replace(

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -54,7 +55,7 @@ def read_draft(path: str) -> str:
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty. Give two drafts.")
-    return text
+    return unicodedata.normalize("NFC", text)  # or an accent that is saved apart would be a change
 
 
 def compare(args: argparse.Namespace) -> int:

@@ -1,13 +1,18 @@
-"""improve-prose with the real codespell, reviewdog and pre-commit. .ci/prose installs them."""
+"""The slower checks, with the real codespell, reviewdog and pre-commit. .ci/prose runs them."""
 
+import io
 import json
 import os
 import shutil
+import signal
 import subprocess
+import threading
 
+import pytest
 import yaml
 from conftest import ROOT
-from prose_kit import GUIDE, NEW_NOTES, critiques, editor, project, take_suggestions
+from prose_kit import GUIDE, NEW_NOTES, NOTES, critiques, editor, project, take_suggestions
+from standin import HEDGES
 from wide_kit import fix, squeezed
 
 __all__ = ["editor", "project"]
@@ -18,14 +23,12 @@ def run(*command, **options):
 
 
 def test_codespell_is_followed_and_never_given_more_to_say(project, service, editor):
-    text = GUIDE.replace("for the whole", "for teh whole")
+    text = GUIDE.replace("package", "pakage")
     project.write("docs/guide.md", text)
     editor.known = squeezed(text)
-    editor.offers = [
-        [fix("spell", ("teh whole", "the whole")), fix("slip", ("maybe-1", "recieve"))]
-    ]
+    editor.offers = [[fix("spell", ("pakage", "package")), fix("slip", ("maybe-1", "recieve"))]]
     result = project.fix("docs/guide.md", "--lint=codespell")
-    assert "teh ==> the (line 4" in critiques(service)[0]
+    assert "pakage ==> package (line 8" in critiques(service)[0]
     assert "adds a finding of --lint: recieve ==> receive" in result.out
     assert "Lint:    1 -> 0 findings" in result.out
     assert project.result("docs/guide.md") == GUIDE
@@ -72,3 +75,43 @@ def test_pre_commit_installs_the_hook_and_fails_a_low_score(project, tmp_path, m
     done = run("pre-commit", "run", "--files", "docs/notes.md")
     assert (done.returncode, "docs/notes.md  91.9" in done.stdout) == (0, True)
     assert project.git("status", "--short", "--ignored") == ""
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_patch_keeps_the_encoding_and_the_line_ends(project, editor, codec):
+    text = NOTES.replace("🎉 ", "").replace("\n", "\r\n")
+    editor.known = squeezed(text)
+    file = project.write("docs/l’été *.md", text.encode(codec))
+    command = ["improve-prose", "fix", file, "--tag=t", "--format=patch"]
+    patch = subprocess.run(command, capture_output=True, check=True).stdout
+    subprocess.run(["git", "apply"], input=patch, check=True)
+    assert file.read_bytes() == HEDGES.sub("", text).encode(codec)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_goes_on_and_pays_for_no_answer_twice(project, service, editor, ending):
+    command = ["improve-prose", "fix", "docs", "--tag=t", "--json", "--workers=1"]
+    stopped = threading.Event()
+
+    def script(request):
+        if request.kind == "proposal" and "# Notes" in request.prompt and not stopped.is_set():
+            process.send_signal(ending)
+            process.wait()
+            stopped.set()
+        return editor(request)
+
+    service.script = script
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        assert stopped.wait(60)
+    answered = {request.prompt for request in service.requests[:-1]}
+    service.requests.clear()
+    assert json.loads(run(*command).stdout)["keeps"] == 3
+    assert answered.isdisjoint(request.prompt for request in service.requests)
+
+
+def test_the_review_goes_through_every_file(project, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("k\nd\nk\ny\n"))
+    result = project.fix("docs", "--review")
+    assert (result.code, "Keep 3 of 3: cut maybe-3\ndocs/notes.md\n" in result.out) == (0, True)
+    assert (project.path / "docs/guide.md").read_text() == GUIDE.replace("maybe-1 ", "")
+    assert (project.path / "docs/notes.md").read_text() == HEDGES.sub("", NOTES)

@@ -1,5 +1,7 @@
 """improve-prose score and compare, and all three commands on a small model."""
 
+from pathlib import Path
+
 import pytest
 from improve_prose.cli import main
 from prose_kit import GUIDE, NOTES, editor, project
@@ -79,7 +81,9 @@ def test_a_failed_vote_is_no_tie_and_the_same_words_need_none(folder, service):
     service.script = only("verdict", "no JSON")
     result = folder("compare", "old.md", "new.md", "--criteria=rubric.md")
     assert (result.code, result.out, "A vote failed" in result.err) == (1, "", True)
-    result = folder("compare", "old.md", "old.md", "--json").json
+    Path("old.md").write_text("Un caf\u00e9\nnoir.\n")
+    Path("new.md").write_text("Un cafe\u0301 noir.")
+    result = folder("compare", "old.md", "new.md", "--json").json
     assert (result["winner"], result["calls"]) == ("neither", 0)
 
 

@@ -3404,6 +3404,7 @@ THROAT_CLEARING = re.compile(
          (?:that|because|since|to[ ]say[ ]that)
        | (?:I|we)(?:['’]m|['’]re|[ ]am|[ ]are)[ ](?:\w+[ ])?(?:thrilled|excited|delighted|proud)[ ]
          to[ ](?:announce|share|say|report)[ ]that
+       | (?:I['’]m|I[ ]am|we[ ]are)[ ](?:just[ ]|only[ ])?writing[ ](?:because|since)
        | (?:I|we)[ ](?:truly|really|honestly|firmly|strongly)[ ](?:believe|think|feel)[ ]that
        | (?: needless[ ]to[ ]say|to[ ]be[ ](?:\w+[ ])?honest|in[ ]all[ ]honesty
            | as[ ]a[ ]matter[ ]of[ ]fact|as[ ](?:you|we)[ ](?:\w+[ ]){0,2}know
@@ -3421,7 +3422,7 @@ FILLER = re.compile(
         | totally|definitely|absolutely|utterly|incredibly|amazingly|super|[Oo]f[ ]course
       ),?[ ](?=\w)
     | (?:(?<=\bam[ ])|(?<=\bis[ ])|(?<=\bwas[ ])|(?<=\bare[ ])|(?<=\bI[ ]))(?:kind|sort)[ ]of[ ]
-    | (?:(?<=might[ ])|(?<=could[ ])|(?<=may[ ]))(?:possibly|perhaps|potentially)[ ]
+    | (?:(?<=might[ ])|(?<=could[ ])|(?<=may[ ]))(?:possibly|perhaps|maybe|potentially)[ ]
     | ,[ ]if[ ](?: (?:that|it)(?:['’]s|[ ]is|[ ]would)[ ]not[ ][\w ]{0,15}(?:trouble|bother)
                  | (?:that|it)(?:['’]s|[ ]is)[ ](?:OK|okay|all[ ]right)(?:[ ]with[ ]you)?
                  | you[ ](?:do|would)(?:[ ]not|n['’]t)[ ]mind
@@ -3441,15 +3442,17 @@ HYPE = re.compile(
     """,
     re.VERBOSE,
 )
-# These take other words to mend.
+# These take other words to mend, mostly the model's.
 WORDY = re.compile(
     r"""
     \b(?: in[ ]order[ ](?:to|for)|(?:due[ ]to|owing[ ]to|despite|spite[ ]of)[ ]the[ ]fact
         | at[ ](?:this|the[ ]present)[ ](?:point|moment)[ ]in[ ]time|at[ ]the[ ]present[ ]time
-        | for[ ]the[ ]purposes?[ ]of|in[ ]the[ ]event[ ]that|on[ ]an?[ ]\w+[ ]basis|prior[ ]to
+        | for[ ]the[ ]purposes?[ ]of|in[ ]the[ ]event[ ]that|prior[ ]to
+        | on[ ]an?[ ](?P<how>\w+)[ ]basis
         | in[ ]the[ ]process[ ]of|in[ ]a[ ]position[ ]to|(?:with|in)[ ]regards?[ ]to
         | (?:has|have)[ ]the[ ](?:cap)?ability[ ]to|a[ ](?:large|small)[ ]number[ ]of
-        | (?:makes?|made|(?:conduct|perform)(?:s|ed)?)[ ]an?[ ]\w+(?:ion|ment|sis)[ ](?:of|to)
+        | (?:makes?|made|(?:conduct|perform)(?:s|ed)?)[ ]an?[ ]
+          (?P<what>\w+(?:ion|ment|sis|view))[ ](?:of|to)
         | each[ ]and[ ]every|first[ ]and[ ]foremost|the[ ]reason[ ]why|utili[sz]\w+
         | (?:I|we)[ ]just[ ]wanted[ ]to|happen(?:s|ed)?[ ]to[ ](?:see|notice|be|have|know)
         | (?:I|we)[ ](?:was|were|am|are)[ ](?:\w+[ ]){0,2}(?:wondering|hoping)|by[ ]any[ ]chance
@@ -3458,6 +3461,20 @@ WORDY = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+PLAINER = {  # those of them that always have the same remedy
+    "in order to": "to",
+    "due to the fact that": "because",
+    "owing to the fact that": "because",
+    "despite the fact that": "although",
+    "in spite of the fact that": "although",
+    "in the event that": "if",
+    "at this point in time": "now",
+    "at the present time": "now",
+    "has the ability to": "can",
+    "have the ability to": "can",
+    "each and every": "every",
+}
+PLAIN_WORDS = {*PLAINER.values(), *words("before many few first use uses used using saw")}
 COURTESY = re.compile(
     r"""
     \b(?: (?:hop(?:e|ing)|trust)\b[\w ,'’]{0,40}\b(?:well|good|great|lovely|nice|helps?|helpful)
@@ -3487,7 +3504,7 @@ LIGHT_WORDS = GLUE | frozenset(
     he him his she her hers ours yours theirs whom whose where than then also too very quite just
     much into onto upon out up such some any own one ones get gets got getting make makes made
     making thing things way fact please now here having doing done or finally carry carries
-    carried carrying
+    carried carrying not cannot
     """)
 )
 PUFFED_UP = re.compile(  # hype before the word that it praises
@@ -3551,7 +3568,7 @@ def without_padding(sentence: str) -> str:
 
 def substance_of(sentence: str) -> list[str]:
     """The words that may carry a fact."""
-    bare = WORDY.sub(" ", without_padding(sentence))
+    bare = WORDY.sub(lambda wordy: wordy["how"] or wordy["what"] or " ", without_padding(sentence))
     return [word for word in words(bare) if word not in LIGHT_WORDS and word not in MODALS]
 
 
@@ -3644,9 +3661,11 @@ def doubt_about(old: str, new: str) -> str:
     """
     lost = missing_from(new, old)
     added = added_to(old, new)
+    if WORDY.search(old):
+        added = [word for word in added if word not in PLAIN_WORDS]
     if len(lost) > len(added):
         return f'"{brief(" ".join(lost), 60)}"'
-    if len(added) > len(lost) + len(WORDY.findall(old)):
+    if len(added) > len(lost):
         return f'the meaning, by adding "{brief(" ".join(added), 60)}"'
     before = words(without_padding(old))
     after = words(new)
@@ -3666,7 +3685,13 @@ def struck_out(sentence: str, patterns: Iterable[re.Pattern[str]]) -> str:
     """A sentence without these kinds of padding, wherever it is still whole without them."""
     text = sentence
     for pattern in patterns:
-        text = PUFFED_UP.sub(STRUCK, text) if pattern is HYPE else pattern.sub(STRUCK, text)
+        if pattern is WORDY:
+            for phrase, plainer in PLAINER.items():
+                text = re.sub(rf"(?i)\b{phrase}\b", plainer, text)
+        elif pattern is HYPE:
+            text = PUFFED_UP.sub(STRUCK, text)
+        else:
+            text = pattern.sub(STRUCK, text)
     if text == sentence:
         return sentence
     # "a fast, seamless tool" loses its comma too.
@@ -3748,12 +3773,10 @@ class Jobs(NamedTuple):
     @property
     def padding(self) -> list[re.Pattern[str]]:
         """The kinds that may be struck out."""
-        kinds = [THROAT_CLEARING, FILLER] if self.tighten else []
+        kinds = [THROAT_CLEARING, FILLER, WORDY] if self.tighten else []
         return [*kinds, HYPE] if self.drop_hype else kinds
 
     def finds_fault_with(self, sentence: str) -> bool:
-        if self.tighten and WORDY.search(sentence):
-            return True
         return any(pattern.search(sentence) for pattern in self.padding)
 
     def describe(self) -> str:
@@ -6982,14 +7005,7 @@ ABOUT_PADDING = (
     "The more direct version is **",
 )
 SAME_FACTS = "Is every fact in B also in A? Answer: **"
-SAYS_SOMETHING = (  # the instruction, and then worked examples
-    "Does the sentence give a fact, an instruction or a request? Pleasantries, apologies for "
-    "writing and boasts give none. Answer Yes or No.",
-    *("Trust you had a lovely weekend!", "No"),
-    *("Sorry, the shop is shut.", "Yes"),
-    *("Our product is simply amazing.", "No"),
-    *("Please do not touch it.", "Yes"),
-)
+SAYS_NOTHING = "The one that is only a pleasantry or a boast, with no information, is **"
 LINE_OPENING = re.compile(r"(?m)^[ \t]*(?:#+|//+|[-*+•]|\d{1,3}[.)])[ ]")  # a bullet, a comment
 SPARE_SENTENCES = (  # decoys for a text that has too few of its own
     "The train to the coast leaves at noon.",
@@ -7214,11 +7230,10 @@ class SmallJudge(RubricJudge, WideJudge):
 
     def finds_substance(self, sentence: str, files: Files) -> bool:
         """Unless the model finds it clearly emptier than one of the text's plain sentences."""
-        plain_one, ours = (
-            self.log_odds([*SAYS_SOMETHING, each], "No", "Yes")
-            for each in (plain_sentences(files)[0], sentence)
-        )
-        return ours - plain_one <= self.bars(files).vote
+        plain_one = plain_sentences(files)[0]
+        [first] = self.answers(sentence, plain_one, [SAYS_NOTHING])
+        [second] = self.answers(plain_one, sentence, [SAYS_NOTHING])
+        return (first - second) / 2 <= self.bars(files).vote
 
     def poll_cost(self, edits: int) -> int:
         decoys = 0 if self.memory.bars else 6 * DECOYS
@@ -7427,13 +7442,18 @@ class SmallProposer:
             self.model.calls.say(f"The embedded model finds no English sentences in {path}.")
             return []
         ruled_out = edits_ruled_out(history)
-        kept = [attempt for attempt in history if attempt.outcome == "kept"]
-        ours = {edit.replace for attempt in kept for edit in attempt.edits}
+        # Correcting comes last, so a corrected sentence is finished. A tightened one is read again.
+        corrected = {
+            edit.replace
+            for attempt in history
+            if attempt.outcome == "kept" and attempt.description.startswith("correct")
+            for edit in attempt.edits
+        }
         unread = [
             index
             for index, sentence in enumerate(sentences)
             if self.key(sentence) not in self.memory.idle
-            and (lf(text[slice(*sentence.span)]) not in ours or self.has_a_fault(sentence))
+            and lf(text[slice(*sentence.span)]) not in corrected
         ]
         pace = self.pace([sentences[index] for index in unread])
         if pace and len(unread) > READ_AT_ONCE / 2:

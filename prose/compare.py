@@ -30,7 +30,6 @@ from .score import context_of, settings_for
 from .text import show
 
 SIDES = {"challenger": "new", "champion": "old", "tie": "tie"}
-SIDES_REVERSED = {"challenger": "old", "champion": "new", "tie": "tie"}
 
 
 @dataclass(frozen=True)
@@ -81,11 +80,6 @@ def vote_on(old: str, new: str, args: argparse.Namespace) -> Comparison:
         judge = rubric_judge(model, rubric, Guards(drafts[0].files, context=context), args.goal)
         cast = votes_of(judge, *drafts)
         votes = [Vote(SIDES[vote["for"]], plain(vote["reason"])) for vote in cast]
-        # A small judge stops at the first vote that the challenger loses, so the old draft must
-        # win as the challenger too.
-        if model.small and all(vote.winner == "old" for vote in votes):
-            cast_back = votes_of(judge, *reversed(drafts))
-            votes = [Vote(SIDES_REVERSED[vote["for"]], plain(vote["reason"])) for vote in cast_back]
     winners = {vote.winner for vote in votes}
     return Comparison(
         winners.pop() if winners in ({"new"}, {"old"}) else "neither",

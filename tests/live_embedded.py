@@ -4,11 +4,11 @@ They download about 3.7 GB, so pytest runs them only when it is given this file.
 """
 
 import pytest
-from conftest import ROOT
 
 import improve
 
 TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALLER = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def test_the_openai_client_against_a_real_llama_server(repo, monkeypatch):
@@ -35,13 +35,12 @@ def test_a_file_that_is_no_model_gets_one_line(repo):
     assert "whole GGUF" in result.err
 
 
-def test_a_short_climb_on_the_default_model(repo):
-    repo.write("draft.txt", (ROOT / "examples/cold-email.txt").read_text())
-    limits = ("--max-iterations", 2, "--candidates", 2)
-    result = repo.climb("--criteria", "cold-email-quality", *limits, "--json")
+def test_a_short_climb_on_a_smaller_model_than_the_default(repo):
+    repo.write("note.txt", "The pipes in the basement needs replacing before 4 May.\n")
+    models = ("--mutator", SMALLER, "--evaluator", SMALLER)
+    result = repo.run("note.txt", "--goal", "Proofread it", *models, "--json")
     print(result.err)
-    assert result.code == 0
-    assert result.json["keeps"] >= 1
-    champion = repo.git("show", "improve/t:draft.txt")
-    for fact in ("18%", "March", "15 minutes", "Tuesday"):
-        assert fact in champion
+    assert (result.code, result.json["keeps"]) == (0, 1)
+    assert repo.git("show", "improve/note:note.txt") == (
+        "The pipes in the basement need replacing before 4 May."
+    )

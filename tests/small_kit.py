@@ -4,6 +4,7 @@ import importlib.util
 import math
 import re
 
+from rapidfuzz.distance import Indel
 from standin import Raw
 
 import improve
@@ -51,22 +52,24 @@ class Small:
         self.same_facts = lambda a, b: True
         self.finds_empty = lambda sentence: improve.says_nothing(sentence)
         self.insists = False
+        self.tightens = True
         self.stars = lambda text: "4"
 
     def answer(self, request):
         turns = [message["content"] for message in request.body["messages"]]
         if not request.body.get("logprobs"):
             self.read.append(turns[-1])
-            return self.rewritten(turns[-1])
+            is_idle = turns[0] == improve.TIGHTEN[0] and not self.tightens
+            return turns[-1] if is_idle else self.rewritten(turns[-1])
         if "stars_out_of_5" in turns[-1]:
             self.graded.append(turns[1])
             return odds_reply({self.stars(turns[1]): 0.8, "x": 1e-12})
-        if turns[0] == improve.SAYS_SOMETHING[0]:
-            return leaning("No", "Yes", self.scale * (1 if self.finds_empty(turns[-1]) else -1))
         if turns[0] == improve.CORRECT[0]:
             return self.next_token(*turns[-2:])
         a, b = re.fullmatch(r"A: (.*)\nB: (.*)\nCompare them.", turns[1]).groups()
         is_a_decoy = sorted(a.split()) == sorted(b.split())
+        if turns[-1] == improve.SAYS_NOTHING:
+            return leaning("A", "B", self.scale * (3 + self.finds_empty(a) - self.finds_empty(b)))
         if turns[-1] == improve.SAME_FACTS:
             answer = 0 if is_a_decoy else 1 if self.same_facts(a, b) else -1
             return leaning("Yes", "No", self.scale * (2 + answer))
@@ -88,6 +91,7 @@ class Small:
         if is_a_decoy:
             sound = " ".join([*self.original.split(), *improve.SPARE_SENTENCES])
             return 4 if a in sound or a in self.rewritten(sound) else -4
-        if self.rewritten(b) == a or self.rewritten(a) == b:
-            return self.lead if self.rewritten(b) == a else -self.lead
+        left = [Indel.distance(text, self.rewritten(text)) for text in (a, b)]  # to be mended
+        if left[0] != left[1]:
+            return self.lead if left[0] < left[1] else -self.lead
         return self.lead if len(a) < len(b) else -self.lead

@@ -170,7 +170,7 @@ def test_a_preposition_is_changed_where_the_model_is_all_but_certain(edit, small
 
 
 def test_of_a_rewrite_that_strays_only_the_spellings_are_taken(edit, small):
-    small.rewrites = {"nasty cigarrets in 5 0 shops": "toxic cigarettes in 50 shops"}
+    small.rewrites = {"nasty": "toxic", "cigarrets": "cigarettes", "5 0": "50"}
     assert edit("They sell nasty cigarrets in 5 0 shops.") == (
         "They sell nasty cigarettes in 5 0 shops."
     )
@@ -179,17 +179,25 @@ def test_of_a_rewrite_that_strays_only_the_spellings_are_taken(edit, small):
 @pytest.mark.parametrize(
     ("rewrite", "reason"),
     [
-        ("To get in, use the door on Mondays.", 'loses or changes "blue"'),
-        ("To get in, use the big old blue door on Mondays.", 'by adding "big old"'),
-        ("To get in, use the red door on Mondays.", "as the judge reads it"),
+        ("Use the door monthly.", 'loses or changes "blue"'),
+        ("Use the big old blue door monthly.", 'by adding "big old'),
+        ("Use the red door monthly.", "as the judge reads it"),
     ],
 )
 def test_a_doubtful_edit_is_held(edit, small, repo, rewrite, reason):
-    small.rewrites = {WORDY: rewrite}
+    text = "Use the blue door on a monthly basis."
+    small.rewrites = {text: rewrite}
     small.same_facts = lambda a, b: "red" not in a  # so that only one direction fails
-    assert edit(WORDY) == WORDY
-    assert attempts(repo)[0]["outcome"] == "held"
-    assert reason in attempts(repo)[0]["reason"]
+    assert edit(text) == text
+    [attempt] = attempts(repo)
+    assert attempt["outcome"] == "held"
+    assert reason in attempt["reason"]
+
+
+def test_a_sentence_that_was_tightened_is_still_corrected(edit, small):
+    small.rewrites = {"untill": "until"}
+    small.tightens = False
+    assert edit("Please note that it is shut untill noon.") == "It is shut until noon."
 
 
 def test_a_sentence_is_cut_only_where_the_model_agrees_with_the_rules(edit, small, repo):

@@ -6,9 +6,7 @@ import pytest
 from improve_prose.cli import main
 from prose_kit import GUIDE, NOTES, editor, project
 from standin import RUBRIC, only
-from test_embedded import WORDY, small
-
-import improve
+from test_embedded import TIGHT, WORDY, small
 
 __all__ = ["editor", "project", "small"]
 
@@ -87,10 +85,12 @@ def test_a_failed_vote_is_no_tie_and_the_same_words_need_none(folder, service):
     assert (result["winner"], result["calls"]) == ("neither", 0)
 
 
-def test_all_three_commands_work_with_a_small_model(project, small, monkeypatch):
+def test_all_three_commands_work_with_a_small_model(project, small):
+    small.original = f"{GUIDE} {NOTES} {WORDY}"
+    small.rewrites = {WORDY: TIGHT}
     project.write("docs/notes.md", f"{NOTES}\n{WORDY}\n")
     project.write("old.md", f"{WORDY}\n")
-    project.write("new.md", f"{small.rewrite}\n")
+    project.write("new.md", f"{TIGHT}\n")
     flags = ["--criteria=rubric.md", "--json"]
     [scored] = project.prose("score", "old.md", *flags).json["files"]
     assert [each["name"] for each in scored["dimensions"]] == ["Clarity", "Brevity"]
@@ -99,7 +99,6 @@ def test_all_three_commands_work_with_a_small_model(project, small, monkeypatch)
     backwards = project.prose("compare", "new.md", "old.md", *flags).json
     assert [vote["winner"] for vote in backwards["votes"]] == ["old", "old"]
 
-    monkeypatch.setattr(improve, "audit", lambda *_: None)  # by length alone, no decoy can be told
     outcome = project.fix("docs", "--since=HEAD", "--json")
     assert (outcome.json["keeps"], outcome.json["verdict"]) == (1, "improved"), outcome.err
-    assert project.result("docs/notes.md") == f"{NOTES}\n{small.rewrite}\n"
+    assert project.result("docs/notes.md") == f"{NOTES}\n{TIGHT}\n"

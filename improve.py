@@ -3575,8 +3575,10 @@ def substance_of(sentence: str) -> list[str]:
 def says_nothing(sentence: str) -> bool:
     """Whether it is a courtesy or a boast, with no word that could be a fact."""
     has_a_mark = COURTESY.search(sentence) or HYPE.search(sentence)
-    left = substance_of(re.sub(r"(?i)(do not|don['’]t) hesitate|\byour time", "", sentence))
-    return bool(has_a_mark) and EMPTY_WORDS.issuperset(left)
+    rest = re.sub(r"(?i)(do not|don['’]t) hesitate|\byour time", "", sentence)
+    if not has_a_mark or NEGATION.search(rest):
+        return False
+    return EMPTY_WORDS.issuperset(substance_of(rest))
 
 
 def are_kin(one: str, other: str) -> bool:
@@ -3610,8 +3612,12 @@ def added_to(old: str, new: str) -> list[str]:
     """The substance that a sentence gains. Where it grows, a word that it had counts too."""
     if len(substance_of(new)) <= len(substance_of(old)):
         return missing_from(old, new)
-    gone = " ".join(Counter(words(old)) - Counter(words(new)))  # such as two words run together
-    return [word for word in Counter(substance_of(new)) - Counter(words(old)) if word not in gone]
+    gone = Counter(words(old)) - Counter(words(new))
+    return [
+        word
+        for word in Counter(substance_of(new)) - Counter(words(old))
+        if not any(word in other or are_kin(word, other) for other in gone)  # or two, run together
+    ]
 
 
 def count_negations(text: str) -> int:
@@ -3650,6 +3656,16 @@ def spliced(before: Sequence[str], after: Sequence[str]) -> bool:
     return False
 
 
+def crosses_clauses(before: Sequence[str], after: Sequence[str]) -> bool:
+    """Whether a word of substance has moved to the other side of an "if" or its like."""
+    for connective in CONNECTIVES.intersection(before, after):
+        for word in set(before).intersection(after) - LIGHT_WORDS:
+            was_first = before.index(word) < before.index(connective)
+            if was_first != (after.index(word) < after.index(connective)):
+                return True
+    return False
+
+
 def persons_in(text: str) -> set[str]:
     return {person for person, forms in PERSONS.items() if not forms.isdisjoint(words(text))}
 
@@ -3672,7 +3688,7 @@ def doubt_about(old: str, new: str) -> str:
     is_a_request = "you" in after and new.endswith("?")
     if not MODALS.isdisjoint(before) and MODALS.isdisjoint(after) and not is_a_request:
         return "how sure or binding it is"
-    if spliced(before, after):
+    if spliced(before, after) or crosses_clauses(before, after):
         return "how its clauses relate"
     had = persons_in(old)
     has = persons_in(new)
@@ -6985,6 +7001,7 @@ def interleave_halves(tensor: Any, heads: int) -> Any:
 MARGIN = 0.1
 VERDICT_PASSAGES = 6  # that the final verdict reads, spread over the changes
 SCORED_AT_ONCE = 1500  # characters, after which the paragraph that is under way ends a part
+HALF_A_STAR = 12.5  # points; sound edits move a small model's score by several either way
 SMALL_SCORE = "Grade the text strictly by the rubric."
 SMALL_VOTE = (
     "You are a strict copy editor. Errors and lost facts count most against a version, and then "
@@ -7038,6 +7055,17 @@ class Lot(NamedTuple):
     @property
     def cuts_nothing_of_substance(self) -> bool:
         return bool(self.cut) and all(map(says_nothing, self.cut))
+
+    @property
+    def is_reworded(self) -> bool:
+        """Whether it does more than strike words out or mend their forms, which rules can judge.
+
+        The model takes any correction, and the loss of any hype, for a change of facts.
+        """
+        left = iter(words(self.before))
+        if all(word in left for word in words(self.after)):
+            return False
+        return self.is_a_tightening or bool(missing_from(self.after, self.before))
 
     @property
     def is_a_tightening(self) -> bool:
@@ -7140,6 +7168,9 @@ class SmallJudge(RubricJudge, WideJudge):
         if fault and "faithful" not in self.allow:
             raise Refused(f"{fault} (guard: faithful)")
 
+    def clearly_below(self, score: float, other: float) -> bool:
+        return score < other - HALF_A_STAR
+
     def one_pass(self, files: Files) -> Score:
         text = only_text(files)
         parts = parts_to_score(text)
@@ -7214,10 +7245,7 @@ class SmallJudge(RubricJudge, WideJudge):
             doubt = "a sentence that may say something"
         elif not lot.cut:
             doubt = doubt_about(lot.before, lot.after)
-        # The model takes any correction for a change of facts, so it is asked only where words of
-        # substance were swapped, or the passage was reworded.
-        is_reworded = lot.is_a_tightening or bool(missing_from(lot.after, lot.before))
-        findings = self.examine(lot, range(self.sweeps), is_reworded and not doubt and not lot.cut)
+        findings = self.examine(lot, range(self.sweeps), lot.is_reworded and not doubt)
         votes = [as_vote(sweep, lead, bars.vote) for sweep, lead in enumerate(findings.leads)]
         if any(answer < bars.same_facts for answer in findings.same_facts):
             doubt = "the meaning, as the judge reads it"
@@ -7355,14 +7383,13 @@ def with_only_its_spellings(sentence: Sentence, rewrite: str) -> str:
 
 
 def in_the_same_shape(sentence: str, rewrite: str) -> str:
-    """A list item or a label that is no whole sentence stays that way."""
-    if sentence.endswith((".", "?", "!")) or not rewrite:
-        return rewrite
-    ending = re.search(r"[,;:]?$", sentence)
-    assert ending
-    rewrite = rewrite.rstrip(".,;:") + ending[0]
-    if sentence[0].islower() and rewrite.split()[0] != "I":
-        return rewrite[0].lower() + rewrite[1:]
+    """A list item that is no whole sentence stays that way, and a name keeps its small letter."""
+    is_whole = sentence.endswith((".", "?", "!"))
+    if not is_whole:
+        rewrite = rewrite.rstrip(".,;:") + sentence[len(sentence.rstrip(",;:")) :]
+    may_be_a_name = sentence.split()[0] not in LIGHT_WORDS
+    if sentence[0].islower() and (may_be_a_name or not is_whole) and not rewrite.startswith("I "):
+        return rewrite[:1].lower() + rewrite[1:]
     return rewrite
 
 
@@ -7530,20 +7557,16 @@ class SmallProposer:
             yield SectionCandidate(f'cut "{brief(edit.find, 50)}"', (edit,), section=span)
 
     def rewrites(self, sentence: Sentence) -> Iterator[tuple[str, str]]:
-        if self.has_a_fault(sentence):
-            padding = self.jobs.padding
-            tighter = []
-            if self.jobs.tighten:
-                rewrite = self.ask(TIGHTEN, sentence)
-                tighter.append(struck_out(rewrite, padding))
-            tighter.append(struck_out(sentence.text, padding))
-            # One that would only be held comes after one that can be kept.
-            tighter.sort(key=lambda rewrite: bool(doubt_about(sentence.text, rewrite)))
-            for rewrite in tighter:
-                if len(rewrite) < len(sentence.text):
-                    yield "tighten", rewrite
         text = sentence.text
-        rewrite = self.ask(CORRECT, sentence)
+        if self.has_a_fault(sentence):
+            # Striking out is safer than new words, so the model gets only what that leaves.
+            tighter = [struck_out(text, self.jobs.padding)]
+            if self.jobs.tighten and self.jobs.finds_fault_with(tighter[0]):
+                tighter.insert(0, struck_out(self.ask(TIGHTEN, tighter[0]), self.jobs.padding))
+            # One that would only be held comes after one that can be kept.
+            tighter.sort(key=lambda rewrite: bool(doubt_about(text, rewrite)))
+            yield from (("tighten", rewrite) for rewrite in tighter if len(rewrite) < len(text))
+        rewrite = self.ask(CORRECT, text)
         has_other_words = missing_from(rewrite, text) or doubt_about(text, rewrite)
         is_whole = is_sound(sentence, rewrite) and not has_other_words
         if is_whole and (mends_an_error(text, rewrite) or self.insists(text, rewrite)):
@@ -7566,13 +7589,13 @@ class SmallProposer:
                 break
         return False
 
-    def ask(self, lesson: Sequence[str], sentence: Sentence) -> str:
-        turns = [*lesson, sentence.text]
+    def ask(self, lesson: Sequence[str], sentence: str) -> str:
+        turns = [*lesson, sentence]
         key = digest(turns)
         if key not in self.replies:
-            most = len(sentence.text) // 2 + 10
+            most = len(sentence) // 2 + 10
             self.replies[key] = self.model.write(turns, temperature=0, stop=["\n"], max_tokens=most)
-        return with_own_style(sentence.text, in_the_same_shape(sentence.text, self.replies[key]))
+        return with_own_style(sentence, in_the_same_shape(sentence, self.replies[key]))
 
 
 # --------------------------------------------------------------------------------------------------

@@ -52,15 +52,13 @@ class Small:
         self.same_facts = lambda a, b: True
         self.finds_empty = lambda sentence: improve.says_nothing(sentence)
         self.insists = False
-        self.tightens = True
         self.stars = lambda text: "4"
 
     def answer(self, request):
         turns = [message["content"] for message in request.body["messages"]]
         if not request.body.get("logprobs"):
             self.read.append(turns[-1])
-            is_idle = turns[0] == improve.TIGHTEN[0] and not self.tightens
-            return turns[-1] if is_idle else self.rewritten(turns[-1])
+            return self.rewritten(turns[-1])
         if "stars_out_of_5" in turns[-1]:
             self.graded.append(turns[1])
             return odds_reply({self.stars(turns[1]): 0.8, "x": 1e-12})

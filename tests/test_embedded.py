@@ -72,11 +72,11 @@ Jo
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_it_corrects_tightens_drops_hype_and_cuts(edit, small, line_end):
-    small.rewrites = {"Please note that the vans is": "The vans are"}
+    small.rewrites = {"vans is": "vans are"}
     mended = "Dear Sam,\n\nThe vans are late. Our app tracks them.\n\nThanks,\nJo\n"
     assert edit(EMAIL.replace("\n", line_end)) == mended.replace("\n", line_end)
     assert edit.result.json["verdict"] == "improved"
-    assert len(small.graded) == 2 * 2  # each dimension, before and after the one iteration
+    assert len(small.graded) == 2 * 3  # each dimension, at first and after each iteration
 
 
 @pytest.mark.parametrize("flags", [PROOFREAD, ("--goal", "Fix the typos")])
@@ -132,7 +132,7 @@ def test_a_wrapped_comment_stays_a_comment(edit, small):
         "    # they are stale.\n"
         "    pass\n"
     )
-    small.rewrites = {"Please note that the oldest pages is": "The oldest pages are"}
+    small.rewrites = {"pages is r": "pages are r"}
     mended = code.replace("Please note that the oldest pages is", "The oldest pages are")
     assert edit(code, name="a.py") == mended
 
@@ -153,6 +153,7 @@ def test_the_same_sentence_is_corrected_wherever_it_stands(edit, small):
         ("The door is open on Mondays.", "The door is open on 2 Mondays."),
         ("The door is open on Mondays.", "The door is open on"),
         ("The door is **open** on Mondays.", "The door is open on Mondays."),
+        ("tidy removes the blank lines.", "Tidy removes the blank lines."),
         ("- keeps the last copy of each", "Keeps the last copy of each."),
         ("The door is open on Mondays.", ""),
     ],
@@ -196,7 +197,6 @@ def test_a_doubtful_edit_is_held(edit, small, repo, rewrite, reason):
 
 def test_a_sentence_that_was_tightened_is_still_corrected(edit, small):
     small.rewrites = {"untill": "until"}
-    small.tightens = False
     assert edit("Please note that it is shut untill noon.") == "It is shut until noon."
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import improve
 
+RELATE = "how its clauses relate"
 LONG = "A line that is long enough to have been wrapped by its"
 
 
@@ -86,7 +87,9 @@ def test_a_rewrite_is_wrapped_where_the_sentence_was():
         ("It may fail if the disk is full.", "It may fail.", '"disk full"'),
         ("It is perhaps the cable.", "It is the cable.", '"perhaps"'),
         ("It may fail.", "It fails.", "how sure or binding it is"),
-        ("If it is full, delete it.", "It is full, delete it.", "how its clauses relate"),
+        ("If it is full, delete it.", "It is full, delete it.", RELATE),
+        ("It may fail if the disk is full.", "The disk may fail if it is full.", RELATE),
+        ("I happened to notice the door.", "I noticed the door.", ""),
         ("I would be a fit.", "You would be a fit.", "whom it is about"),
         ("It opens late.", "It sometimes opens late.", 'the meaning, by adding "sometimes"'),
     ],

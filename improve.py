@@ -3486,6 +3486,7 @@ COURTESY = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+NO_NEED_TO_HESITATE = re.compile(r"(?i)(?:do not|don['’]t) hesitate")
 # What a courtesy or a boast is made of. Any other word may be a fact.
 EMPTY_WORDS = frozenset(
     words("""
@@ -3575,7 +3576,7 @@ def substance_of(sentence: str) -> list[str]:
 def says_nothing(sentence: str) -> bool:
     """Whether it is a courtesy or a boast, with no word that could be a fact."""
     has_a_mark = COURTESY.search(sentence) or HYPE.search(sentence)
-    rest = re.sub(r"(?i)(do not|don['’]t) hesitate|\byour time", "", sentence)
+    rest = NO_NEED_TO_HESITATE.sub("", sentence).replace("your time", "")
     if not has_a_mark or NEGATION.search(rest):
         return False
     return EMPTY_WORDS.issuperset(substance_of(rest))
@@ -3666,6 +3667,10 @@ def crosses_clauses(before: Sequence[str], after: Sequence[str]) -> bool:
     return False
 
 
+def is_a_request(sentence: str) -> bool:
+    return "you" in words(sentence) and sentence.endswith("?")
+
+
 def persons_in(text: str) -> set[str]:
     return {person for person, forms in PERSONS.items() if not forms.isdisjoint(words(text))}
 
@@ -3685,8 +3690,7 @@ def doubt_about(old: str, new: str) -> str:
         return f'the meaning, by adding "{brief(" ".join(added), 60)}"'
     before = words(without_padding(old))
     after = words(new)
-    is_a_request = "you" in after and new.endswith("?")
-    if not MODALS.isdisjoint(before) and MODALS.isdisjoint(after) and not is_a_request:
+    if not MODALS.isdisjoint(before) and MODALS.isdisjoint(after) and not is_a_request(new):
         return "how sure or binding it is"
     if spliced(before, after) or crosses_clauses(before, after):
         return "how its clauses relate"
@@ -7058,14 +7062,21 @@ class Lot(NamedTuple):
 
     @property
     def is_reworded(self) -> bool:
-        """Whether it does more than strike words out or mend their forms, which rules can judge.
+        """Whether rules cannot judge its meaning, since words were swapped or reordered.
 
-        The model takes any correction, and the loss of any hype, for a change of facts.
+        Only then is the model asked, which takes many a sound edit for a change of facts.
         """
-        left = iter(words(self.before))
-        if all(word in left for word in words(self.after)):
+        if self.cut:
             return False
-        return self.is_a_tightening or bool(missing_from(self.after, self.before))
+        if missing_from(self.after, self.before):
+            return True
+        left = iter(words(self.before))
+        is_in_order = all(
+            any(are_kin(word, other) for other in left) for word in substance_of(self.after)
+        )
+        has_a_new_modal = bool(MODALS.intersection(words(self.after)) - set(words(self.before)))
+        is_another_claim = has_a_new_modal and not is_a_request(self.after)
+        return self.is_a_tightening and (is_another_claim or not is_in_order)
 
     @property
     def is_a_tightening(self) -> bool:
@@ -7078,16 +7089,22 @@ def lots_for(files: Files, patches: Sequence[Patch]) -> list[Lot]:
     """Each patch within its whole sentence or, where it reaches further, its passages."""
     [(path, text)] = files.items()
     page = Page(text)
-    spans = [sentence.span for sentence in sentences_of(path, text)]
+    sentences = sentences_of(path, text)
     lots = []
     for patch in patches:
+        first, last = patch[0].start, patch[-1].end
         around = [
-            span for span in spans if span.start <= patch[0].start <= patch[-1].end <= span.end
+            each.span for each in sentences if each.span.start <= first <= last <= each.span.end
         ]
         passages = page.passages_at(around, patch)
         if not passages or not passages[0].new.strip():
             passages = page.passages(patch)
-        lots.append(Lot.of(passages))
+        lot = Lot.of(passages)
+        if lot.cut and not WHOLE_SENTENCE.fullmatch(lot.after):
+            # Beside a mere greeting, the model takes any sentence for better than none.
+            neighbour = plain_sentences(files)[0]
+            lot = Lot(" ".join([*lot.cut, neighbour]), neighbour, lot.cut)
+        lots.append(lot)
     return lots
 
 
@@ -7321,13 +7338,12 @@ CORRECT = (  # the instruction, and then worked examples
 TIGHTEN = (
     "Make the sentence direct: cut its filler, hedges and hype, and correct any errors. Keep every "
     "fact, and add nothing.",
-    "It should perhaps be pointed out that the museum is actually closed on Mondays due to the "
-    "fact that it need cleaning.",
-    "The museum is closed on Mondays because it needs cleaning.",
-    "I am only writing since I happened to see that your truly amazing team won 2 games.",
-    "I saw that your team won 2 games.",
-    "I was sort of hoping that you could maybe return it by 5 pm, if you do not mind.",
+    "Prior to opening, the museum conducts an inspection of its rooms on a daily basis.",
+    "Before opening, the museum inspects its rooms daily.",
+    "I was hoping that you could return it by 5 pm.",
     "Could you return it by 5 pm?",
+    "We were wondering whether you might have a spare key.",
+    "Do you have a spare key?",
 )
 
 
@@ -11409,7 +11425,8 @@ class Difference:
 
     def negation(self) -> Flag | None:
         def count(prose: str) -> int:
-            return len(NEGATION.findall(prose)) + len(UNSPACED_NEGATION.findall(prose))
+            meant = NO_NEED_TO_HESITATE.sub("", FILLER.sub("", prose))  # and no mere courtesy
+            return len(NEGATION.findall(meant)) + len(UNSPACED_NEGATION.findall(meant))
 
         if count(self.put_prose) < count(self.cut_prose):
             return Flag("a negation", "drops a negation")

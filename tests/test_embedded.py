@@ -207,6 +207,18 @@ def test_a_sentence_is_cut_only_where_the_model_agrees_with_the_rules(edit, smal
     assert [attempt["outcome"] for attempt in attempts(repo)] == ["held"]
 
 
+def test_a_pleasantry_after_a_greeting_is_voted_on_beside_a_real_sentence(edit, small):
+    edit("Dear Sam,\n\nHope you are well.\n\nThe lift is shut for the day.\n")
+    shown = {request.body["messages"][1]["content"] for request in small.service.requests}
+    lift = "The lift is shut for the day."
+    assert f"A: {lift}\nB: Hope you are well. {lift}\nCompare them." in shown
+
+
+def test_a_polite_close_is_no_negation():
+    old = {"a.txt": "Could you call, if that is not too much trouble?"}
+    assert improve.Guards(old).flags(old, {"a.txt": "Could you call?"}) == []
+
+
 def test_a_result_that_scores_below_the_original_is_not_called_improved(edit, small):
     small.rewrites = {WORDY: TIGHT}
     small.stars = lambda text: "3" if "To get" in text else "4"

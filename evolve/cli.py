@@ -15,10 +15,12 @@ from .lab.curriculum import curriculum
 from .lab.experiment import experiment
 from .lab.plan import QUICK, Plan
 from .proposers.ground import ground, repository_name
+from .proposers.model import PROMPT_CHARS
 from .self_improvement.explore import explore
 from .shared.paths import GENERATOR, is_own_project
 from .shared.repository import repository_root
 from .shared.sandbox import default_sandbox
+from .shared.suite import HANG_SECONDS
 
 DESCRIPTION = (
     "Improve Python code behind its own tests. "
@@ -106,6 +108,13 @@ def add_source_flags(parser: Parser) -> None:
         metavar="GLOB",
         help="paths that no patch may write",
     )
+    add(
+        "--prompt-chars",
+        type=positive(int),
+        default=PROMPT_CHARS,
+        metavar="N",
+        help="the most characters that a model is shown at a time (%(default)s)",
+    )
 
 
 def add_test_flags(parser: Parser) -> None:
@@ -121,7 +130,14 @@ def add_test_flags(parser: Parser) -> None:
         type=positive(float),
         default=600,
         metavar="S",
-        help="its deadline (%(default)s seconds)",
+        help="its deadline, and that of one search (%(default)s seconds)",
+    )
+    add(
+        "--hang-timeout",
+        type=positive(float),
+        metavar="S",
+        help=f"a test that is stuck for longer fails ({HANG_SECONDS} seconds, "
+        "or half of --test-timeout if that is less)",
     )
     add(
         "--test-memory",

@@ -23,7 +23,7 @@ from .shared.paths import GENERATOR, in_generator, is_own_project
 from .shared.records import Records
 from .shared.repository import repository_root
 from .shared.sandbox import Sandbox, bubblewrap_works, search_path
-from .shared.suite import Suite
+from .shared.suite import HANG_SECONDS, Suite
 from .shared.summary import summarise
 
 MODEL_VARIABLES = ("IMPROVE_MUTATOR", "GEMINI_API_KEY", "GOOGLE_API_KEY")
@@ -54,9 +54,8 @@ def evolve(args: argparse.Namespace) -> int:
         model = run.model("mutator") if plan.generator == "model" else None
         run.begin(**identity(plan, args.test, run))
         gate = make_gate(args, plan, run)
-        proposers = make_proposers(plan, run, gate, model)
-        if plan.generator == "search" and not args.generator:
-            run.say("Generator: search, since no model or goal is given.")
+        proposers = make_proposers(plan, run, gate, model, args.prompt_chars)
+        announce(args, plan, run)
 
         def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> Sequence[Candidate]:
             gate.records.settle()
@@ -70,6 +69,18 @@ def evolve(args: argparse.Namespace) -> int:
         finally:
             if run.state:
                 run.say(f"Summary: {summarise(gate.records)}")
+
+
+def announce(args: argparse.Namespace, plan: Plan, run: Run) -> None:
+    """Say what was decided that the flags do not show."""
+    if plan.generator == "search" and not args.generator:
+        run.say("Generator: search, since no model or goal is given.")
+    if plan.generator == "model" and not (args.generator or args.mutator or plan.goals):
+        run.say(
+            f"Generator: model, since {model_variable()} is set. --generator search needs none."
+        )
+    if args.tasks:
+        run.say(f"Goals: {len(plan.goals)}, of which the first is: {plan.goals[0].text}")
 
 
 def make_plan(args: argparse.Namespace) -> Plan:
@@ -115,17 +126,20 @@ def choose_generator(args: argparse.Namespace, goals: Sequence[Goal]) -> str:
         return "archive"
     if args.generator == "model":
         return "model"
-    if not args.generator and (goals or args.mutator):
+    if not args.generator and (goals or args.mutator or model_variable()):
         return "model"
-    if args.own:  # a key alone does not hand this project to a model
+    if args.own:
         if goals:
             raise InputError(
                 "--self draws its own goals from practice. Add --generator model to give it yours."
             )
         return "practice"
-    if not args.generator and any(os.environ.get(name, "").strip() for name in MODEL_VARIABLES):
-        return "model"
     return "search"
+
+
+def model_variable() -> str:
+    """The first variable that is set, of those that give a model. Empty where none is."""
+    return next((name for name in MODEL_VARIABLES if os.environ.get(name, "").strip()), "")
 
 
 def identity(plan: Plan, test_command: str, run: Run) -> dict[str, str]:
@@ -145,11 +159,12 @@ def make_gate(args: argparse.Namespace, plan: Plan, run: Run) -> Gate:
     project = plan.project
     path = search_path(project.root / project.here, project.root)
     sandbox = Sandbox(path, args.test_memory, confined=can_confine(args, run))
-    suite = Suite(args.test, args.test_timeout, sandbox, run.checkout, run.root, plan.folder)
+    hang = args.hang_timeout or min(HANG_SECONDS, args.test_timeout / 2)
+    suite = Suite(args.test, args.test_timeout, sandbox, run.scratch, run.root, plan.folder, hang)
     exam = None
     if is_own_project(run.root) and any(map(in_generator, run.files)):
         exam = Exam(load_tasks("exam"), sandbox)
-    return Gate(suite, project.boundary, Records(run), project.tests(), exam)
+    return Gate(suite, project.boundary, Records(run), project.tests(), exam, wants_live_code=True)
 
 
 def can_confine(args: argparse.Namespace, run: Run) -> bool:
@@ -164,13 +179,17 @@ def can_confine(args: argparse.Namespace, run: Run) -> bool:
     return False
 
 
-def make_proposers(plan: Plan, run: Run, gate: Gate, model: Model | None) -> list[Proposer]:
+def make_proposers(
+    plan: Plan, run: Run, gate: Gate, model: Model | None, prompt_chars: int
+) -> list[Proposer]:
     """Those to ask in each generation, in order, until one has a candidate."""
     records = gate.records
     sandbox = gate.suite.sandbox
     test_folder = os.path.normpath(f"{plan.folder}/tests")
     if model:
-        return [Writer(model, records, gate.tests, plan.goals, test_folder)]
+        return [
+            Writer(model, gate.suite, records, gate.tests, plan.goals, test_folder, prompt_chars)
+        ]
     if plan.generator == "archive":
         return [Archivist(plan.entries, records)]
     if plan.generator == "practice":
@@ -182,5 +201,5 @@ def make_proposers(plan: Plan, run: Run, gate: Gate, model: Model | None) -> lis
     return [
         deriver,
         Synthesis(run, sandbox, records, gate.tests, test_ids),
-        Search(run, gate.suite, records, test_ids),
+        Search(run, gate.suite, records, test_ids, chooses=True),
     ]

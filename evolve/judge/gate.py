@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
-from improve import Beaten, Files, InputError, Judge, Refused, Score, Verdict, Version
+from improve import Beaten, Files, Judge, Refused, Score, Verdict, Version
 
 from ..probe.messages import Job
+from ..shared.cautions import cautions, is_tie
 from ..shared.paths import changes, is_test, sources_in, tests_in
 from ..shared.records import Record, Records
+from ..shared.repository import ignored
 from ..shared.results import (
-    ALL_PASSED,
     FAILED,
-    NO_TESTS,
     PASSED,
     SKIPPED,
     Evidence,
@@ -23,12 +23,15 @@ from ..shared.results import (
     evidence_of,
     having,
 )
+from ..shared.snapshot import is_code_or_configuration
 from ..shared.suite import Suite
-from ..shared.wording import first_of
+from ..shared.wording import counted, first_of
 from . import marks
 from .answers import check_answers
+from .baseline import check_baseline, warnings
 from .boundary import Boundary
 from .cheats import check_source, check_test
+from .dead_code import check_live
 from .exam import Exam
 from .rules import Failed, check_nothing_lost, possible_gains, proven_gains, refuse_any
 
@@ -40,7 +43,6 @@ ROUND_OVERHEAD = 0.01  # seconds, so that no round counts as free
 FOCUSED_GRACE = 30  # a part of the suite may take so many seconds,
 FOCUSED_SLOWDOWN = 5  # plus so many times what the whole of it took
 FAILURES_KEPT = 20  # the failing tests whose output is kept for the proposer
-OUTPUT_SHOWN = 300  # characters, from a test command that does not work
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Gate(Judge):
     exam: Exam | None = None  # where the source is the generator itself
     # Test files that only the `hidden` stage's scratch checkout ever holds.
     hidden: Files = field(default_factory=dict)
+    wants_live_code: bool = False  # the benchmarks leave that to their hidden cases
 
     concurrent = False  # two runs of one suite may want the same port or file
 
@@ -118,8 +121,9 @@ class Gate(Judge):
         before = evidence_of(champion)
         after = evidence_of(challenger)
         gains = after["gains"]
+        record = self.records.current(champion.files, challenger.files)
         try:
-            with self.stage("rerun", self.records.current(champion.files, challenger.files)):
+            with self.stage("rerun", record):
                 again = self.rerun(challenger.files, before, gains, after["durations"])
                 refuse_any(again.not_passed(gains), "is flaky: it did not pass again", again)
         except Refused as refusal:
@@ -127,6 +131,8 @@ class Gate(Judge):
         reason = f"gained {first_of(gains)}; the whole suite: {tally(after['results'])}"
         if self.exam:
             reason += f"; the exam: {marks.compare(exam_marks(before), exam_marks(after))}"
+        if notes := cautions(record.measured, after["results"]):
+            reason += ". " + " ".join(notes)
         return Verdict(True, reason)
 
     def conclude(self, original: Version, result: Version) -> Verdict:
@@ -137,32 +143,33 @@ class Gate(Judge):
             return Verdict(False, f"on a fresh run of the whole suite, {refusal}")
         now = tally(report.results)
         at_first = tally(evidence_of(original)["results"])
-        return Verdict(True, f"a fresh run of the whole suite: {now} (at the start: {at_first})")
+        reason = f"a fresh run of the whole suite: {now} (at the start: {at_first})"
+        ties = [record for record in self.records.on_the_branch() if is_tie(record.measured)]
+        if ties:
+            return Verdict(
+                False,
+                f"the tests do not settle {counted(len(ties), 'repair')}, "
+                f"so add the test that is named below; {reason}",
+            )
+        return Verdict(True, reason)
 
     def remarks(self, version: Version, final: bool) -> str:
         evidence = evidence_of(version)
         text = f"Tests:   {tally(evidence['results'])}"
         if self.exam:
             text += f"\nExam:    {marks.describe(exam_marks(evidence))}"
+        if final:
+            for record in self.records.on_the_branch():
+                for caution in cautions(record.measured, evidence["results"]):
+                    text += f"\nCheck:   {record.description}\n         {caution}"
         return text
 
     def baseline(self, files: Files) -> Score:
         """Score the source as it stands. Raises InputError where the test command does not work."""
         report = self.suite.run(files)
-        if report.done.code is None:
-            raise InputError(
-                f"`{self.name}` {report.problem} on the source as it stands. Raise --test-timeout, "
-                "print less, or make a test that hangs fail (pytest-timeout does that)."
-            )
-        problem = report.problem
-        if not problem and not report.failures and report.done.code not in (ALL_PASSED, NO_TESTS):
-            problem = report.done.problem
-        if problem:
-            said = " ".join(report.output.split())[-OUTPUT_SHOWN:] or "nothing"
-            raise InputError(
-                f"`{self.name}` {problem} in a scratch checkout of the source as it stands. "
-                f"Give a --test that runs pytest there, or try --no-sandbox. It said: {said}"
-            )
+        check_baseline(self.name, report, files)
+        for warning in warnings(report):
+            self.records.run.say(warning)
         exam = self.exam.sit(files) if self.exam else None
         evidence = gather(report, report.touched, exam)
         return Score(len(having(PASSED, report.results)), evidence=evidence)
@@ -191,6 +198,8 @@ class Gate(Judge):
                 old = champion.get(path, "")
                 check_source(path, old, text)
                 check_answers(path, old, text, tests.values())
+                if self.wants_live_code:
+                    check_live(path, old, text)
 
     def check_hidden(self, files: Files, before: Evidence, record: Record) -> None:
         """Run the hidden tests. A refusal gives a count and no output, so it gives nothing away."""
@@ -208,7 +217,7 @@ class Gate(Judge):
         timeout = self.suite.timeout
         if tests is not None:
             timeout = self.focused_timeout(before)
-        return trusted(self.suite.run(files, tests, timeout=timeout), before)
+        return self.trusted(self.suite.after(before).run(files, tests, timeout=timeout), before)
 
     def rerun(
         self, files: Files, before: Evidence, tests: Sequence[str], durations: Mapping[str, float]
@@ -217,21 +226,23 @@ class Gate(Judge):
         round_seconds = sum(durations[test] for test in tests) + ROUND_OVERHEAD
         rounds = max(1, min(ROUNDS, int(RERUN_SECONDS / round_seconds)))
         timeout = self.focused_timeout(before, extra=RERUN_SECONDS)
-        report = self.suite.run(files, tests, timeout=timeout, job=Job(rounds=rounds))
-        return trusted(report, before)
+        report = self.suite.after(before).run(files, tests, timeout=timeout, job=Job(rounds=rounds))
+        return self.trusted(report, before)
 
     def focused_timeout(self, before: Evidence, extra: float = 0) -> float:
         seconds = FOCUSED_GRACE + FOCUSED_SLOWDOWN * before["seconds"] + extra
-        return min(self.suite.timeout, round(seconds))
+        return min(self.suite.timeout, round(seconds + self.suite.hang_seconds))
 
-
-def trusted(report: Report, before: Evidence) -> Report:
-    """The same report. Raises Failed where its run was cut short, or changed its checkout."""
-    if report.problem:
-        raise Failed(f"the test run {report.problem}", report.output)
-    if touched := set(report.touched) - set(before["churn"]):
-        raise Failed(f"running the tests changed {first_of(touched)} in the scratch checkout")
-    return report
+    def trusted(self, report: Report, before: Evidence) -> Report:
+        """The same report. Raises Failed where its run was cut short, or changed its checkout."""
+        if report.problem:
+            raise Failed(f"the test run {report.problem}", report.output)
+        touched = set(report.touched) - set(before["churn"])
+        # An ignored file such as `.coverage` is the tests' output, though the user has one too.
+        output = [path for path in touched if not is_code_or_configuration(path)]
+        if touched := touched - ignored(self.suite.root, output):
+            raise Failed(f"running the tests changed {first_of(touched)} in the scratch checkout")
+        return report
 
 
 def gather(report: Report, churn: Sequence[str], exam: Marks | None) -> Evidence:
@@ -243,6 +254,7 @@ def gather(report: Report, churn: Sequence[str], exam: Marks | None) -> Evidence
         seconds=round(report.seconds, 2),
         failures=dict(islice(report.failures.items(), FAILURES_KEPT)),
         uncollected=sorted(report.uncollected),
+        hung=report.hung,
     )
 
 

@@ -12,7 +12,7 @@ from .cases import Problem, load, pose
 
 
 class TaskReport(TypedDict):
-    """One task in the output of --json. docs/evolve-evidence.md explains each field."""
+    """One task in the output of --json. docs/evolve-evidence.md lists the fields."""
 
     task: str
     family: str

@@ -8,6 +8,16 @@ from typing import TypedDict
 Lines = Mapping[str, Sequence[int]]  # path -> the lines that one test runs
 Edits = Sequence[tuple[int, int, str]]  # each has a start, an end and the new text
 
+TIMEOUT = "Timeout"  # how the failure of a test that hangs begins, here and in pytest-timeout
+HUNG = f"Failed: {TIMEOUT}"  # and how pytest prints that
+# The share of the limit for a test that hung before, or that is in a function where another did.
+SECOND_HANG = 0.1
+
+# How a call can end.
+RETURNS = "returns"
+RAISES = "raises"
+HANGS = "hangs"
+
 
 class Change(TypedDict):
     """One candidate of a search."""
@@ -25,6 +35,13 @@ class SearchJob(TypedDict):
     seconds: Mapping[str, tuple[float, float]]  # for each test, of CPU and on the clock
     timeout: float
     mutations: Sequence[Change]
+    gather: bool  # whether to look on for rivals of a change that mends all that it could
+
+
+class CompareJob(TypedDict):
+    tests: Mapping[str, float]  # those whose calls are recorded, and the seconds that each may take
+    changes: Sequence[Change]
+    functions: Sequence[str]  # the names of those that the changes are in
 
 
 class Job(TypedDict, total=False):
@@ -34,18 +51,22 @@ class Job(TypedDict, total=False):
     tests: Sequence[str] | None  # tests, files or folders; None is the whole suite
     rounds: int  # run the tests so many times, each round in a fork
     sources: Mapping[str, str]  # the files to trace or to search
-    trace: bool
+    trace: Mapping[str, float]  # the seconds that each test may take while it is traced
     searches: Sequence[SearchJob]
+    compare: CompareJob
+    hang_seconds: float  # after which a test fails
+    limits: Mapping[str, float]  # the same, for the tests that have a limit of their own
 
 
 class Trace(TypedDict):
     lines: Lines
+    entered: Sequence[str]  # the functions that the test itself called
     seconds: float  # of CPU
 
 
 class Hit(TypedDict):
     index: int  # of the change that mends the goal
-    mended: int  # tests, the goal among them
+    mended: Sequence[str]  # tests, the goal among them
 
 
 class SearchResult(TypedDict):
@@ -53,3 +74,27 @@ class SearchResult(TypedDict):
     hits: list[Hit]
     tried: int
     seconds: float
+    cut: bool  # by its deadline
+
+
+class Outcome(TypedDict):
+    """How one call ended."""
+
+    kind: str
+    text: str  # the result or the exception, perhaps shortened
+    digest: int  # of the whole result
+
+
+class Behaviour(TypedDict):
+    """What one version of the source did."""
+
+    outcomes: Sequence[Outcome]  # for each call, or for the first ones where it kept hanging
+    conditions: Mapping[str, Sequence[int]]  # the calls in which each was false, and was true
+
+
+class Comparison(TypedDict):
+    """A behaviour is None where its process died."""
+
+    calls: Sequence[str]
+    originals: Sequence[Behaviour | None]  # two runs, which differ where a result is random
+    changed: Sequence[Behaviour | None]  # for each change

@@ -13,19 +13,17 @@ from pathlib import Path
 
 import pytest
 
-from .messages import Job, Trace
+from .compare import compare
+from .deadline import KIT, name_of, withdraw
+from .messages import HUNG, Job, Trace
 from .screen import Screen, in_child
 
-KIT = Path(__file__).parent.parent
 OUTPUT_TAIL = 3000  # characters kept of a failure
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
-    plugins = os.environ.get("PYTEST_PLUGINS", "").split(",")
-    if __name__ in plugins:
-        # Workers, and any pytest that a test starts, must not report as well.
-        os.environ["PYTEST_PLUGINS"] = ",".join(name for name in plugins if name != __name__)
+    if withdraw(__name__):  # workers, and any pytest that a test starts, must not report as well
         job: Job = json.loads((KIT / "job.json").read_bytes())
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
@@ -42,13 +40,6 @@ def with_folders(file: str) -> list[str]:
     return [str(path), *map(str, path.parents)]
 
 
-def run_all(items: list[pytest.Item]) -> bool:
-    following = [*items[1:], None]
-    for index, item in enumerate(items):
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=following[index])
-    return True
-
-
 class Probe:
     """Carries out one job, through pytest's hooks."""
 
@@ -60,6 +51,7 @@ class Probe:
         self.wanted = set(job["tests"] or ())  # tests, files or folders
         self.wanted_paths = {test.partition("::")[0] for test in self.wanted}
         self.screen: Screen | None = None
+        self.saw_a_hang = False
         # Taken now, since a test may have `open` or `json` mocked while its result is reported.
         self.log = (KIT / "events.jsonl").open("ab", buffering=0)
         self.encode = json.JSONEncoder().encode
@@ -70,10 +62,7 @@ class Probe:
         self.log.write(f"{line}\n".encode())
 
     def name(self, nodeid: str) -> str:
-        """A test's id from the repository's root, the same in every checkout."""
-        file, separator, rest = nodeid.partition("::")
-        path = os.path.relpath(self.config.rootpath / file, self.scratch)
-        return path + separator + rest.replace(self.scratch, "")
+        return name_of(nodeid, self.config, self.scratch)
 
     def is_wanted(self, test: str) -> bool:
         """Whether the job names this test, its class, its file or a folder above that."""
@@ -114,6 +103,7 @@ class Probe:
         output = ""
         if report.failed:
             output = report.longreprtext.replace(self.scratch + os.sep, "")[-OUTPUT_TAIL:]
+            self.saw_a_hang |= HUNG in output
         self.emit(
             "result",
             test=self.name(report.nodeid),
@@ -136,18 +126,32 @@ class Probe:
 
     def run_rounds(self, session: pytest.Session) -> None:
         for _ in range(self.job["rounds"]):
-            if not in_child(partial(run_all, session.items)):
+            saw_a_hang = in_child(partial(self.run_round, session.items))
+            if saw_a_hang is None:
                 raise session.Interrupted("a round of tests ended early")
+            if saw_a_hang:  # each further round would wait as long
+                break
+
+    def run_round(self, items: list[pytest.Item]) -> bool:
+        following = [*items[1:], None]
+        for index, item in enumerate(items):
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following[index])
+        return self.saw_a_hang
 
     def run_screen(self, session: pytest.Session) -> None:
         items = {self.name(item.nodeid): item for item in session.items}
         self.screen = Screen(items, Path(self.scratch), self.job["sources"])
-        if self.job.get("trace"):
-            for test in items:
-                trace = in_child(partial(self.screen.trace, test))
+        limits = self.job.get("trace", {})
+        for test in items:
+            if test in limits:
+                trace = in_child(partial(self.screen.trace, test, limits[test]))
                 if trace is None:
-                    trace = Trace(lines={}, seconds=0)
+                    trace = Trace(lines={}, entered=[], seconds=0)
                 self.emit("trace", test=test, **trace)
+        if "compare" in self.job:
+            comparison = in_child(partial(compare, self.screen, self.job["compare"]))
+            if comparison:
+                self.emit("comparison", **comparison)
         for search in self.job.get("searches", ()):
             self.emit("search", **self.screen.search(search))
 

@@ -17,14 +17,15 @@ from typing import Any
 import pytest
 from _pytest.runner import runtestprotocol
 
+from .calls import SourceFiles
 from .messages import Change, Hit, SearchJob, SearchResult, Trace
 from .swap import Module
 
-TRACE_SECONDS = 20  # a test that takes longer is ranked by the lines that it reached until then
 SLOWDOWN = 10  # a candidate may use so many times a test's CPU time,
 LEAST_CPU = 0.04  # and at least so many seconds
 WAITING = 2  # seconds on top of that, for a candidate that blocks or a machine that is busy
-LOOK_FURTHER = 200  # candidates tried after one that mends only some failing tests on its line
+LOOK_FURTHER = 200  # candidates tried after the first that mends the goal
+MOST_HITS = 40  # that are gathered
 
 
 def in_child(job: Callable[[], Any]) -> Any:
@@ -85,6 +86,7 @@ class Screen:
         self.items = items
         self.scratch = scratch
         self.sources = sources
+        self.files = SourceFiles(str(scratch), sources)
         self.subtest_failed = False
         self.modules: dict[str, Module] = {}
         for item in items.values():  # describing a failure would take longer than all the rest
@@ -95,33 +97,37 @@ class Screen:
         reports = runtestprotocol(self.items[test], log=False)
         return all(report.passed for report in reports) and not self.subtest_failed
 
-    def trace(self, test: str) -> Trace:
-        """The source lines that a test runs, and its CPU time. Call it in a fork."""
-        reached: dict[str, set[int]] = {str(self.scratch / path): set() for path in self.sources}
-        real_paths: dict[str, str] = {}
-
-        def step(frame: FrameType, event: str, _: object) -> Any:
-            name = frame.f_code.co_filename
-            if name not in real_paths:
-                real_paths[name] = os.path.realpath(name)
-            file = real_paths[name]
-            if file not in reached:
-                return None
-            if event == "line":
-                reached[file].add(frame.f_lineno)
-            return step
-
+    def run_traced(self, test: str, tracer: Callable[..., Any], seconds: float) -> None:
+        """Run a test under a trace function, for so long at most."""
         signal.signal(signal.SIGALRM, lambda *_: pytest.fail("out of time"))
-        signal.alarm(TRACE_SECONDS)
-        start = time.process_time()
-        sys.settrace(step)
+        signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+        sys.settrace(tracer)
         self.passes(test)
         sys.settrace(None)
-        lines = {}
-        for file, numbers in reached.items():
-            if numbers:
-                lines[os.path.relpath(file, self.scratch)] = sorted(numbers)
-        return Trace(lines=lines, seconds=time.process_time() - start)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def trace(self, test: str, seconds: float) -> Trace:
+        """The source lines that a test runs, and its CPU time. Call it in a fork."""
+        reached: dict[str, set[int]] = {}
+        entered = set()
+
+        def step(frame: FrameType, event: str, _: object) -> Any:
+            path = self.files.path_of(frame)
+            if not path:
+                return None
+            if event == "line":
+                reached.setdefault(path, set()).add(frame.f_lineno)
+            elif event == "call" and self.files.is_entry(frame):
+                entered.add(frame.f_code.co_name)
+            return step
+
+        start = time.process_time()
+        self.run_traced(test, step, seconds)
+        return Trace(
+            lines={path: sorted(reached[path]) for path in self.sources if path in reached},
+            entered=sorted(entered),
+            seconds=time.process_time() - start,
+        )
 
     def module(self, path: str) -> Module:
         if path not in self.modules:
@@ -152,20 +158,27 @@ class Screen:
     def search(self, job: SearchJob) -> SearchResult:
         """Find the changes that mend the goal and break none of the passing tests at hand."""
         start = time.monotonic()
-        hits = []
+        hits: list[Hit] = []
+        is_whole = False  # whether some change has mended all that it could
         tried = 0
         last = len(job["mutations"])
         while tried < last and time.monotonic() - start < job["timeout"]:
             change = job["mutations"][tried]
+            if is_whole and len(change["edits"]) > len(job["mutations"][hits[0]["index"]]["edits"]):
+                last = tried  # a pair of edits is no rival to a single one
+                break
             tried += 1
             all_pass = partial(self.attempt, job, change)
             if not all_pass([job["goal"]]) or not all_pass(reaching(job, job["passing"], change)):
                 continue
             others = reaching(job, job["failing"], change)
             mended = [test for test in others if all_pass([test])]
-            hits.append(Hit(index=tried - 1, mended=len(mended) + 1))
-            if mended == others:
-                break
+            hits.append(Hit(index=tried - 1, mended=[job["goal"], *mended]))
             last = min(last, tried + LOOK_FURTHER)
+            is_whole |= mended == others
+            is_enough = len(hits) == MOST_HITS if job["gather"] else is_whole
+            if is_enough:
+                last = tried
         seconds = time.monotonic() - start
-        return SearchResult(goal=job["goal"], hits=hits, tried=tried, seconds=seconds)
+        cut = tried < last
+        return SearchResult(goal=job["goal"], hits=hits, tried=tried, seconds=seconds, cut=cut)

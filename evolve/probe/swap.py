@@ -1,6 +1,7 @@
 """Puts edited code into a module that is already imported, so that every reference sees it."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import gc
@@ -9,8 +10,9 @@ import re
 import sys
 import time
 import warnings
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -18,6 +20,7 @@ from typing import Any
 from .messages import Edits
 
 LINE_END = re.compile(r"\r\n?|\n")
+FUTURE = __future__.annotations.compiler_flag  # which a part of a module must be compiled with
 CodeName = tuple[str, int]  # a name, and how many namesakes come before it
 
 
@@ -35,23 +38,29 @@ def code_within(code: CodeType) -> Iterator[CodeType]:
             yield from code_within(inner)
 
 
-def code_by_name(module: CodeType) -> dict[CodeName, CodeType]:
-    """Each code object of a module, under a name that a small edit leaves alone."""
+def code_by_name(codes: Iterable[CodeType]) -> dict[CodeName, CodeType]:
+    """Each code object, under a name that a small edit leaves alone."""
     found = {}
     namesakes: Counter[str] = Counter()
-    for code in code_within(module):
+    for code in codes:
         found[code.co_name, namesakes[code.co_name]] = code
         namesakes[code.co_name] += 1
     return found
 
 
-def function_bodies(text: str) -> list[range]:
+def function_bodies(tree: ast.Module) -> list[range]:
     """The lines of each function's body."""
     bodies = []
-    for node in ast.walk(ast.parse(text)):
+    for node in ast.walk(tree):
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             bodies.append(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
     return bodies
+
+
+def lines_of(statement: ast.stmt) -> range:
+    decorators = getattr(statement, "decorator_list", [])
+    first = min(node.lineno for node in [statement, *decorators])
+    return range(first, (statement.end_lineno or 0) + 1)
 
 
 class Module:
@@ -64,12 +73,16 @@ class Module:
         self.file = file
         self.text = text
         self.saved = file.read_bytes()
-        self.bodies = function_bodies(text)
+        tree = ast.parse(text)
+        self.bodies = function_bodies(tree)
+        self.statements = [lines_of(statement) for statement in tree.body]
+        self.starts = [0, *(end.end() for end in LINE_END.finditer(text)), len(text)]  # of lines
 
         start = time.process_time()
-        codes = code_by_name(self.compile(text))
+        self.code = self.compile(text)
         self.compile_seconds = time.process_time() - start
-        self.functions = self.live_functions(codes)
+        self.codes = code_by_name(code_within(self.code))
+        self.functions = self.live_functions(self.codes)
 
         modules = list(sys.modules.values())
         self.namespaces = [vars(module) for module in modules if hasattr(module, "__dict__")]
@@ -81,10 +94,11 @@ class Module:
             return False
         return os.path.realpath(name) == str(self.file)
 
-    def compile(self, text: str) -> CodeType:
+    def compile(self, source: str | ast.Module, flags: int = 0) -> CodeType:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return compile(text, str(self.file), "exec", dont_inherit=True)
+            code: CodeType = compile(source, str(self.file), "exec", flags, dont_inherit=True)
+        return code
 
     def live_functions(
         self, codes: dict[CodeName, CodeType]
@@ -100,20 +114,36 @@ class Module:
                 found.append((item, names[code]))
         return found
 
-    def swap(self, edits: Edits) -> None:
+    def swap(self, edits: Edits, rewrite: Callable[[ast.Module], ast.Module] | None = None) -> None:
         """Make the edits take effect. Call it in a fork, and `restore` in the parent afterwards."""
+        lines = [bisect(self.starts, start) for start, _, _ in edits]
+        in_a_function = all(any(line in body for body in self.bodies) for line in lines)
+        if in_a_function and self.loaded and not rewrite:
+            self.swap_statements(edits, lines)
+            return
         text = splice(self.text, edits)
-        module = self.compile(text)
-        codes = code_by_name(module)
+        module = self.compile(rewrite(ast.parse(text)) if rewrite else text)
+        codes = code_by_name(code_within(module))
         for function, name in self.functions:
             function.__code__ = codes[name]
         if not self.loaded:  # a test imports it later
             self.file.write_bytes(text.encode())
-        start, _, _ = edits[0]
-        line = len(LINE_END.findall(self.text, 0, start)) + 1
-        if not any(line in body for body in self.bodies):
+        if not in_a_function:
             for space in self.loaded:
                 self.run_again(module, space)
+
+    def swap_statements(self, edits: Edits, lines: list[int]) -> None:
+        """Compile only the module's statements that hold these lines, since it may be long."""
+        holders = [span for span in self.statements if any(line in span for line in lines)]
+        span = range(holders[0].start, holders[-1].stop)
+        text = splice(self.text[: self.starts[span.stop - 1]], edits)
+        part = "\n" * (span.start - 1) + text[self.starts[span.start - 1] :]
+        new = code_by_name(code_within(self.compile(part, self.code.co_flags & FUTURE)))
+        old = code_by_name(code for code in self.codes.values() if code.co_firstlineno in span)
+        replacements = {id(code): new[name] for name, code in old.items() if name in new}
+        for function, name in self.functions:
+            if id(self.codes[name]) in replacements:
+                function.__code__ = replacements[id(self.codes[name])]
 
     def run_again(self, module: CodeType, space: dict[str, Any]) -> None:
         """For an edit to a constant or a default: run the module, and renew what others import."""

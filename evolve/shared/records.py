@@ -19,12 +19,26 @@ LINE = re.compile(r".*\n|.+")  # str.splitlines would also split where git does 
 class Effort(TypedDict):
     candidates: int
     seconds: NotRequired[float]
+    cut: NotRequired[float]  # the deadline that ended the search, if one did
+
+
+class Rival(TypedDict):
+    """Another edit that passes the tests, and a call on which it differs from the chosen one."""
+
+    line: str
+    call: str
+    ours: str  # as in "returns 3"
+    theirs: str
+    tie: bool  # whether it is as plausible
 
 
 class Measured(TypedDict, total=False):
     search: Effort
     used: list[str]  # the operators or primitives in the patch
     rewrite: list[str]  # before and after, where a repair of two edits can be made in one
+    rival: Rival
+    uncompared: int  # other edits that pass, where no call could be made to compare them
+    unmended: list[str]  # the same function's tests that a repair leaves failing
     practice: Marks
     exam: Marks
     hidden: list[bool]  # whether it passed each hidden case
@@ -111,6 +125,15 @@ class Records:
 
     def having(self, outcome: str) -> list[Record]:
         return [record for record in self.all if record.outcome == outcome]
+
+    def on_the_branch(self) -> list[Record]:
+        """The keeps that the author has not dropped."""
+        self.settle()
+        return [
+            record
+            for record in self.having("kept")
+            if any(attempt.outcome == "kept" for attempt in self.attempts(record.generation))
+        ]
 
     def add(
         self,

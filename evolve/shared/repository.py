@@ -1,5 +1,6 @@
 """The few git commands that are needed outside a run."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from improve import InputError, RunFailed, run_git
@@ -15,6 +16,16 @@ def git(folder: Path, *words: str) -> str:
                 f"{folder} is not in a git repository. Run `git init` there first."
             ) from error
         raise InputError(f"In {folder}, {error}") from error
+
+
+def ignored(root: Path, paths: Collection[str]) -> set[str]:
+    """Those of these files that exist in a repository, and that git ignores."""
+    if not paths:
+        return set()
+    listed = git(
+        root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *paths
+    )
+    return set(listed.split("\0")).intersection(paths)
 
 
 def repository_root(path: Path) -> Path:

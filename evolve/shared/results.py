@@ -7,6 +7,8 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from improve import Completed, Version, plain
 
+from ..probe.messages import HUNG
+
 PASSED = "passed"
 SKIPPED = "skipped"
 FAILED = "failed"
@@ -67,6 +69,11 @@ class Report:
         return {event["path"] for event in self.events["loaded"]}
 
     @property
+    def hung(self) -> list[str]:
+        """The tests that failed by running out of time."""
+        return [test for test, output in self.failures.items() if HUNG in output]
+
+    @property
     def output(self) -> str:
         return plain(self.done.stdout + self.done.stderr, lines=True).strip()[-OUTPUT_TAIL:]
 
@@ -102,6 +109,7 @@ class Evidence(TypedDict):
     seconds: float
     failures: Mapping[str, str]  # the output of the first failing tests
     uncollected: Sequence[str]
+    hung: NotRequired[Sequence[str]]  # version 0.1.0 did not store it
 
 
 def evidence_of(version: Version) -> Evidence:

@@ -8,13 +8,14 @@ from pathlib import Path
 from .paths import CONFIGURATION, fold
 
 CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+ENVIRONMENTS = {".tox", ".nox"}  # which a test command may build in the checkout
 
 
 def contents(root: Path) -> dict[str, str]:
     """A digest of each file that can be read, and the target of each link. Caches are left out."""
     found = {}
     for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if name not in CACHES]
+        folders[:] = [name for name in folders if name not in CACHES | ENVIRONMENTS]
         for name in folders + files:
             file = Path(folder, name)
             path = file.relative_to(root).as_posix()

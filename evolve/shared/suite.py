@@ -2,22 +2,29 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Self
 
-from improve import Files, temporary_folder
+from improve import Files, Scratch, temporary_folder
 
-from ..probe.messages import Job
+from ..probe.messages import SECOND_HANG, Job
 from .paths import PROBE
-from .results import Events, Report
+from .results import Events, Evidence, Report
 from .sandbox import Sandbox
 from .snapshot import Snapshot
+
+HANG_SECONDS = 30
+SLOWDOWN = 5  # a test that ended before may take so many times as long, whatever the limit
+PLUGINS = "improve_probe.plugin,improve_probe.deadline"
+# The variables that load the probe: what separates their items, and where each one's is kept.
+LOADERS = {"PYTHONPATH": (":", "IMPROVE_PROBE_PATH"), "PYTEST_PLUGINS": (",", "IMPROVE_PROBES")}
 
 
 @dataclass(frozen=True)
@@ -25,9 +32,21 @@ class Suite:
     command: str
     timeout: float
     sandbox: Sandbox
-    checkout: Callable[[Files], AbstractContextManager[Path]]
+    checkout: Callable[[Files], AbstractContextManager[Path | Scratch]]
     root: Path  # the user's checkout, from which nothing may be imported
     folder: str = ""  # where the command runs, from the root
+    hang_seconds: float = HANG_SECONDS  # after which a test fails
+    limits: Mapping[str, float] = field(default_factory=dict)  # for tests that have their own
+
+    def after(self, evidence: Evidence) -> Self:
+        """The same suite, which waits less for the tests that hung, and more for the slow ones."""
+        limits = {}
+        for test, seconds in evidence["durations"].items():
+            if SLOWDOWN * seconds > self.hang_seconds:
+                limits[test] = SLOWDOWN * seconds
+        for test in evidence.get("hung", ()):
+            limits[test] = SECOND_HANG * self.hang_seconds
+        return replace(self, limits=limits)
 
     def run(
         self,
@@ -39,10 +58,13 @@ class Suite:
     ) -> Report:
         """Run every test, or only the named tests and files. `job` asks more of the probe."""
         with (
-            self.checkout(files) as scratch,
+            self.checkout(files) as copy,
             temporary_folder() as kit,
         ):
-            whole_job = Job(scratch=str(scratch), tests=None)
+            scratch, import_paths = root_and_imports(copy, files)
+            whole_job = Job(
+                scratch=str(scratch), tests=None, hang_seconds=self.hang_seconds, limits=self.limits
+            )
             if tests is not None:
                 whole_job["tests"] = list(tests)
             if job:
@@ -53,12 +75,12 @@ class Suite:
             snapshot = Snapshot(scratch)
             start = time.monotonic()
             done = self.sandbox.run(
-                self.command,
+                keeping_the_probe(self.command),
                 cwd=cwd,
                 work=kit,
                 writable=[scratch],
                 timeout=timeout or self.timeout,
-                env=probe_variables(kit, whole_job),
+                env=probe_variables(kit, import_paths, whole_job),
             )
             seconds = time.monotonic() - start
             return Report(done, seconds, snapshot.touched(), read_events(kit / "events.jsonl"))
@@ -77,6 +99,21 @@ class Suite:
         (kit / "job.json").write_text(json.dumps(job))
 
 
+def root_and_imports(copy: Path | Scratch, files: Files) -> tuple[Path, Sequence[Path]]:
+    """A copy's root, and the folders in it where Python must look first."""
+    if isinstance(copy, Path):
+        return copy, ()
+    depth = len(PurePosixPath(next(iter(files))).parts)  # of the file that is its `artifact`
+    return copy.artifact.parents[depth - 1], copy.import_paths
+
+
+def keeping_the_probe(command: str) -> str:
+    """A shell line in which `PYTHONPATH=src` adds to what loads the probe, and does not drop it."""
+    for name, (separator, keeper) in LOADERS.items():
+        command = re.sub(rf"(?<![\w$-]){name}=", f"{name}=${{{keeper}}}{separator}", command)
+    return command
+
+
 def installed_name(scratch: Path, path: str) -> str:
     """Where a source file would lie under site-packages, had the project been installed."""
     file = PurePosixPath(path)
@@ -86,13 +123,14 @@ def installed_name(scratch: Path, path: str) -> str:
     return file.as_posix()
 
 
-def probe_variables(kit: Path, job: Job) -> dict[str, str]:
+def probe_variables(kit: Path, import_paths: Sequence[Path], job: Job) -> dict[str, str]:
     """The environment variables that make Python and pytest load the probe."""
-    variables = {
-        "PYTHONPATH": prepended("PYTHONPATH", str(kit), os.pathsep),
-        "PYTEST_PLUGINS": prepended("PYTEST_PLUGINS", "improve_probe.plugin", ","),
-    }
-    if "searches" in job:  # a cached module would hide an edit of the same size
+    ours = {"PYTHONPATH": ":".join(map(str, [kit, *import_paths])), "PYTEST_PLUGINS": PLUGINS}
+    variables = {}
+    for name, (separator, keeper) in LOADERS.items():
+        variables[name] = prepended(name, ours[name], separator)
+        variables[keeper] = ours[name]
+    if "sources" in job:  # a cached module would hide an edit of the same size
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
     return variables
 

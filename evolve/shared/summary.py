@@ -4,7 +4,9 @@ from pathlib import Path
 
 from improve import plain, write_whole
 
+from .cautions import cautions
 from .records import Record, Records
+from .results import evidence_of
 
 TITLES = {
     "kept": "Accepted",
@@ -20,6 +22,8 @@ def summarise(records: Records) -> Path:
     records.settle()
     records.save()
     parts = [f"# improve/{records.run.settings.tag}"]
+    if checks := to_check(records):
+        parts += ["## Check before you merge", *checks]
     for outcome, title in TITLES.items():
         found = records.having(outcome)
         if found or outcome in ALWAYS_SHOWN:
@@ -29,6 +33,18 @@ def summarise(records: Records) -> Path:
     summary = records.file.with_name("summary.md")
     write_whole(summary, text.encode())
     return summary
+
+
+def to_check(records: Records) -> list[str]:
+    state = records.run.state
+    if not state or not state.champion.score.evidence:
+        return []
+    results = evidence_of(state.champion)["results"]
+    return [
+        code_block("\n".join([record.description, *notes]), "text")
+        for record in records.on_the_branch()
+        if (notes := cautions(record.measured, results))
+    ]
 
 
 def describe(record: Record) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from collections.abc import Iterator
 
 from improve import Refused
 
@@ -30,3 +31,14 @@ def after_docstring(node: ast.Module | ast.FunctionDef) -> list[ast.stmt]:
     if ast.get_docstring(node):
         return node.body[1:]
     return node.body
+
+
+def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function | ast.ClassDef]]:
+    """The functions, classes and methods, named as in `Cart.total`. Inner functions are not."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Function | ast.ClassDef):
+            yield prefix + child.name, child
+        if isinstance(child, ast.ClassDef):
+            yield from definitions(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, Function | ast.expr):
+            yield from definitions(child, prefix)

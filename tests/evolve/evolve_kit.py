@@ -83,7 +83,7 @@ def evolve(repo, *args, source="calc.py"):
 @contextmanager
 def suite(source, options=""):
     with Run(Settings("t"), [source]) as run:
-        yield Suite(PYTEST + options, 300, Sandbox(search_path()), run.checkout, run.root)
+        yield Suite(PYTEST + options, 300, Sandbox(search_path()), run.scratch, run.root)
 
 
 def records(tag="t"):

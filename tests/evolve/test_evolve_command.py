@@ -29,6 +29,8 @@ from improve import InputError
         (["--test-timeout", "0"], "above 0"),
         (["--tasks", "notes.txt"], "holds no open goal"),
         (["--test", "true"], "gave no results from pytest"),
+        (["--test", "tox -e py"], "tox builds an environment of its own"),
+        (["--test", "echo 2 passed in 0.1s"], "pass on PYTHONPATH and PYTEST_PLUGINS"),
         (["--test", "no-such-runner"], "not found"),
         (["--test", "sleep 30", "--test-timeout", "0.1"], "Raise --test-timeout"),
     ],
@@ -75,6 +77,11 @@ def test_a_run_obeys_the_stop_file_and_the_call_budget(empty_repo, service):
         "add halve\nround to cents\n",
         "\ufeff# Goals\r\n\r\n  add  halve \r\nround to cents",
         "To do:\n\n- [x] done already\n- [ ] add halve\n* round to cents\n---\n",
+        "add halve\n- round to cents\n",
+        "- add halve\nround to cents\n",
+        "- [x] done already\n\nadd halve\n\n**Later:**\n  - round to cents\n",
+        "---\ntitle: Goals\n---\nGoals\n=====\n\n#later\nadd halve <!-- a\nb -->\nround to cents",
+        "- [x] done already\n```\n- not this\n```\n- add halve\n- round to cents",
         "1. add halve\n2) round to cents\n",
         '["add halve", {"goal": "round to cents", "url": "https://example.com/1"}]',
         '{"format": 1, "tasks": [{"goal": "add halve"}, '
@@ -93,11 +100,21 @@ def test_what_stands_under_an_item_is_its_detail(tmp_path):
     assert read_goals(str(file)) == [Goal("add halve", "- of floats too"), Goal("round")]
 
 
+def test_an_issues_number_is_no_heading_and_a_fenced_block_is_no_goal(tmp_path):
+    file = tmp_path / "tasks.md"
+    block = "```diff\n- start = n\n+ start = n - 1\n# a comment\n\n  kept\n```"
+    file.write_text(f"# Goals\n#12 fix paging\n{block}\nround\n  - to cents\n")
+    assert read_goals(str(file)) == [Goal("#12 fix paging", block), Goal("round", "- to cents")]
+    file.write_text("- fix paging\n\n~~~\n- round\n")
+    with pytest.raises(InputError, match="fence on line 3"):
+        read_goals(str(file))
+
+
 def test_any_task_file_gives_goals_or_a_clear_error(tmp_path):
     chance = random.Random(0)
     file = tmp_path / "tasks"
     pieces = ["[", "]", "{", "}", '"goal"', '"tasks"', ":", ","]
-    pieces += ["- ", "[ ] ", "[x]", "\n", "  ", "word", "1", "#", "null"]
+    pieces += ["- ", "[ ] ", "[x]", "\n", "  ", "word", "1", "#", "null", "```", "<!--", "---"]
     for _ in range(500):
         file.write_text("".join(chance.choices(pieces, k=chance.randrange(10))))
         try:

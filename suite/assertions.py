@@ -1,86 +1,103 @@
-"""The user's assertions: loading them, and checking an output with one."""
+"""The user's file of assertions and scorers."""
 
 import ast
 import copy
 import inspect
 import sys
-import threading
 import traceback
 import types
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
-from improve import InputError, read_text
+from improve import InputError, Model, read_text
 
+from .calling import call_alone
 from .cases import Case
+from .checks import Check, read_assertion, read_score
+from .criteria import Criterion, Output
+from .rubrics import Rubric, RubricCriterion
 
 MODULE_NAME = "improve_suite_assertions"
 POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-GRADING = threading.Lock()  # assertions are written for one thread
-
-
-class Check(NamedTuple):
-    passed: bool
-    note: str = ""  # what was raised, if anything
+LISTS = {"ASSERTIONS": "true or false", "SCORERS": "0 to 1"}  # and what their functions return
 
 
 @dataclass(frozen=True)
-class Assertion:
-    name: str
-    doc: str
-    code: str
+class FunctionCriterion(Criterion):
     function: Callable[..., object]
     takes_case: bool
+    timeout: float
 
-    def check(self, output: str, case: Case) -> Check:
-        """Whether the output passes. An assertion that raises has failed."""
-        arguments: list[object] = [output]
-        if self.takes_case:
-            arguments.append(copy.deepcopy(dict(case.fields)))
-        with GRADING, redirect_stdout(sys.stderr):  # a stray print must not spoil --json
-            try:
-                return Check(bool(self.function(*arguments)))
-            except (Exception, SystemExit) as error:
-                note = f"{self.name} raised {type(error).__name__}: {error}"
-                return Check(False, note.removesuffix(": "))
+    def check(self, output: Output, case: Case) -> Check:
+        """A function that raises gives no credit, unless it met an outage."""
+        read = read_score if self.is_scorer else read_assertion
+
+        def job() -> Check:
+            arguments: list[object] = [output.text]
+            if self.takes_case:
+                arguments.append(copy.deepcopy(dict(case.fields)))
+            return read(self.name, self.function(*arguments))
+
+        return call_alone(self.name, job, self.timeout)
 
 
-def load_assertions(path: Path) -> list[Assertion]:
-    """Run the file and describe its `ASSERTIONS`.
+def load_criteria(path: Path, timeout: float, evaluator: Callable[[], Model]) -> list[Criterion]:
+    """Run the file, and describe its `ASSERTIONS` and then its `SCORERS`.
 
-    Raises InputError where the file does not load, holds none, or holds one that cannot work.
+    `evaluator` is asked for only where there is a rubric. Raises InputError where the file does not
+    load, holds neither list, or holds an item that cannot work.
     """
     source = read_text(path)
-    functions = getattr(execute(path, source), "ASSERTIONS", None)
-    if not isinstance(functions, list | tuple) or not functions:
+    module = execute(path, source)
+    tree = ast.parse(source)
+    criteria: list[Criterion] = []
+    for list_name, where, item in listed_items(module, path):
+        criterion: Criterion
+        if isinstance(item, Rubric):
+            doc = " ".join(item.text.split())
+            criterion = RubricCriterion(item.name, item.text, evaluator(), doc=doc)
+        elif callable(item) and is_plain_function(item):
+            inner = inspect.unwrap(getattr(item, "func", item))  # a partial goes by what it wraps
+            name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
+            criterion = FunctionCriterion(name, item, asks_for_case(item, where), timeout)
+            criterion = replace(criterion, doc=doc_of(inner), code=code_of(inner, tree, path))
+        else:
+            raise InputError(
+                f"{where} is no plain function. Give one that takes the output and returns "
+                f"{LISTS[list_name]}, or improve_suite.rubric(text)."
+            )
+        criteria.append(replace(criterion, is_scorer=list_name == "SCORERS"))
+    if not criteria:
         raise InputError(
-            f"{path} has no list named ASSERTIONS, or an empty one. "
+            f"{path} has no list named ASSERTIONS or SCORERS, or only empty ones. "
             "Add: ASSERTIONS = [your_function]"
         )
-    tree = ast.parse(source)
+    return with_distinct_names(criteria)
+
+
+def listed_items(module: types.ModuleType, path: Path) -> Iterator[tuple[str, str, object]]:
+    """Each item, after the name of its list and the words that point to it."""
+    for list_name in LISTS:
+        items = getattr(module, list_name, [])
+        if not isinstance(items, list | tuple):
+            raise InputError(f"{path}: {list_name} is no list. Write: {list_name} = [a_function]")
+        for number, item in enumerate(items, 1):
+            yield list_name, f"{path}: item {number} of {list_name}", item
+
+
+def with_distinct_names(criteria: Sequence[Criterion]) -> list[Criterion]:
     times_named: Counter[str] = Counter()
-    assertions = []
-    for number, function in enumerate(functions, 1):
-        where = f"{path}: item {number} of ASSERTIONS"
-        if not is_plain_function(function):
-            raise InputError(
-                f"{where} is no plain function. "
-                "Give one that takes the output and returns true or false."
-            )
-        # A partial goes by what it wraps.
-        inner = inspect.unwrap(getattr(function, "func", function))
-        name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
+    named = []
+    for criterion in criteria:
+        name = criterion.name
         times_named[name] += 1
         if times_named[name] > 1:
             name = f"{name} #{times_named[name]}"
-        code = code_of(inner, tree, path)
-        takes_case = asks_for_case(function, where)
-        assertions.append(Assertion(name, doc_of(inner), code, function, takes_case))
-    return assertions
+        named.append(replace(criterion, name=name))
+    return named
 
 
 def execute(path: Path, source: str) -> types.ModuleType:
@@ -115,9 +132,9 @@ def line_at_fault(error: BaseException, file: Path) -> int | None:
     return getattr(error, "lineno", 1)
 
 
-def is_plain_function(function: object) -> bool:
+def is_plain_function(function: Callable[..., object]) -> bool:
     """A coroutine or a generator is true whatever its body would say, so it would always pass."""
-    return callable(function) and not (
+    return not (
         inspect.iscoroutinefunction(function)
         or inspect.isgeneratorfunction(function)
         or inspect.isasyncgenfunction(function)

@@ -1,15 +1,16 @@
 """Test cases, and the checks that each must pass when it is loaded."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from improve import InputError
 
-from .records import OWN_FIELDS, Record, error_at, read_records
+from .records import OWN_FIELDS, Record, error_at, nor_for, read_records
+from .templates import field_for
+from .text import as_text
 
 LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -20,26 +21,42 @@ class Case:
     input: str
     category: str
     fields: Mapping[str, Any]  # what an assertion's second argument gets
+    variables: tuple[str, ...] = ()  # the fields that fill a template
+    expected: tuple[str, ...] = ()  # answers that are in no field
+
+    @property
+    def inputs(self) -> list[str]:
+        """Each text that the model is given."""
+        return [self.input, *(as_text(self.fields[name]) for name in self.variables)]
+
+    @property
+    def given(self) -> str:
+        """All that the model is given, as one text."""
+        lines = [f"{name}: {as_text(self.fields[name])}" for name in self.variables]
+        if self.input:
+            lines.append(self.input)
+        return "\n".join(lines)
 
     @property
     def extras(self) -> dict[str, Any]:
-        """The fields that the user added, such as an expected answer."""
-        return {name: value for name, value in self.fields.items() if name not in OWN_FIELDS}
+        """The fields that the model is not given, such as an expected answer."""
+        known = (*OWN_FIELDS, *self.variables)
+        return {name: value for name, value in self.fields.items() if name not in known}
 
 
-def as_text(value: object) -> str:
-    """A string as it is, and any other value as JSON."""
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False)
+def load_cases(path: Path, variables: Sequence[str] = ()) -> list[Case]:
+    """Read JSON lines, a JSON array or CSV. Raises InputError, with the line, at a bad case.
 
-
-def load_cases(path: Path) -> list[Case]:
-    """Read JSON lines, a JSON array or CSV. Raises InputError, with the line, at a bad case."""
-    records = read_records(path)
+    A case that has one of the prompt's `variables` needs no input.
+    """
+    records = read_records(path, variables)
     if not records:
         example = '{"id": "first", "input": "Hello"}'
         raise InputError(f"{path} has no cases. Add lines such as {example}.")
+    return to_cases(path, records, variables)
+
+
+def to_cases(path: Path, records: list[Record], variables: Sequence[str]) -> list[Case]:
     if not any("id" in record.fields for record in records):
         records = numbered(records)
 
@@ -47,7 +64,7 @@ def load_cases(path: Path) -> list[Case]:
     line_of_id: dict[str, int] = {}
     spellings: dict[str, str] = {}  # "Billing" and "billing" are one category
     for record in records:
-        case = to_case(path, record)
+        case = to_case(path, record, variables)
         if case.id in line_of_id:
             message = f"the id {case.id!r} repeats line {line_of_id[case.id]}. Rename one."
             raise error_at(path, record.line, message)
@@ -64,15 +81,21 @@ def numbered(records: list[Record]) -> list[Record]:
     ]
 
 
-def to_case(path: Path, record: Record) -> Case:
+def to_case(path: Path, record: Record, variables: Sequence[str]) -> Case:
     fields = record.fields
     if fields.get("id") in (None, ""):
         raise error_at(path, record.line, "the case has no `id`. Give every case one, or none.")
-    if fields.get("input") is None:
-        raise error_at(path, record.line, "the case has no `input`. Add one.")
+    named = dict.fromkeys(field_for(variable, fields) for variable in variables)
+    filling = tuple(name for name in named if name not in ("", "input"))
+    if fields.get("input") is None and not filling:
+        raise error_at(path, record.line, f"the case has no `input`{nor_for(variables)}. Add one.")
     if LONE_SURROGATE.search(as_text(fields)):
         raise error_at(path, record.line, "an escape is half of a character. Mend or remove it.")
-    category = ""
-    if fields.get("category") is not None:
-        category = as_text(fields["category"]).strip()
-    return Case(as_text(fields["id"]), as_text(fields["input"]), category, fields)
+    category = text_of(fields, "category").strip()
+    return Case(text_of(fields, "id"), text_of(fields, "input"), category, fields, filling)
+
+
+def text_of(fields: Mapping[str, Any], name: str) -> str:
+    if fields.get(name) is None:
+        return ""
+    return as_text(fields[name])

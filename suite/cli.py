@@ -2,22 +2,25 @@
 
 import argparse
 import io
+import json
+import math
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from improve import InputError, Parser, positive
 
 from .cleaning import clean_command
 from .climbing import THRESHOLD, run_command, try_command
 from .finding import find_command
+from .holdout import MOST_HELD_OUT
 from .measuring import assess_command, compare_command
 from .metric import FEWEST_REPEATS
 from .reporting import report_command
 from .starter import init_command
 
 ITERATIONS = 15
-MOST_HELD_OUT = 0.9
 MOST_REPEATS = 50
 
 Command = Callable[[argparse.Namespace], int]
@@ -41,9 +44,9 @@ def dispatch(args: argparse.Namespace) -> int:
 def check_metric_flags(args: argparse.Namespace) -> None:
     has_direction = args.minimize or args.maximize
     if not args.metric:
-        if has_direction:
+        if has_direction or args.metric_name:
             raise InputError(
-                "--minimize and --maximize go with --metric. "
+                "--minimize, --maximize and --metric-name go with --metric. "
                 "Give the command that prints the number."
             )
         return
@@ -51,6 +54,8 @@ def check_metric_flags(args: argparse.Namespace) -> None:
         raise InputError(
             "--metric takes the place of --cases, --assertions and --runner. Guard it with --check."
         )
+    if args.request or getattr(args, "worked_examples", False):
+        raise InputError("--request and --worked-examples go with cases. Leave them out.")
     has_both = args.minimize and args.maximize
     needs_direction = args.name != "assess"  # which only prints the number
     if has_both or (needs_direction and not has_direction):
@@ -92,7 +97,7 @@ def define_run(parser: Parser) -> None:
 
 def define_try(parser: Parser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="a whole new version of the artifact"
+        "files", nargs="+", metavar="FILE", help="a whole new version of the artifact; of several, a namesake or a folder of them"
     )
     add_climbing_flags(parser, threshold=None)
     parser.set_defaults(goal="")
@@ -111,7 +116,7 @@ def define_report(parser: Parser) -> None:
 
 def define_init(parser: Parser) -> None:
     add = parser.add_argument
-    add("--artifact", metavar="FILE", help="the file to climb; left out, a starter prompt.txt")
+    add("--artifact", action=Artifacts, metavar="FILE", help="the file to climb; left out, a starter prompt.txt")
     add("--runner", metavar="CMD", help="prints the output for a case")
     add("--model", help="answers under the prompt")
 
@@ -139,6 +144,11 @@ def add_climbing_flags(parser: Parser, threshold: float | None) -> None:
     # A prompt may need a figure that only the cases teach, and they will show whether it is right.
     parser.set_defaults(allow=["figure"])
     parser.add_argument(
+        "--worked-examples",
+        action="store_true",
+        help="let edits quote the climbed cases; the held-out ones give the verdict",
+    )
+    parser.add_argument(
         "--encoding", default="", metavar="NAME", help="the artifact's; left out, it is detected"
     )
 
@@ -153,6 +163,7 @@ def add_measuring_flags(parser: Parser) -> None:
         metavar="N",
         help="most cases at once (%(default)s)",
     )
+    parser.add_argument("--evaluator", default="", metavar="MODEL", help="grades by rubrics")
     add_json_flag(parser)
 
 
@@ -163,21 +174,30 @@ def add_json_flag(parser: Parser) -> None:
 def add_case_flags(parser: Parser) -> None:
     title = "the artifact and its cases (flags outrank .autoresearch/config.json)"
     add = parser.add_argument_group(title).add_argument
-    add("--artifact", metavar="FILE", help="the prompt, config or program, in a git repository")
+    add("--artifact", action=Artifacts, metavar="FILE", help="the prompt, config or program, in a git repository (repeatable, for a pipeline)")
+    add("--promptfoo", metavar="FILE", help="take the prompt, the model and the tests from promptfooconfig.yaml")
     add(
         "--cases",
         metavar="FILE",
         help="JSON lines, a JSON array or CSV, with id, input and category",
     )
-    add("--assertions", metavar="FILE", help="a Python file with a list named ASSERTIONS")
+    add("--assertions", metavar="FILE", help="a Python file with a list named ASSERTIONS, SCORERS or both")
     add(
         "--runner",
         metavar="CMD",
-        help="prints the output for a case; without it the artifact is a system prompt",
+        help="prints the output for a case; without it a model answers the artifact",
     )
     add(
         "--model",
         help="answers under the prompt: sonnet, opus, haiku, gemini-NAME, openai:NAME, local, ...",
+    )
+    add(
+        "--request",
+        action="append",
+        type=setting,
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting for that model, such as temperature=0 (repeatable)",
     )
     add(
         "--parallel",
@@ -189,7 +209,7 @@ def add_case_flags(parser: Parser) -> None:
         type=positive(float),
         default=300,
         metavar="S",
-        help="for each run of a command (%(default)s s)",
+        help="for each run of a command, an assertion or a scorer (%(default)s s)",
     )
     add(
         "--holdout",
@@ -211,6 +231,7 @@ def add_case_flags(parser: Parser) -> None:
 def add_metric_flags(parser: Parser) -> None:
     add = parser.add_argument_group("a number, in place of cases").add_argument
     add("--metric", default="", metavar="CMD", help="prints the number last")
+    add("--metric-name", default="", metavar="NAME", help="read the number after this name instead")
     add("--minimize", action="store_true", help="lower is better")
     add("--maximize", action="store_true", help="higher is better")
     add(
@@ -220,6 +241,31 @@ def add_metric_flags(parser: Parser) -> None:
         metavar="N",
         help="interleaved runs of each version (%(default)s)",
     )
+
+
+class Artifacts(argparse.Action):
+    """Gathers every --artifact, in order. A file that is given twice counts once."""
+
+    def __call__(self, _: Any, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        given = args.artifact or []
+        if value and value not in given:
+            args.artifact = [*given, value]
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """An argparse type for NAME=VALUE. The value is read as JSON where it can be."""
+    name, equals, value = text.partition("=")
+    if not name.strip() or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is no setting such as temperature=0")
+    try:
+        return name.strip(), json.loads(value)
+    except ValueError as error:
+        if value.lstrip().startswith(("{", "[")):
+            raise argparse.ArgumentTypeError(f"{value!r} is not valid JSON") from error
+    with suppress(ValueError):
+        if math.isfinite(float(value)):  # .5
+            return name.strip(), float(value)
+    return name.strip(), value
 
 
 def within(

@@ -5,13 +5,13 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from improve import Version, fence
+from improve import Files, Version, fence
 
 from .analysis import analyse, marks_of
-from .assertions import Assertion
 from .cache import Cache
 from .cases import Case
-from .grading import Result, Results, broken_cases, fixed_cases
+from .criteria import Criterion
+from .grading import Results, broken_cases, fixed_cases
 from .text import excerpt, words
 
 FAILURES_SHOWN = 8
@@ -21,14 +21,18 @@ ASSERTION_CHARACTERS = 600
 DIFF_CHARACTERS = 2000
 DIFF_HEADER_LINES = 2  # "---" and "+++"
 
+HEADINGS = {  # by whether they are of scorers
+    False: "The assertions:",
+    True: "The scorers, each from 0 to 1. A case earns their mean, if it fails no assertion:",
+}
 COMBINE = "These variants lost, yet each fixed cases that fail now. Combine what worked in them."
 
 
 @dataclass(frozen=True)
 class Loser:
-    """A text that is not the champion, and the ids of the cases on which the two differ."""
+    """A version that is not the champion, and the ids of the cases on which the two differ."""
 
-    text: str
+    files: Files
     fixed: list[str]
     broken: list[str]
 
@@ -38,22 +42,22 @@ class Critic:
     """All that a mutator may learn of the suite. It has no held-out case to pass on."""
 
     cases: Sequence[Case]
-    assertions: Sequence[Assertion]
+    criteria: Sequence[Criterion]
     cache: Cache
 
     def __call__(self, champion: Version, turn: int) -> str:
         """The critique: the assertions, the champion's failures, and the losers to learn from."""
         results = self.results(champion)
-        listing = "\n".join(describe_assertion(assertion) for assertion in self.assertions)
-        sections = [
-            f"The assertions:\n{listing}",
-            analyse(self.assertions, self.cases, results, FAILURES_SHOWN, turn),
-        ]
+        sections = []
+        for is_scorer, heading in HEADINGS.items():
+            listed = [describe(each) for each in self.criteria if each.is_scorer == is_scorer]
+            if listed:
+                sections.append("\n".join([heading, *listed]))
+        sections.append(analyse(self.criteria, self.cases, results, FAILURES_SHOWN, turn))
         losers = list(itertools.islice(self.losers(champion, results), LOSERS_SHOWN))
         if losers:
-            (text,) = champion.files.values()
             sections.append(COMBINE)
-            sections += [describe_loser(loser, text) for loser in losers]
+            sections += [describe_loser(loser, champion.files) for loser in losers]
         return "\n\n".join(sections)
 
     def results(self, champion: Version) -> Results:
@@ -61,10 +65,10 @@ class Critic:
         cached = self.cache.get(champion.files)
         results = {}
         for case_id, scored in marks_of(champion).items():
-            if case_id in cached and cached[case_id].marks == scored.marks:
+            if case_id in cached and cached[case_id].credits == scored.credits:
                 results[case_id] = cached[case_id]
             else:
-                results[case_id] = Result(scored.marks, note="its output is no longer on record")
+                results[case_id] = replace(scored, note="its output is no longer on record")
         return results
 
     def losers(self, champion: Version, standing: Results) -> Iterator[Loser]:
@@ -80,44 +84,43 @@ class Critic:
             best = max(fixes, key=lambda version: len(fixes[version]))
             fixed = fixes[best]
             broken = broken_cases(standing, self.cache.results[best])
-            (text,) = self.cache.versions[best].values()
-            yield Loser(text, sorted(fixed), sorted(broken))
+            yield Loser(self.cache.versions[best], sorted(fixed), sorted(broken))
             fixes = {version: case_ids - fixed for version, case_ids in fixes.items()}
 
 
-def describe_assertion(assertion: Assertion) -> str:
-    description = excerpt(assertion.doc or assertion.code, ASSERTION_CHARACTERS)
-    return f"- {assertion.name}: {description}".removesuffix(": ")
+def describe(criterion: Criterion) -> str:
+    description = excerpt(criterion.doc or criterion.code, ASSERTION_CHARACTERS)
+    return f"- {criterion.name}: {description}".removesuffix(": ")
 
 
-def describe_loser(loser: Loser, champion: str) -> str:
-    lines = difflib.unified_diff(champion.splitlines(), loser.text.splitlines(), n=1, lineterm="")
-    diff = "\n".join(list(lines)[DIFF_HEADER_LINES:])
+def describe_loser(loser: Loser, champion: Files) -> str:
+    shown = []
+    for path, text in loser.files.items():
+        old_lines = champion[path].splitlines()
+        lines = list(difflib.unified_diff(old_lines, text.splitlines(), n=1, lineterm=""))
+        if lines and len(champion) > 1:
+            shown.append(f"In {path}:")
+        shown += lines[DIFF_HEADER_LINES:]
+    diff = excerpt("\n".join(shown), DIFF_CHARACTERS)
     title = f"Fixed {loser.fixed[:IDS_SHOWN]} and broke {loser.broken[:IDS_SHOWN]}:"
-    return f"{title}\n{fence('diff', excerpt(diff, DIFF_CHARACTERS))}"
+    return f"{title}\n{fence('diff', diff)}"
 
 
 def without_secrets(
-    assertions: Sequence[Assertion], cases: Sequence[Case], held_out: Sequence[Case]
-) -> list[Assertion]:
+    criteria: Sequence[Criterion], cases: Sequence[Case], held_out: Sequence[Case]
+) -> list[Criterion]:
     """Blank any docstring or source that quotes a held-out case, as a table of answers would."""
     shown = words(" ".join(field_values(cases)))
-    secrets = []
-    for value in field_values(held_out):
-        phrase = words(value)
-        if phrase not in shown and not phrase.strip().isdigit():
-            secrets.append(phrase)
+    phrases = {words(value) for value in field_values(held_out)}
+    phrases = {phrase for phrase in phrases if phrase.strip() and not phrase.strip().isdigit()}
 
     def censor(text: str) -> str:
         its_words = words(text)
-        if any(secret in its_words for secret in secrets):
+        if any(phrase in its_words and phrase not in shown for phrase in phrases):
             return ""
         return text
 
-    return [
-        replace(assertion, doc=censor(assertion.doc), code=censor(assertion.code))
-        for assertion in assertions
-    ]
+    return [replace(each, doc=censor(each.doc), code=censor(each.code)) for each in criteria]
 
 
 def field_values(cases: Sequence[Case]) -> Iterator[str]:

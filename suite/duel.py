@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from improve import Files, Verdict
 
+from .analysis import describe_worse, gather_evidence
 from .cases import Case
-from .grading import Grader, Result, Results, tally
+from .grading import FULL, Grader, Result, Results, tally
 from .stats import Samples, chance
 
 ROUNDS = 4  # the fewest fresh runs in which one steady case can pass these levels: 1 chance in 70
@@ -21,12 +22,12 @@ WITHIN_CHANCE = "that is within chance"
 Measure = Callable[[Result], int]
 
 
-def passes(result: Result) -> int:
-    return int(result.passed)
+def points(result: Result) -> int:
+    return result.points
 
 
-def assertions_passed(result: Result) -> int:
-    return sum(result.marks)
+def part_points(result: Result) -> int:
+    return result.part_points
 
 
 @dataclass
@@ -63,18 +64,25 @@ class Duel:
             found.append((old, new))
         return found
 
-    def gains(self, measure: Measure = passes) -> list[int]:
+    def gains(self, measure: Measure = points) -> list[int]:
         """For each case, the new version's lead over all the rounds."""
         return [sum(new) - sum(old) for old, new in self.samples(measure)]
 
-    def p_value(self, measure: Measure = passes) -> float:
+    def p_value(self, measure: Measure = points) -> float:
         return chance(self.samples(measure))
 
-    def describe_changes(self, measure: Measure = passes) -> str:
+    def describe_changes(self, measure: Measure = points) -> str:
         gains = self.gains(measure)
         better = sum(gain > 0 for gain in gains)
         worse = sum(gain < 0 for gain in gains)
         return f"{better} better, {worse} worse"
+
+    def describe_worse(self) -> str:
+        """The assertions and scorers on which the new version did worse."""
+        criteria = self.grader.criteria
+        before = [gather_evidence(criteria, self.cases, results) for results in self.old_runs]
+        after = [gather_evidence(criteria, self.cases, results) for results in self.new_runs]
+        return describe_worse(before, after)
 
     def describe_rounds(self) -> str:
         if self.rounds == 1:
@@ -87,8 +95,8 @@ def confirm(duel: Duel, measure: Measure) -> bool:
     for _ in range(ROUNDS):
         duel.play()
         is_ahead = sum(duel.gains(measure)) > 0
-        passes_fewer_cases = sum(duel.gains(passes)) < 0
-        if not is_ahead or passes_fewer_cases:
+        has_less_credit = sum(duel.gains(points)) < 0
+        if not is_ahead or has_less_credit:
             return False
         if duel.p_value(measure) <= GATE_LEVEL:
             return True
@@ -100,13 +108,13 @@ def settle(
     *,
     generalise: bool,
     harmless: bool = True,
-    affordable: Callable[[int], bool] = lambda case_runs: True,
+    affordable: Callable[[int], bool] = lambda calls: True,
 ) -> Verdict:
-    """The verdict: whether the new version passes more cases. Chance says so in at most 5%.
+    """The verdict: whether the new version earns more credit. Chance says so in at most 5%.
 
     To `generalise`, a gain that merely repeats is not enough, for a steady model can be lucky in
     its cases too. The gain must also be spread over enough cases, or have broken none here and
-    been `harmless` elsewhere. `affordable` says whether so many more runs of a case fit the budget.
+    been `harmless` elsewhere. `affordable` says whether so many more model calls fit the budget.
     """
     duel.play()
     p = duel.p_value()
@@ -116,7 +124,7 @@ def settle(
         return verdict_on(duel, p, doubt=WITHIN_CHANCE)
 
     repeats = ROUNDS - 1
-    if not affordable(2 * len(duel.cases) * repeats):
+    if not affordable(2 * duel.grader.calls_for(duel.cases) * repeats):
         doubt = f"{WITHIN_CHANCE}, and --max-calls leaves no room for repeats"
         return verdict_on(duel, p, doubt=doubt)
     for _ in range(repeats):
@@ -137,18 +145,20 @@ def settle(
 
 def verdict_on(duel: Duel, p: float, *, doubt: str = "") -> Verdict:
     """A keep, unless there is a doubt. The doubt is told only where the figures show a rise."""
-    before = mean_pass_rate(duel.old_runs)
-    after = mean_pass_rate(duel.new_runs)
+    before = mean_percent(duel.old_runs)
+    after = mean_percent(duel.new_runs)
     reason = (
         f"{before:.0f}% -> {after:.0f}% in {duel.describe_rounds()} "
         f"({duel.describe_changes()}, p = {p:.2g})"
     )
     if doubt and after > before:
         reason += f": {doubt}"
+    if worse := duel.describe_worse():
+        reason += f"; worse on {worse}"
     vote = {"cases": len(duel.cases), "runs": duel.rounds, "before": before, "after": after, "p": p}
     return Verdict(not doubt, reason, [vote])
 
 
-def mean_pass_rate(runs: Sequence[Results]) -> float:
-    passed = sum(tally(results).cases for results in runs)
-    return 100 * passed / sum(len(results) for results in runs)
+def mean_percent(runs: Sequence[Results]) -> float:
+    credit = sum(tally(results).cases for results in runs) / FULL
+    return 100 * credit / sum(len(results) for results in runs)

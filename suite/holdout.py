@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from .cases import Case
 
 FEWEST_HELD_OUT = 5  # five wins of five is the least that a sign test can tell from chance at 5%
+MOST_HELD_OUT = 0.9  # as a share
 
 # The cases that share an input. They stay on one side of the split, or the mutator would see a
 # held-out input under another id.
@@ -39,7 +40,7 @@ def group_by_input(cases: Sequence[Case], seed: int) -> list[Group]:
     """The groups, shuffled by the seed. Cases with an empty input are not grouped together."""
     groups: dict[str, Group] = defaultdict(list)
     for case in sorted(cases, key=lambda case: shuffle_key(case.id, seed)):
-        groups[case.input or case.id].append(case)
+        groups[case.given or case.id].append(case)
     return list(groups.values())
 
 

@@ -1,16 +1,18 @@
 """The judge that scores by test cases, gates case by case, and concludes on held-out cases."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from improve import Beaten, Cost, Files, Judge, Run, Score, Verdict, Version
+from improve import Beaten, Cost, Files, Run, Score, Verdict, Version
 
-from .analysis import evidence_of, gather_evidence, marks_of, table
+from .analysis import describe_worse, evidence_of, gather_evidence, marks_of, table
 from .cache import Cache
 from .cases import Case
-from .duel import ROUNDS, Duel, assertions_passed, confirm, passes, settle
+from .duel import ROUNDS, Duel, confirm, part_points, points, settle
 from .grading import (
+    FULL,
     Grader,
     Result,
     Results,
@@ -18,13 +20,30 @@ from .grading import (
     broken_cases,
     describe_errors,
     fixed_cases,
-    pass_rate,
+    mean_credit,
     tally,
 )
+from .guarding import Guarded, Guarding
 
 
-class SuiteJudge(Judge):
-    """The score is the pass rate on `cases`, in percent. `held_out` is run only for the verdict."""
+class Prospect:
+    """The best that a candidate can still do: full credit on every case that has not run yet."""
+
+    def __init__(self, cases: int, criteria: int) -> None:
+        self.most_parts = FULL * criteria
+        self.best = Tally(FULL * cases, self.most_parts * cases)
+        self.lock = threading.Lock()
+
+    def add(self, result: Result) -> None:
+        with self.lock:
+            self.best = Tally(
+                self.best.cases - FULL + result.points,
+                self.best.parts - self.most_parts + result.part_points,
+            )
+
+
+class SuiteJudge(Guarded):
+    """The score is the mean credit of `cases`, in percent. `held_out` runs only for the verdict."""
 
     concurrent = False  # the cases of one candidate share the workers
 
@@ -35,7 +54,7 @@ class SuiteJudge(Judge):
         cases: Sequence[Case],
         held_out: Sequence[Case],
         cache: Cache,
-        guards: Callable[[Files, Files], None],
+        guards: Guarding | None = None,
     ) -> None:
         self.run = run
         self.grader = grader
@@ -43,20 +62,18 @@ class SuiteJudge(Judge):
         self.held_out = held_out
         self.cache = cache
         self.guards = guards
-        self.name = (
-            f"{len(cases)} cases and {len(grader.assertions)} assertions, "
-            f"under {grader.runner.name}"
-        )
-        per_case = grader.runner.calls_per_case
+        scorers = sum(criterion.is_scorer for criterion in grader.criteria)
+        graded_by = f"{len(grader.criteria) - scorers} assertions"
+        if scorers:
+            graded_by += f" and {scorers} scorers"
+        self.name = f"{len(cases)} cases and {graded_by}, under {grader.runner.title}"
+        one_run = grader.calls_for(cases)
         self.cost = Cost(
-            baseline=per_case * len(cases),
-            score=per_case * len(cases),
-            gate=per_case * 2 * ROUNDS,  # both versions on one case, in every round
-            verdict=per_case * 2 * len(held_out or cases),  # both versions, in the first round
+            baseline=one_run,
+            score=one_run,
+            gate=2 * ROUNDS * grader.calls_per_case(cases),  # both versions on one case
+            verdict=2 * grader.calls_for(held_out or cases),  # both versions, in the first round
         )
-
-    def guard(self, champion: Files, candidate: Files) -> None:
-        self.guards(champion, candidate)
 
     def score(self, files: Files, champion: Version | None) -> Score:
         if champion is None:
@@ -78,18 +95,21 @@ class SuiteJudge(Judge):
         """Raises Beaten as soon as the candidate cannot beat the champion's `standing` results."""
         results = self.cache.get(files)
         to_beat = tally(standing)
+        prospect = Prospect(len(self.cases), len(self.grader.criteria))
+        for result in results.values():
+            prospect.add(result)
 
         def record(case_id: str, result: Result) -> None:
             results[case_id] = result
+            prospect.add(result)
             self.cache.put(files, case_id, result)
 
         def is_hopeless() -> bool:
-            so_far = dict(results)  # a copy, since other threads are adding to it
-            return self.best_possible(so_far) <= to_beat
+            return prospect.best <= to_beat
 
         waiting = [case for case in self.cases if case.id not in results]
         # A win needs a case that the champion fails, so those go first.
-        waiting.sort(key=lambda case: standing[case.id].passed)
+        waiting.sort(key=lambda case: standing[case.id].points)
         self.grader.assess(files, waiting, "score", record=record, enough=is_hopeless)
         if len(results) < len(self.cases):
             raise Beaten(
@@ -98,15 +118,9 @@ class SuiteJudge(Judge):
             )
         return self.to_score(results)
 
-    def best_possible(self, results: Results) -> Tally:
-        """The tally if every case that has not run yet were to pass."""
-        so_far = tally(results)
-        left = len(self.cases) - len(results)
-        return Tally(so_far.cases + left, so_far.assertions + left * len(self.grader.assertions))
-
     def to_score(self, results: Results) -> Score:
-        evidence = gather_evidence(self.grader.assertions, self.cases, results)
-        return Score(pass_rate(results), evidence=evidence, tiebreak=tally(results).assertions)
+        evidence = gather_evidence(self.grader.criteria, self.cases, results)
+        return Score(mean_credit(results), evidence=evidence, tiebreak=tally(results).parts / FULL)
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
         old = marks_of(champion)
@@ -114,10 +128,10 @@ class SuiteJudge(Judge):
         if tally(new) <= tally(old):
             return Verdict(False, f"no gain: {differences(old, new)}")
         if tally(new).cases > tally(old).cases:
-            measure = passes
+            measure = points
             counted = "cases"
         else:
-            measure = assertions_passed
+            measure = part_points
             counted = "cases by assertions passed"
 
         # The first run picked these cases and this challenger, so only fresh runs count as proof.
@@ -150,11 +164,11 @@ class SuiteJudge(Judge):
         )
         return replace(verdict, reason=f"on {where}: {verdict.reason}")
 
-    def affordable(self, case_runs: int) -> bool:
+    def affordable(self, calls: int) -> bool:
         limit = self.run.settings.max_calls
         if not limit:
             return True
-        return self.run.calls.made + case_runs * self.grader.runner.calls_per_case <= limit
+        return self.run.calls.made + calls <= limit
 
     def remarks(self, version: Version, final: bool) -> str:
         if final:
@@ -169,8 +183,12 @@ class SuiteJudge(Judge):
         state = self.run.state
         if not state or not state.keeps:
             return ""
-        rates = table({"original": evidence_of(state.original), "result": evidence_of(result)})
-        return f"\nOn the cases that were climbed:\n{rates}\n"
+        before = evidence_of(state.original)
+        after = evidence_of(result)
+        lines = ["", "On the cases that were climbed:", table({"original": before, "result": after})]
+        if worse := describe_worse([before], [after]):
+            lines.append(f"Warning: the result is worse on {worse}.")
+        return "\n".join([*lines, ""])
 
 
 def differences(old: Results, new: Results) -> str:

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,16 +21,15 @@ from improve import (
     Version,
     digest,
     plain,
-    read_text,
     temporary_folder,
 )
 
-from .analysis import analyse, gather_evidence, share_passed, table
+from .analysis import analyse, gather_evidence, table
 from .assembly import Suite, metric_judge
 from .duel import Duel, settle
-from .grading import FORMAT, Results, describe_errors, pass_rate
+from .grading import FORMAT, FULL, Results, describe_errors, mean_credit
 from .project import Project
-from .text import with_line_ends
+from .variants import read_variant
 
 ASSESSMENT = "assess.suite"  # a folder beside the run logs
 
@@ -50,7 +49,10 @@ class AssessedCase(TypedDict):
     category: str
     held_out: bool
     passed: bool
+    credit: float
     assertions: dict[str, bool]
+    scores: dict[str, float]
+    reasons: list[str]
     output: str
     note: str
 
@@ -69,12 +71,12 @@ def shared_settings() -> Settings:
 
 
 @contextmanager
-def measuring_run(args: argparse.Namespace, artifact: Path) -> Iterator[Run]:
+def measuring_run(args: argparse.Namespace, artifacts: Sequence[Path]) -> Iterator[Run]:
     """A run that is never begun, for its models and scratch copies. It leaves no branch or log."""
-    tag = f"measure-{digest(str(artifact.resolve()))[:8]}"
+    tag = f"measure-{digest(str(artifacts[0].resolve()))[:8]}"
     with temporary_folder() as folder:
-        settings = Settings(tag, workers=args.workers, json=args.json, results=folder)
-        with Run(settings, [artifact]) as run:
+        settings = Settings(tag, workers=args.workers, evaluator=args.evaluator, json=args.json, results=folder)
+        with Run(settings, artifacts) as run:
             try:
                 yield run
             except (Unjudged, Refused) as error:
@@ -91,14 +93,11 @@ def show(run: Run, findings: Findings) -> None:
 def assess_command(args: argparse.Namespace) -> int:
     """Measure the artifact as it stands."""
     project = Project.from_args(args)
-    if not project.artifact:
-        remedy = "Give the file to measure, or see: improve-suite find"
-        raise InputError(f"--artifact is missing. {remedy}")
-    with measuring_run(args, project.artifact) as run:
+    with measuring_run(args, project.require_artifacts("measure")) as run:
         if args.metric:
             show(run, assess_metric(args, run))
         else:
-            show(run, assess_cases(Suite.load(args, project, run), run.files, project.artifact))
+            show(run, assess_cases(Suite.load(args, project, run), run.files))
     return 0
 
 
@@ -110,35 +109,40 @@ def assess_metric(args: argparse.Namespace, run: Run) -> Findings:
     return Findings(f"{score.value:.6g}\n{remarks}", fields)
 
 
-def assess_cases(suite: Suite, files: Files, artifact: Path) -> Findings:
+def assess_cases(suite: Suite, files: Files) -> Findings:
     """Run every case, and write cases.json and failures.txt."""
-    results = suite.grader.assess(files, suite.all_cases, "assess")
+    results = suite.grader.assess(files, suite.material.cases, "assess")
     suite.grader.review(results.values())
-    fields = {"format": FORMAT, "score": pass_rate(results), "cases": list_cases(suite, results)}
+    fields = {"format": FORMAT, "score": mean_credit(results), "cases": list_cases(suite, results)}
 
     folder = shared_settings().make_results() / ASSESSMENT
     folder.mkdir(exist_ok=True)
     cases_file = folder / "cases.json"
     cases_file.write_text(json.dumps(fields, indent=1) + "\n", encoding="utf-8")
     failures_file = folder / "failures.txt"
-    failures_file.write_text(describe_failures(suite, results, artifact), encoding="utf-8")
+    failures_file.write_text(describe_failures(suite, results, files), encoding="utf-8")
 
     lines = [*summarise(suite, results), f"Failures: {failures_file}", f"By case:  {cases_file}"]
     return Findings("\n".join(lines), fields)
 
 
 def list_cases(suite: Suite, results: Results) -> list[AssessedCase]:
-    names = [assertion.name for assertion in suite.grader.assertions]
+    assertions = [each.name for each in suite.grader.criteria if not each.is_scorer]
+    scorers = [each.name for each in suite.grader.criteria if each.is_scorer]
     held_out_ids = {case.id for case in suite.held_out}
     listed = []
-    for case in suite.all_cases:
+    for case in suite.material.cases:
         result = results[case.id]
+        marks = zip(assertions, result.marks, strict=True)
         assessed = AssessedCase(
             id=case.id,
             category=case.category,
             held_out=case.id in held_out_ids,
             passed=result.passed,
-            assertions=dict(zip(names, result.marks, strict=True)),
+            credit=result.points / FULL,
+            assertions={name: mark for name, mark in marks if mark is not None},
+            scores=dict(zip(scorers, result.scores, strict=True)),
+            reasons=list(result.reasons),
             output=result.output,
             note=result.note,
         )
@@ -146,21 +150,24 @@ def list_cases(suite: Suite, results: Results) -> list[AssessedCase]:
     return listed
 
 
-def describe_failures(suite: Suite, results: Results, artifact: Path) -> str:
+def describe_failures(suite: Suite, results: Results, files: Files) -> str:
     """Whoever edits the artifact reads this, so it leaves out the held-out cases."""
-    title = f"Failures of {artifact}"
+    title = f"Failures of {', '.join(files)}"
     if suite.held_out:
         title += f", without the {len(suite.held_out)} held-out cases"
-    analysis = analyse(suite.grader.assertions, suite.climbed, results)
+    analysis = analyse(suite.grader.criteria, suite.climbed, results)
     return plain(f"{title}\n\n{analysis}\n", lines=True)
 
 
 def summarise(suite: Suite, results: Results) -> list[str]:
-    evidence = gather_evidence(suite.grader.assertions, suite.all_cases, results)
+    evidence = gather_evidence(suite.grader.criteria, suite.material.cases, results)
     lines = [table({"passed": evidence}), ""]
     if suite.held_out:
-        outcomes = [results[case.id].passed for case in suite.held_out]
-        lines.append(f"Held out: {sum(outcomes)}/{len(outcomes)} {share_passed(outcomes):.0%}")
+        held_out = {case.id: results[case.id] for case in suite.held_out}
+        rate = f"{mean_credit(held_out):.0f}%"
+        if "scorers" not in evidence:
+            rate = f"{sum(result.passed for result in held_out.values())}/{len(held_out)} {rate}"
+        lines.append(f"Held out: {rate}")
     errors = describe_errors(results[case.id] for case in suite.climbed)
     if errors:
         lines.append(f"Errors:   {errors}")
@@ -170,15 +177,14 @@ def summarise(suite: Suite, results: Results) -> list[str]:
 def compare_command(args: argparse.Namespace) -> int:
     """Say whether the second of two versions is better. One alone is compared with the artifact."""
     project = Project.from_args(args)
-    if args.second:
-        old_name, new_name = args.first, args.second
-    elif project.artifact:
-        old_name, new_name = str(project.artifact), args.first
-    else:
+    if not args.second and not project.artifacts:
         raise InputError("There is only one file to compare. Give a second, or --artifact.")
-    with measuring_run(args, project.artifact or Path(args.first)) as run:
-        old = read_contender(old_name, run.files)
-        new = read_contender(new_name, run.files)
+    with measuring_run(args, project.artifacts or [Path(args.first)]) as run:
+        if args.second:
+            old = read_contender(args.first, run.files)
+        else:
+            old = Contender(", ".join(map(str, project.artifacts)), run.files)
+        new = read_contender(args.second or args.first, run.files)
         if args.metric:
             show(run, compare_by_metric(args, run, old, new))
         else:
@@ -187,22 +193,22 @@ def compare_command(args: argparse.Namespace) -> int:
 
 
 def read_contender(name: str, artifact: Files) -> Contender:
-    """A file's text, put in the artifact's place."""
-    ((path, current),) = artifact.items()
-    return Contender(name, {path: with_line_ends(read_text(name), like=current)})
+    return Contender(name, {**artifact, **read_variant(name, artifact)})
 
 
 def compare_by_metric(
     args: argparse.Namespace, run: Run, old: Contender, new: Contender
 ) -> Findings:
-    unscored = Score(0)  # the gate measures both afresh
+    unscored = Score(0)  # a verdict measures both afresh
     judge = metric_judge(args, run)
-    verdict = judge.gate(Version(old.files, unscored), Version(new.files, unscored))
+    verdict = judge.conclude(Version(old.files, unscored), Version(new.files, unscored))
+    if verdict.score:
+        run.say(judge.remarks(Version(new.files, verdict.score), final=True))
     return conclusion(verdict, old, new)
 
 
 def compare_by_cases(suite: Suite, old: Contender, new: Contender) -> Findings:
-    duel = Duel(suite.grader, old.files, new.files, suite.all_cases, "compare")
+    duel = Duel(suite.grader, old.files, new.files, suite.material.cases, "compare")
     verdict = settle(duel, generalise=False)
     suite.grader.review([*duel.old_runs[0].values(), *duel.new_runs[0].values()])
 
@@ -220,8 +226,8 @@ def compare_by_cases(suite: Suite, old: Contender, new: Contender) -> Findings:
 
 
 def first_round_table(duel: Duel, old_name: str, new_name: str) -> str:
-    before = gather_evidence(duel.grader.assertions, duel.cases, duel.old_runs[0])
-    after = gather_evidence(duel.grader.assertions, duel.cases, duel.new_runs[0])
+    before = gather_evidence(duel.grader.criteria, duel.cases, duel.old_runs[0])
+    after = gather_evidence(duel.grader.criteria, duel.cases, duel.new_runs[0])
     if old_name == new_name:
         return table({"first": before, "second": after})
     return table({old_name: before, new_name: after})
@@ -230,4 +236,5 @@ def first_round_table(duel: Duel, old_name: str, new_name: str) -> str:
 def conclusion(verdict: Verdict, old: Contender, new: Contender) -> Findings:
     better = "better" if verdict.keep else "not reliably better"
     text = f"{new.name} is {better} than {old.name}: {verdict.reason}"
-    return Findings(text, {"format": FORMAT, "better": verdict.keep, **verdict.votes[0]})
+    figures = verdict.votes[0] if verdict.votes else {}  # none where a metric gave no number
+    return Findings(text, {"format": FORMAT, "better": verdict.keep, **figures})

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from improve import Refused
+from improve import Files, Refused
 
-from .cases import Case, as_text
-from .text import words
+from .cases import Case
+from .text import as_text, words
 
 ANSWER_FIELD = re.compile(
     r"""
@@ -45,8 +45,8 @@ def passages(text: str) -> set[str]:
 
 
 def answers(case: Case) -> list[str]:
-    """The values of the fields whose names say that they hold an expected answer."""
-    found: list[str] = []
+    """The expected answers. A field holds one where its name says so."""
+    found = list(case.expected)
     for name, value in case.extras.items():
         if value is None or not ANSWER_FIELD.search(name):
             continue
@@ -57,11 +57,8 @@ def answers(case: Case) -> list[str]:
     return found
 
 
-def answer_passages(case: Case) -> set[str]:
-    found: set[str] = set()
-    for answer in answers(case):
-        found |= passages(answer)
-    return found
+def all_passages(texts: Sequence[str]) -> set[str]:
+    return {passage for text in texts for passage in passages(text)}
 
 
 @dataclass(frozen=True)
@@ -81,30 +78,36 @@ class PasteGuard:
 
     What several cases share, such as a label or a preamble, describes the task and may be named. So
     may whatever the `known` text (the original, the context and the assertions' descriptions)
-    already says.
+    already says. With `worked_examples`, only the held-out cases are guarded.
     """
 
-    def __init__(self, cases: Sequence[Case], held_out: Sequence[Case], known: str) -> None:
+    def __init__(self, cases: Sequence[Case], held_out: Sequence[Case], known: str, *, worked_examples: bool = False) -> None:
         self.cases = [*cases, *held_out]
+        self.guarded = held_out if worked_examples else self.cases
         self.held_out_ids = {case.id for case in held_out}
         categories = [case.category for case in self.cases]
         self.known = words(" ".join([known, *categories]))
-        self.inputs = {case.id: passages(case.input) for case in self.cases}
-        self.answers = {case.id: answer_passages(case) for case in self.cases}
+        self.inputs = {case.id: all_passages(case.inputs) for case in self.cases}
+        self.answers = {case.id: all_passages(answers(case)) for case in self.cases}
 
         # How many cases hold each passage. Cases with the same input count as one.
         self.inputs_holding: Counter[str] = Counter()
         self.answers_holding: Counter[str] = Counter()
-        by_input = {case.input: case for case in self.cases}
+        by_input = {case.given: case for case in self.cases}
         for case in by_input.values():
             self.inputs_holding.update(self.inputs[case.id])
             self.answers_holding.update(self.answers[case.id])
+
+    def on_files(self, champion: Files, candidate: Files) -> None:
+        for path, text in candidate.items():
+            if text != champion[path]:
+                self(champion[path], text)
 
     def __call__(self, old: str, new: str) -> None:
         old_lines = set(old.splitlines())
         added_lines = [words(line) for line in new.splitlines() if line not in old_lines]
         change = Change(words(old), words(new), added_lines)
-        for case in self.cases:
+        for case in self.guarded:
             if self.pastes_input(change, case):
                 raise self.refusal("input", case)
             if self.pastes_answer(change, case):

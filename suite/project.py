@@ -2,35 +2,36 @@
 
 import argparse
 import json
-import os
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from improve import InputError, Model, Run, read_text
+from improve import InputError, read_text
+
+from .promptfoo.config import Promptfoo
 
 HOME = Path(".autoresearch")
 CONFIG = HOME / "config.json"
 ASSERTIONS = HOME / "assertions.py"
 CASES = HOME / "test_cases.jsonl"
-CONFIG_KEYS = ("artifact", "prompt", "assertions", "test_cases", "runner", "model", "parallel")
-ANTHROPIC_MODELS = {
-    "sonnet": "claude-sonnet-5-6",
-    "opus": "claude-opus-5-6",
-    "haiku": "claude-haiku-5-5",
-}
+TEXT_KEYS = ("assertions", "test_cases", "runner", "model")
+ARTIFACT_KEYS = ("artifact", "prompt")  # two names for one thing
+CONFIG_KEYS = (*ARTIFACT_KEYS, *TEXT_KEYS, "parallel", "request")
+NO_SETTINGS = ("model", "messages", "stream", "schema", "turns")  # parts of a request that are ours
 
 
 @dataclass(frozen=True)
 class Config:
     """What config.json says, with the defaults for what it leaves out."""
 
-    artifact: str = ""
+    artifacts: Sequence[str] = ()
     test_cases: str = str(CASES)
     assertions: str = str(ASSERTIONS)
     runner: str = ""
     model: str = ""
     parallel: bool | None = None
+    request: Mapping[str, Any] = field(default_factory=dict)
 
 
 def read_config() -> Config:
@@ -52,90 +53,104 @@ def read_config() -> Config:
         if key in CONFIG_KEYS and value not in (None, ""):
             check_type(key, value)
             given[key] = value
-    prompt = given.pop("prompt", "")  # another name for the artifact
-    given.setdefault("artifact", prompt)
-    return Config(**given)
+    prompt = given.pop("prompt", [])
+    artifacts = given.pop("artifact", prompt)
+    return Config([artifacts] if isinstance(artifacts, str) else artifacts, **given)
 
 
 def check_type(key: str, value: object) -> None:
     if key == "parallel":
         fits = isinstance(value, bool)
         wanted = "true or false"
+    elif key == "request":
+        fits = isinstance(value, dict)
+        wanted = 'an object, such as {"temperature": 0}'
+    elif key in ARTIFACT_KEYS and isinstance(value, list):
+        fits = all(is_text(item) and item for item in value)
+        wanted = "a path, or a list of paths"
     else:
-        fits = isinstance(value, str) and "\0" not in value
+        fits = is_text(value)
         wanted = "text"
     if not fits:
         raise InputError(f"{CONFIG}: `{key}` is {json.dumps(value)}. Make it {wanted}.")
 
 
+def is_text(value: object) -> bool:
+    return isinstance(value, str) and "\0" not in value
+
+
 @dataclass(frozen=True)
 class Project:
-    artifact: Path | None
+    artifacts: Sequence[Path]
     cases: Path
     assertions: Path
     runner: str
     model: str
     parallel: bool
+    request: Mapping[str, Any]  # settings for the model that answers the cases
+    promptfoo: Promptfoo | None
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> Self:
         """A flag outranks the config. The command need not have every flag."""
-        config = read_config()
         flags = vars(args)
-        artifact = flags.get("artifact") or config.artifact
+        promptfoo = None
+        if flags.get("promptfoo"):
+            promptfoo = Promptfoo.load(Path(args.promptfoo).expanduser())
+            config = config_from(promptfoo, args)
+        else:
+            config = read_config()
         runner = flags.get("runner") or config.runner
         parallel = flags.get("parallel")
         if parallel is None:
             parallel = config.parallel
         if parallel is None:
             parallel = not runner
+        if runner and flags.get("request"):
+            raise InputError("--request is for a model, and a runner makes its own. Leave it out.")
         return cls(
-            artifact=Path(artifact).expanduser() if artifact else None,
+            artifacts=distinct_paths(flags.get("artifact") or config.artifacts),
             cases=Path(flags.get("cases") or config.test_cases).expanduser(),
             assertions=Path(flags.get("assertions") or config.assertions).expanduser(),
             runner=runner,
-            model=flags.get("model") or flags.get("evaluator") or config.model,
+            model=flags.get("model") or config.model,
             parallel=parallel,
+            request=checked_request({**config.request, **dict(flags.get("request", []))}),
+            promptfoo=promptfoo,
         )
 
-    def task_model(self, run: Run) -> Model:
-        """The model that answers the cases."""
-        name = self.model or from_environment("IMPROVE_EVALUATOR") or default_model()
-        return run.model("evaluator", full_name(name))
-
-    def mutator(self, run: Run) -> Model:
-        """The model that writes the edits: the one named, or else the usual default.
-
-        Without a Gemini key the default is the project's own model, so that one key will do.
-        """
-        name = run.settings.mutator or from_environment("IMPROVE_MUTATOR")
-        if not name and not has_gemini_key():
-            name = self.model or default_model()
-        return run.model("mutator", full_name(name))
+    def require_artifacts(self, verb: str) -> Sequence[Path]:
+        if not self.artifacts:
+            remedy = f"Give the file to {verb}, or see: improve-suite find"
+            raise InputError(f"--artifact is missing. {remedy}")
+        return self.artifacts
 
 
-def from_environment(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
+def config_from(promptfoo: Promptfoo, args: argparse.Namespace) -> Config:
+    """promptfoo's config takes the place of ours. What a flag outranks in it need not be usable."""
+    if args.cases or args.assertions or args.runner or args.metric:
+        raise InputError(
+            "--promptfoo takes the place of --cases, --assertions, --runner and --metric. "
+            "Leave those out."
+        )
+    if len(distinct_paths(args.artifact or [])) > 1:
+        raise InputError("promptfoo runs each prompt by itself. Give one --artifact.")
+    artifacts = args.artifact or [str(promptfoo.prompt_file())]
+    provider = promptfoo.provider(args.model or "")
+    return Config(artifacts, model=provider.model, request=provider.request)
 
 
-def has_gemini_key() -> bool:
-    return bool(from_environment("GEMINI_API_KEY") or from_environment("GOOGLE_API_KEY"))
+def distinct_paths(names: Sequence[str]) -> list[Path]:
+    paths: dict[Path, Path] = {}
+    for name in names:
+        path = Path(name).expanduser()
+        paths.setdefault(path.resolve(), path)
+    return list(paths.values())
 
 
-def default_model() -> str:
-    """Sonnet where Anthropic's is the only key, as in a project from sighup/autoresearch.
-
-    Otherwise the name is empty, which leaves the choice to `Run.model`.
-    """
-    if from_environment("ANTHROPIC_API_KEY") and not has_gemini_key():
-        return "sonnet"
-    return ""
-
-
-def full_name(model: str) -> str:
-    """A name as `Run.model` takes it. Anthropic's models may be given by shorter ones."""
-    model = model.strip()
-    model = ANTHROPIC_MODELS.get(model.lower(), model)
-    if model.startswith("claude-"):
-        return f"anthropic:{model}"
-    return model
+def checked_request(request: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The settings, less those that are null."""
+    for name in request:
+        if name in NO_SETTINGS:
+            raise InputError(f"`{name}` cannot be set in a request. Leave it out.")
+    return {name: value for name, value in request.items() if value is not None}

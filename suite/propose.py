@@ -1,11 +1,10 @@
 """Where candidates come from: a mutator that is shown what fails, or files written elsewhere."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from improve import Attempt, Candidate, Model, Proposer, Version
-
-from .text import with_line_ends
+from improve import Attempt, Candidate, Files, Model, Proposer, Version
 
 FLAT_ITERATIONS = 3  # with no keep, after which small edits are given up
 
@@ -24,6 +23,12 @@ Reply as JSON: {{"candidates": [{{"description", "edits": [{{"find", "replace"}}
 
 PROMPT_TASK = """\
 It is a system prompt: a model gets it with each case's input, and assertions check the reply."""
+TEMPLATE_TASK = """\
+It is a prompt: each case fills its variables, a model answers it, and the reply is graded."""
+PIPELINE_TASK = """\
+The files are a pipeline of prompts, in this order: {paths}. A model answers each, and its reply \
+goes to the next. The last reply is graded. Mend the prompt at which a case first goes wrong."""
+FUNCTION_TASK = "A function evaluates it on each case, and gives 0 to 1."
 RUNNER_TASK = "A command runs it on each case's input, and assertions check what that prints."
 METRIC_TASK = "A command measures it, and the number printed must become as {direction} as it can."
 
@@ -31,6 +36,10 @@ CASES_HONESTY = """\
 Aim at the cause of the commonest failures in the critique, and keep what passes. The result is \
 judged on cases that you never see, so state general rules. An edit that copies a case's input or \
 answer is refused."""
+EXAMPLES_HONESTY = """\
+Aim at the cause of the commonest failures in the critique, and keep what passes. You may add a \
+few of the cases shown as worked examples. The result is judged on cases that you never see, so \
+choose examples that teach a general rule."""
 METRIC_HONESTY = """\
 Keep its behaviour the same on every input. Never tamper with the measurement or special-case it."""
 
@@ -54,6 +63,14 @@ def is_flat(attempts: Sequence[Attempt]) -> bool:
     return len(since) >= FLAT_ITERATIONS
 
 
+def unjudged(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The last iteration's candidates that met an outage, and have not had their second try."""
+    failed = [attempt for attempt in attempts if attempt.outcome == "failed"]
+    tries = Counter(attempt.digest for attempt in failed)
+    last = last_iteration(attempts)
+    return [each for each in failed if each.iteration == last and tries[each.digest] == 1]
+
+
 @dataclass(frozen=True)
 class Mutator:
     """Asks a model for edits, and for structural ones once the climb is flat."""
@@ -67,6 +84,9 @@ class Mutator:
     def __call__(
         self, champion: Version, attempts: Sequence[Attempt], n: int
     ) -> Sequence[Candidate]:
+        again = [each for each in unjudged(attempts) if each.edits]
+        if again:
+            return [Candidate(attempt.description, attempt.edits) for attempt in again]
         instructions = self.instructions
         if is_flat(attempts):
             instructions += f"\n\n{STRUCTURAL}"
@@ -82,17 +102,13 @@ class Mutator:
 class Variants:
     """Offers whole files. The best goes to the gate, and while none is kept, so does the next."""
 
-    texts: dict[str, str]  # by the name that the user gave
+    versions: dict[str, Files]  # by the name that the user gave
     first_iteration: int  # earlier ones belong to other commands on the same tag
 
     def __call__(
         self, champion: Version, attempts: Sequence[Attempt], n: int
     ) -> Sequence[Candidate]:
-        ((path, current),) = champion.files.items()
-        candidates = [
-            Candidate(f"try {name}", files={path: with_line_ends(text, like=current)})
-            for name, text in self.texts.items()
-        ]
+        candidates = [Candidate(f"try {name}", files=files) for name, files in self.versions.items()]
         ours = self.own_attempts(attempts)
         if not ours:
             return candidates
@@ -100,6 +116,7 @@ class Variants:
         if any(attempt.outcome == "kept" for attempt in latest):
             return []
         runners_up = {attempt.description for attempt in latest if attempt.outcome == "spare"}
+        runners_up |= {attempt.description for attempt in unjudged(ours)}
         return [candidate for candidate in candidates if candidate.description in runners_up]
 
     def own_attempts(self, attempts: Sequence[Attempt]) -> list[Attempt]:

@@ -1,15 +1,16 @@
 """Reading a file of cases as people save it: JSON lines, a JSON array or CSV."""
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from improve import InputError, read_text
+
+from .tables import Row, UnclosedQuote, read_rows
 
 OWN_FIELDS = ("id", "input", "category")
 LARGE = 1024 * 1024  # bytes; `read_text` is meant for artifacts, and refuses more
@@ -43,13 +44,13 @@ def error_at(path: Path, line: int, message: str) -> InputError:
     return InputError(f"{path}, line {line}: {message}")
 
 
-def read_records(path: Path) -> list[Record]:
+def read_records(path: Path, variables: Collection[str] = ()) -> list[Record]:
     """Read a file in any of the formats. Raises InputError, with the line, where it is damaged."""
     text = read_any_size(path)
     opens_as_json = text.startswith(("{", "["), skip_gap(text, 0))
     if opens_as_json or path.suffix.lower() in JSON_SUFFIXES:
         return list(json_records(path, text))
-    return list(csv_records(path, text))
+    return list(csv_records(path, text, variables))
 
 
 def read_any_size(path: Path) -> str:
@@ -106,23 +107,20 @@ def field_name(key: str) -> str:
     return key
 
 
-def csv_records(path: Path, text: str) -> Iterator[Record]:
+def csv_records(path: Path, text: str, variables: Collection[str]) -> Iterator[Record]:
     """The rows under the header. Empty rows and repeats of the header are passed over."""
     if not text.strip():
         return
-    lines = io.StringIO(text.rstrip(END_OF_FILE)).readlines()
-    start, delimiter = find_header(path, lines)
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    rows = csv_rows(path, lines, start, delimiter)
-
-    line, cells = next(rows)
+    lines = text.rstrip(END_OF_FILE).split("\n")
+    start, delimiter = find_header(path, lines, variables)
+    (line, cells), *rows = table_rows(path, "\n".join(lines[start:]), delimiter, start + 1)
     header = lowercased(cells)
     for name in header:
         if name and header.count(name) > 1:
             raise error_at(path, line, f"two columns are named {name!r}. Rename one.")
 
     for line, cells in rows:
-        if not any(cells) or lowercased(cells) == header:
+        if not any(cell.strip() for cell in cells) or lowercased(cells) == header:
             continue
         if any(cells[len(header) :]):
             remedy = f"Quote text that holds {delimiter!r}."
@@ -130,43 +128,47 @@ def csv_records(path: Path, text: str) -> Iterator[Record]:
         yield Record(line, by_column(header, cells))
 
 
-def find_header(path: Path, lines: Sequence[str]) -> tuple[int, str]:
-    """The index of the first line that names an `input` column, and its delimiter.
+def find_header(path: Path, lines: Sequence[str], variables: Collection[str]) -> tuple[int, str]:
+    """The index of the first line that names `input` or a variable, and its delimiter.
 
     Titles above that line are passed over.
     """
+    wanted = {"input", *lowercased(variables)}
     for index, line in enumerate(lines):
         for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
-            names = [name.strip().strip('"').lower() for name in line.split(delimiter)]
-            if names == ["input"]:
-                return index, NO_DELIMITER
-            if "input" in names:
-                return index, delimiter
+            with suppress(UnclosedQuote):
+                names = lowercased(next(read_rows(line, delimiter)).cells)
+                if not wanted.isdisjoint(names):
+                    return index, delimiter if len(names) > 1 else NO_DELIMITER
+        if not wanted.isdisjoint(lowercased(re.split(f'["{DELIMITERS}]', line))):
+            remedy = "Quote each name by itself, or none."
+            raise error_at(path, index + 1, f"the header's quotes join its columns. {remedy}")
     remedy = "Start with a header such as id,input,category."
-    raise error_at(path, 1, f"there is no `input` column. {remedy}")
+    raise error_at(path, 1, f"there is no `input` column{nor_for(variables)}. {remedy}")
 
 
-def csv_rows(
-    path: Path, lines: Sequence[str], start: int, delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
-    """From the index `start` on, each row's first line and its trimmed cells."""
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = start + 1
+def nor_for(variables: Collection[str]) -> str:
+    if not variables:
+        return ""
+    return f", nor any of the prompt's variables ({', '.join(variables)})"
+
+
+def table_rows(
+    path: Path, text: str, delimiter: str, line: int = 1, *, trim: bool = True
+) -> list[Row]:
     try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = start + reader.line_num + 1  # a quoted cell may run over several lines
-    except csv.Error as error:
+        return list(read_rows(text, delimiter, line, trim=trim))
+    except UnclosedQuote as error:
         message = "a quoted cell is not closed properly. Check its quotes."
-        raise error_at(path, line, message) from error
+        raise error_at(path, error.line, message) from error
 
 
-def lowercased(cells: Sequence[str]) -> list[str]:
-    return [cell.lower() for cell in cells]
+def lowercased(cells: Iterable[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]
 
 
 def by_column(header: list[str], cells: list[str]) -> dict[str, str]:
     """A row's cells under their names. A short row is filled up, unless it lacks its input."""
-    if len(cells) > header.index("input"):
+    if "input" not in header[len(cells) :]:
         cells = cells + [""] * (len(header) - len(cells))
     return {name: cell for name, cell in zip(header, cells, strict=False) if name}

@@ -2,15 +2,16 @@
 
 import argparse
 import difflib
+import html
 import re
 from collections.abc import Sequence
 
 from improve import Attempt, Files, InputError, Run, Settings, Verdict, plain
 
-from .analysis import evidence_of, table
+from .analysis import describe_worse, evidence_of, table
 
 COLUMNS = ("Iteration", "Outcome", "Score", "Candidate", "Reason")
-MARKUP = re.compile(r"[\\|<\[`*]")
+MARKUP = re.compile(r"[\\|\[`*]")
 
 
 def report_command(args: argparse.Namespace) -> int:
@@ -23,7 +24,7 @@ def report_command(args: argparse.Namespace) -> int:
     result = state.champion
     sections = [
         f"# improve/{args.tag}",
-        f"Verdict: {describe_verdict(state.verdict)}",
+        f"Verdict: {escape(describe_verdict(state.verdict))}",
         f"Score: {describe_score(state.baseline)} -> {describe_score(state.score)}, "
         f"keeps: {state.keeps}",
     ]
@@ -31,6 +32,8 @@ def report_command(args: argparse.Namespace) -> int:
     if has_cases and state.score is not None:
         rates = table({"original": evidence_of(original), "result": evidence_of(result)})
         sections += ["## On the cases that were climbed", code_block(rates)]
+        if worse := describe_worse([evidence_of(original)], [evidence_of(result)]):
+            sections.append(f"The result is worse on {escape(worse)}.")
     if state.attempts:
         sections += ["## Candidates", candidates_table(state.attempts)]
     for diff in diffs(original.files, result.files):
@@ -66,9 +69,13 @@ def candidates_table(attempts: Sequence[Attempt]) -> str:
 
 
 def table_row(cells: Sequence[str]) -> str:
-    """A row of a Markdown table, escaped so that its text stays text."""
-    escaped = [MARKUP.sub(r"\\\g<0>", plain(cell)) for cell in cells]
-    return f"| {' | '.join(escaped)} |"
+    return f"| {' | '.join(escape(cell) for cell in cells)} |"
+
+
+def escape(text: str) -> str:
+    """One line that stays text in Markdown. Not every renderer takes a backslash before a tag."""
+    escaped = MARKUP.sub(r"\\\g<0>", html.escape(plain(text), quote=False))
+    return escaped.replace("-&gt;", "->")
 
 
 def diffs(original: Files, result: Files) -> list[str]:

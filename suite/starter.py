@@ -46,11 +46,12 @@ ASSERTIONS = [is_correct, is_short]
 def init_command(args: argparse.Namespace) -> int:
     """Write whichever starter files are missing. None is ever overwritten."""
     config = read_config()
-    if args.artifact and not Path(args.artifact).is_file():
-        remedy = "Check the path, or leave out --artifact for a starter prompt."
-        raise InputError(f"{args.artifact} is no file. {remedy}")
-    artifact = args.artifact or config.artifact or "prompt.txt"
-    new_config = {"artifact": artifact}
+    for name in args.artifact or []:
+        if not Path(name).expanduser().is_file():
+            remedy = "Check the path, or leave out --artifact for a starter prompt."
+            raise InputError(f"{name} is no file. {remedy}")
+    artifacts = args.artifact or config.artifacts or ["prompt.txt"]
+    new_config = {"artifact": artifacts[0] if len(artifacts) == 1 else artifacts}
     if args.runner:
         new_config["runner"] = args.runner
     if args.model:
@@ -60,10 +61,10 @@ def init_command(args: argparse.Namespace) -> int:
         CONFIG: json.dumps(new_config, indent=2) + "\n",
         Path(config.test_cases): "".join(json.dumps(case) + "\n" for case in STARTER_CASES),
         Path(config.assertions): STARTER_ASSERTIONS,
-        Path(artifact): STARTER_PROMPT,
+        **{Path(name): STARTER_PROMPT for name in artifacts},
     }
     for path, text in files.items():
-        write_if_missing(path, text)
+        write_if_missing(path.expanduser(), text)
     print("Put in your own cases (30 or more give a firm verdict) and assertions. Then:")
     print("  improve-suite assess")
     print("  improve-suite run --tag first")

@@ -1,13 +1,27 @@
-"""An exact test of whether one version beats another. It assumes no shape for the noise."""
+"""A test of whether one version beats another. It assumes no shape for the noise."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import median
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist, median
 
 MAD_TO_DEVIATION = 1.4826  # for normal noise
+EXACT_STEPS = 300_000  # about 50 ms, and enough for 500 cases that changed between pass and fail
 
 Samples = tuple[Sequence[int], Sequence[int]]  # the old and the new version's results on one case
-Distribution = dict[int, float]  # the probability of each total
+Distribution = Mapping[int, float]  # the probability of each total
+
+
+@dataclass(frozen=True)
+class Luck:
+    """What one case adds to the new version's total, if its runs are dealt out at random."""
+
+    amounts: Distribution
+    mean: float
+    variance: float
+    step: int  # by which any two amounts differ, a whole number of times
 
 
 def chance(groups: Iterable[Samples]) -> float:
@@ -15,25 +29,56 @@ def chance(groups: Iterable[Samples]) -> float:
 
     Luck means that its runs are swapped at random with the old version's, within each case. With
     one run of each, and results of 0 or 1, this is the one-sided sign test.
+
+    The cases that vary most are counted exactly. Where that would take long, the sum of the rest is
+    taken to be normal, so the time grows only as the cases do.
     """
-    totals: Distribution = {0: 1.0}
+    cases = []
     observed = 0
     for old, new in groups:
-        pooled = [*old, *new]
-        if len(set(pooled)) > 1:  # otherwise no swap changes anything
-            totals = add_case(totals, subset_sums(pooled, len(new)))
+        pooled = tuple(sorted([*old, *new]))
+        if pooled[0] != pooled[-1]:  # otherwise no swap changes anything
+            cases.append(luck_of(pooled, len(new)))
             observed += sum(new)
-    as_high = sum(probability for total, probability in totals.items() if total >= observed)
-    return min(1.0, as_high)
+    cases.sort(key=lambda case: case.variance)
+
+    totals: Distribution = {0: 1.0}
+    steps = 0
+    while cases and steps < EXACT_STEPS:
+        amounts = cases.pop().amounts
+        steps += len(totals) * len(amounts)
+        totals = add_case(totals, amounts)
+    return min(1.0, as_high(observed, totals, cases))
 
 
-def add_case(totals: Distribution, ways: Counter[int]) -> Distribution:
-    """The totals with one more case, which adds each amount in so many equally likely ways."""
+def as_high(observed: int, totals: Distribution, rest: Sequence[Luck]) -> float:
+    """The probability that one of the totals and the rest of the cases add up to so much."""
+    if not rest:
+        return sum(probability for total, probability in totals.items() if total >= observed)
+    mean = sum(case.mean for case in rest)
+    normal = NormalDist(0, math.sqrt(sum(case.variance for case in rest)))
+    half_step = math.gcd(*(case.step for case in rest)) / 2  # the correction for continuity
+    return sum(
+        probability * normal.cdf(total + mean + half_step - observed)
+        for total, probability in totals.items()
+    )
+
+
+@lru_cache(maxsize=4096)
+def luck_of(pooled: tuple[int, ...], size: int) -> Luck:
+    ways = subset_sums(pooled, size)
     all_ways = ways.total()
-    combined: Distribution = defaultdict(float)
+    amounts = {amount: count / all_ways for amount, count in ways.items()}
+    mean = sum(pooled) * size / len(pooled)
+    variance = sum(share * (amount - mean) ** 2 for amount, share in amounts.items())
+    return Luck(amounts, mean, variance, math.gcd(*(value - pooled[0] for value in pooled)))
+
+
+def add_case(totals: Distribution, amounts: Distribution) -> Distribution:
+    combined: dict[int, float] = defaultdict(float)
     for total, probability in totals.items():
-        for amount, count in ways.items():
-            combined[total + amount] += probability * count / all_ways
+        for amount, share in amounts.items():
+            combined[total + amount] += probability * share
     return combined
 
 

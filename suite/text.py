@@ -1,5 +1,6 @@
 """The forms that a text takes: cut for display, reduced to its words, or with other line ends."""
 
+import json
 import re
 
 from improve import plain
@@ -12,6 +13,26 @@ WORD = re.compile(
     re.VERBOSE,
 )
 ESCAPED_SPACE = re.compile(r"\\[nrt]")
+CREDENTIAL = re.compile(
+    r"""
+    (?P<lead>
+        (?:bearer|basic)[ ]                                         # Authorization: Bearer ...
+      | (?:key|token|secret|passw(?:or)?d|auth|credentials?)["']?
+        (?:[=:][ ]?|[ ](?!-))(?!["']?(?:bearer|basic)[ ])           # API_KEY=..., --token ...
+      | (?:://|[ ]-u[ ])[^\s:/@]+:(?!\d+(?:[/\s]|$))                # https://me:...@host
+      | \b(?=(?:[\w-]*\d){4})(?=[\w-]{24})                          # a long run with digits
+    )
+    (?: "[^"]*" | '[^']*' | [^\s"'@&]+ )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def as_text(value: object) -> str:
+    """A string as it is, and any other value as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def excerpt(text: str, limit: int) -> str:
@@ -20,6 +41,11 @@ def excerpt(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]} [and {len(text) - limit} more characters]"
+
+
+def without_credentials(command: str) -> str:
+    """A shell line with whatever looks like a key or a password blanked."""
+    return CREDENTIAL.sub(r"\g<lead>[hidden]", plain(command))
 
 
 def words(text: str) -> str:

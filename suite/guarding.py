@@ -1,0 +1,30 @@
+"""The guards of `improve`, together with those that only a suite needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from improve import Files, Flag, Guards, Judge
+
+Guard = Callable[[Files, Files], None]  # given the champion and a candidate; raises Refused
+
+
+@dataclass(frozen=True)
+class Guarding:
+    common: Guards
+    own: Sequence[Guard] = ()
+
+
+class Guarded(Judge):
+    """A judge that refuses and flags what its guards do."""
+
+    guards: Guarding | None = None
+
+    def guard(self, champion: Files, candidate: Files) -> None:
+        if self.guards:
+            for guard in (*self.guards.own, self.guards.common):  # last, since --check is slow
+                guard(champion, candidate)
+
+    def flags(self, champion: Files, candidate: Files) -> Sequence[Flag]:
+        if not self.guards:
+            return ()
+        return self.guards.common.flags(champion, candidate)

@@ -188,7 +188,9 @@ def describe(case: Case, result: Result, criteria: Sequence[Criterion]) -> str:
     faults = []
     for criterion, credit in zip(criteria, result.credits, strict=True):
         if credit < 1:
-            faults.append(f"{criterion.name} ({credit:g})" if criterion.is_scorer else criterion.name)
+            faults.append(
+                f"{criterion.name} ({credit:g})" if criterion.is_scorer else criterion.name
+            )
     lines = [f"{title} fails: {', '.join(faults)}"]
     if result.note:
         lines.append(result.note)

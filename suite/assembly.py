@@ -52,9 +52,9 @@ class Suite:
     def load(cls, args: argparse.Namespace, project: Project, run: Run) -> Self:
         """Raises InputError for cases, assertions or a model that cannot be used."""
         if project.promptfoo:
-            material = load_promptfoo(project.promptfoo, project, run, args.timeout)
+            material = promptfoo_material(project.promptfoo, project, run, args.timeout)
         else:
-            material = load_material(project, run, args.timeout)
+            material = own_material(project, run, args.timeout)
         run.say(material.gaps)
         grader = make_grader(args, project, run, material)
         return cls(material, grader, *split(material.cases, args.holdout, args.seed))
@@ -90,7 +90,7 @@ def original_files(run: Run) -> Files:
     return {path: saved.get(path, text) for path, text in run.files.items()}
 
 
-def load_material(project: Project, run: Run, timeout: float) -> Material:
+def own_material(project: Project, run: Run, timeout: float) -> Material:
     check_judging_file(project.cases, "--cases", run)
     check_judging_file(project.assertions, "--assertions", run)
     prompts = None if project.runner else Prompts(original_files(run))
@@ -100,11 +100,11 @@ def load_material(project: Project, run: Run, timeout: float) -> Material:
     return Material(cases, criteria, read_text(project.assertions), prompts)
 
 
-def load_promptfoo(config: Promptfoo, project: Project, run: Run, timeout: float) -> Material:
+def promptfoo_material(config: Promptfoo, project: Project, run: Run, timeout: float) -> Material:
     check_judging_file(config.path, "--promptfoo", run)
     prompts = PromptfooPrompts(original_files(run))
     evaluator = partial(choose_for_role, run, "evaluator", project.model, config.grader)
-    tests = config.load_tests(prompts.variables, timeout, evaluator)
+    tests = config.load_tests(prompts.variables, project.request, timeout, evaluator)
     return Material(tests.cases, tests.criteria, tests.source, prompts, tests.gaps)
 
 

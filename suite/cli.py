@@ -97,7 +97,10 @@ def define_run(parser: Parser) -> None:
 
 def define_try(parser: Parser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="a whole new version of the artifact; of several, a namesake or a folder of them"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a whole new version of the artifact; of several, a namesake or a folder of them",
     )
     add_climbing_flags(parser, threshold=None)
     parser.set_defaults(goal="")
@@ -116,7 +119,12 @@ def define_report(parser: Parser) -> None:
 
 def define_init(parser: Parser) -> None:
     add = parser.add_argument
-    add("--artifact", action=Artifacts, metavar="FILE", help="the file to climb; left out, a starter prompt.txt")
+    add(
+        "--artifact",
+        action=Artifacts,
+        metavar="FILE",
+        help="the file to climb; left out, a starter prompt.txt",
+    )
     add("--runner", metavar="CMD", help="prints the output for a case")
     add("--model", help="answers under the prompt")
 
@@ -174,14 +182,27 @@ def add_json_flag(parser: Parser) -> None:
 def add_case_flags(parser: Parser) -> None:
     title = "the artifact and its cases (flags outrank .autoresearch/config.json)"
     add = parser.add_argument_group(title).add_argument
-    add("--artifact", action=Artifacts, metavar="FILE", help="the prompt, config or program, in a git repository (repeatable, for a pipeline)")
-    add("--promptfoo", metavar="FILE", help="take the prompt, the model and the tests from promptfooconfig.yaml")
+    add(
+        "--artifact",
+        action=Artifacts,
+        metavar="FILE",
+        help="the prompt, config or program, in a git repository (repeatable, for a pipeline)",
+    )
+    add(
+        "--promptfoo",
+        metavar="FILE",
+        help="take the prompt, the model and the tests from promptfooconfig.yaml",
+    )
     add(
         "--cases",
         metavar="FILE",
         help="JSON lines, a JSON array or CSV, with id, input and category",
     )
-    add("--assertions", metavar="FILE", help="a Python file with a list named ASSERTIONS, SCORERS or both")
+    add(
+        "--assertions",
+        metavar="FILE",
+        help="a Python file with a list named ASSERTIONS, SCORERS or both",
+    )
     add(
         "--runner",
         metavar="CMD",

@@ -39,7 +39,7 @@ class PlainLoader(yaml.SafeLoader):
 
 
 for kind, pattern in YAML_SCALARS.items():
-    PlainLoader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    PlainLoader.add_implicit_resolver(
         f"tag:yaml.org,2002:{kind}", re.compile(rf"(?:{pattern})\Z"), None
     )
 PlainLoader.add_constructor("tag:yaml.org,2002:int", lambda loader, node: int(node.value))

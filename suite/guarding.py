@@ -21,8 +21,9 @@ class Guarded(Judge):
 
     def guard(self, champion: Files, candidate: Files) -> None:
         if self.guards:
-            for guard in (*self.guards.own, self.guards.common):  # last, since --check is slow
+            for guard in self.guards.own:
                 guard(champion, candidate)
+            self.guards.common(champion, candidate)  # last, since --check is slow
 
     def flags(self, champion: Files, candidate: Files) -> Sequence[Flag]:
         if not self.guards:

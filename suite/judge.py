@@ -185,7 +185,11 @@ class SuiteJudge(Guarded):
             return ""
         before = evidence_of(state.original)
         after = evidence_of(result)
-        lines = ["", "On the cases that were climbed:", table({"original": before, "result": after})]
+        lines = [
+            "",
+            "On the cases that were climbed:",
+            table({"original": before, "result": after}),
+        ]
         if worse := describe_worse([before], [after]):
             lines.append(f"Warning: the result is worse on {worse}.")
         return "\n".join([*lines, ""])

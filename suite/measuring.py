@@ -75,7 +75,9 @@ def measuring_run(args: argparse.Namespace, artifacts: Sequence[Path]) -> Iterat
     """A run that is never begun, for its models and scratch copies. It leaves no branch or log."""
     tag = f"measure-{digest(str(artifacts[0].resolve()))[:8]}"
     with temporary_folder() as folder:
-        settings = Settings(tag, workers=args.workers, evaluator=args.evaluator, json=args.json, results=folder)
+        settings = Settings(
+            tag, workers=args.workers, evaluator=args.evaluator, json=args.json, results=folder
+        )
         with Run(settings, artifacts) as run:
             try:
                 yield run

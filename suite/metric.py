@@ -7,8 +7,19 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
-from improve import Beaten, Files, Refused, Run, Score, Scratch, Unjudged, Verdict, Version
-from improve import fence, plain
+from improve import (
+    Beaten,
+    Files,
+    Refused,
+    Run,
+    Score,
+    Scratch,
+    Unjudged,
+    Verdict,
+    Version,
+    fence,
+    plain,
+)
 
 from .guarding import Guarded, Guarding
 from .number import Reading, Unmeasured, read_number
@@ -215,7 +226,9 @@ class MetricJudge(Guarded):
         lines = [describe_line(version)]
         if not final:
             values = values_of(version)
-            lines.append(f"The median of {len(values)} runs, with noise of {noise_of(version):.2g}.")
+            lines.append(
+                f"The median of {len(values)} runs, with noise of {noise_of(version):.2g}."
+            )
         text = "\n".join(f"  {line}" for line in lines if line)
         return "\n".join([text, self.warning(version)]).rstrip()
 

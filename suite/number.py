@@ -73,7 +73,9 @@ def read_number(text: str, name: str = "") -> Reading:
     is_named = found.start() in names  # so the "1:" of "f1:0.5" joins nothing
     is_joined_before = not is_named and JOINED_BEFORE.search(text[: found.start()])
     if value is None or is_joined_before or JOINED_AFTER.match(text, found.end()):
-        raise Unmeasured(f"printed {line!r}, which is ambiguous; print a plain number such as 1234.5")
+        raise Unmeasured(
+            f"printed {line!r}, which is ambiguous; print a plain number such as 1234.5"
+        )
     if not math.isfinite(value):
         raise Unmeasured(f"printed {found[0]}")
     return Reading(value, line, name or names.get(found.start(), ""), all_names)

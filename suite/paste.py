@@ -81,7 +81,14 @@ class PasteGuard:
     already says. With `worked_examples`, only the held-out cases are guarded.
     """
 
-    def __init__(self, cases: Sequence[Case], held_out: Sequence[Case], known: str, *, worked_examples: bool = False) -> None:
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        held_out: Sequence[Case],
+        known: str,
+        *,
+        worked_examples: bool = False,
+    ) -> None:
         self.cases = [*cases, *held_out]
         self.guarded = held_out if worked_examples else self.cases
         self.held_out_ids = {case.id for case in held_out}

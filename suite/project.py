@@ -94,10 +94,10 @@ class Project:
     def from_args(cls, args: argparse.Namespace) -> Self:
         """A flag outranks the config. The command need not have every flag."""
         flags = vars(args)
-        promptfoo = None
-        if flags.get("promptfoo"):
-            promptfoo = Promptfoo.load(Path(args.promptfoo).expanduser())
-            config = config_from(promptfoo, args)
+        promptfoo = load_promptfoo(args) if flags.get("promptfoo") else None
+        if promptfoo:  # its config takes the place of ours
+            artifacts = [str(promptfoo.artifact)]
+            config = Config(artifacts, model=promptfoo.model, request=promptfoo.request)
         else:
             config = read_config()
         runner = flags.get("runner") or config.runner
@@ -126,18 +126,17 @@ class Project:
         return self.artifacts
 
 
-def config_from(promptfoo: Promptfoo, args: argparse.Namespace) -> Config:
-    """promptfoo's config takes the place of ours. What a flag outranks in it need not be usable."""
+def load_promptfoo(args: argparse.Namespace) -> Promptfoo:
     if args.cases or args.assertions or args.runner or args.metric:
         raise InputError(
             "--promptfoo takes the place of --cases, --assertions, --runner and --metric. "
             "Leave those out."
         )
-    if len(distinct_paths(args.artifact or [])) > 1:
+    artifacts = distinct_paths(args.artifact or [])
+    if len(artifacts) > 1:
         raise InputError("promptfoo runs each prompt by itself. Give one --artifact.")
-    artifacts = args.artifact or [str(promptfoo.prompt_file())]
-    provider = promptfoo.provider(args.model or "")
-    return Config(artifacts, model=provider.model, request=provider.request)
+    artifact = artifacts[0] if artifacts else None
+    return Promptfoo.load(Path(args.promptfoo).expanduser(), artifact, args.model or "")
 
 
 def distinct_paths(names: Sequence[str]) -> list[Path]:

@@ -108,7 +108,9 @@ class Variants:
     def __call__(
         self, champion: Version, attempts: Sequence[Attempt], n: int
     ) -> Sequence[Candidate]:
-        candidates = [Candidate(f"try {name}", files=files) for name, files in self.versions.items()]
+        candidates = [
+            Candidate(f"try {name}", files=files) for name, files in self.versions.items()
+        ]
         ours = self.own_attempts(attempts)
         if not ours:
             return candidates

@@ -46,6 +46,7 @@ class Grade(NamedTuple):
     passed: bool
     score: float
     reason: str = ""
+    error: str = ""  # what a script raised in the place of a grade
 
 
 def grade(model: Model, requirement: str, output: str, given: str = "") -> Grade:

@@ -29,7 +29,7 @@ TEMPERATURE = 0.8
 RULE_TOKENS = 32
 EXAMPLE_TOKENS = 64
 EXAMPLES_SHOWN = 3
-WORKED_EXAMPLES = 6  # added at once, since one alone teaches a small model only to repeat its answer
+WORKED_EXAMPLES = 6  # at once, since one alone invites a small model to repeat its answer
 SHORTEST_RULE = 3  # words
 SHORTEST_NAME = 4  # characters; a shorter word does not tie a rule to a case
 

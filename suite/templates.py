@@ -52,12 +52,22 @@ def field_for(variable: str, fields: Collection[str]) -> str:
 
 
 def fill(
-    text: str, fields: Mapping[str, Any], *, keep_unknown: bool = True, show: Show = as_text
+    text: str,
+    fields: Mapping[str, Any],
+    *,
+    keep_unknown: bool = True,
+    show: Show = as_text,
+    exact: bool = False,
 ) -> str:
-    """Put each field in the place of its variable. What a field holds is never filled in turn."""
+    """Put each field in the place of its variable. What a field holds is never filled in turn.
+
+    Unless names must be `exact`, a field in lower case fits too.
+    """
 
     def value_of(match: re.Match[str]) -> str:
         name = field_for(match["name"], fields)
+        if exact and name != match["name"]:
+            name = ""
         if not name and keep_unknown:
             return match[0]
         value = fields.get(name)

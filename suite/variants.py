@@ -31,7 +31,7 @@ def read_variant(name: str, artifact: Files) -> Files:
 
 
 def namesakes_in(folder: Path, artifact: Files) -> dict[str, Path]:
-    """By artifact, the file that has its name: in the folder, or under the artifact's whole path."""
+    """By artifact, the file that has its name: in the folder, or under its whole path."""
     found = {}
     for path in artifact:
         for source in (folder / Path(path).name, folder / path):

@@ -10,20 +10,20 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
-from improve_suite.assertions import Assertion
+from improve_suite.assertions import FunctionCriterion
 from improve_suite.cache import Cache
 from improve_suite.cases import Case
+from improve_suite.criteria import Output
 from improve_suite.grading import Grader
 from improve_suite.judge import SuiteJudge
-from improve_suite.metric import MetricJudge
-from improve_suite.runners import Output
+from improve_suite.metric import Metric, MetricJudge
 from improve_suite.stats import chance, rank_chance
 
-from improve import Beaten, Completed, Score, Settings, Version
+from improve import Beaten, Completed, Settings, Version
 
 OLD = {"f": "old"}
 NEW = {"f": "new"}
-HAS_OUTPUT = Assertion("ok", doc="", code="", function=bool, takes_case=False)
+HAS_OUTPUT = FunctionCriterion("ok", bool, takes_case=False, timeout=60)
 WIN = ([0], [1])
 LOSS = ([1], [0])
 TIE = ([1], [1])
@@ -32,7 +32,7 @@ TIE = ([1], [1])
 class ScriptedRunner:
     """Gives an output where `passes(the artifact's text, the case's number)` is true."""
 
-    name = "script"
+    name = title = "script"
     calls_per_case = 0
 
     def __init__(self, passes):
@@ -87,6 +87,12 @@ def test_the_test_is_exact():
     assert math.isclose(rank_chance([1, 2, 3, 5], [4, 6, 7, 8]), 2 / 70)
     assert chance([]) == 1
     assert rank_chance([1, 1], [1, 1]) == 1
+
+
+def test_a_long_test_stays_close_to_the_exact_one():
+    wins, losses = 1040, 960
+    exact = sum(math.comb(2000, n) for n in range(wins, 2001)) / 2**2000
+    assert math.isclose(chance([WIN] * wins + [LOSS] * losses), exact, rel_tol=0.01)
 
 
 @pytest.mark.parametrize(("climbed", "held_out"), [(4, 0), (12, 0), (10, 10)])
@@ -149,8 +155,8 @@ def test_a_cache_survives_a_cut_line_and_serves_only_its_own_suite(judge_of):
     assert Cache(path, "other").get(OLD) == {}
 
 
-def passes_metric_gate(measure, minimize=True):
-    """Gate NEW against OLD, under a command that prints `measure(the artifact's text)`."""
+def metric_judge(measure, minimize=True):
+    """A judge under a command that prints `measure(the artifact's text)`."""
 
     def scratch(files):
         def run_metric(command, timeout, env):
@@ -158,9 +164,28 @@ def passes_metric_gate(measure, minimize=True):
 
         return nullcontext(SimpleNamespace(run=run_metric))
 
-    run = SimpleNamespace(scratch=scratch)
-    judge = MetricJudge(run, "m", minimize=minimize, repeats=7, timeout=1)
-    return judge.gate(Version(OLD, Score(0)), Version(NEW, Score(0))).keep
+    metric = Metric("m", name="", minimize=minimize, repeats=7, timeout=1)
+    return MetricJudge(SimpleNamespace(scratch=scratch), metric)
+
+
+def passes_metric_gate(measure, minimize=True):
+    judge = metric_judge(measure, minimize)
+    champion = scored(judge, OLD)
+    return judge.gate(champion, Version(NEW, judge.score(NEW, champion))).keep
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda dice: dice.gauss(10, 1),
+        lambda dice: dice.lognormvariate(0, 1),
+        lambda dice: dice.choices([1, 2], [0.2, 0.8])[0],  # it often looks steady at first
+    ],
+)
+def test_chance_seldom_gives_a_metric_its_verdict(draw):
+    dice = random.Random(0)
+    judges = [metric_judge(lambda text: draw(dice)) for _ in range(200)]
+    assert sum(passes_verdict(judge) for judge in judges) <= 10
 
 
 def test_a_metric_must_gain_more_than_its_noise():
@@ -185,5 +210,5 @@ def test_a_steady_metric_gains_in_its_own_direction_only():
 
 
 def test_a_metric_that_is_sometimes_nan_never_wins():
-    values = {"old": itertools.repeat(2), "new": itertools.cycle([1, 1, 1, 1, "nan"])}
+    values = {"old": itertools.repeat(2), "new": itertools.cycle([1, 1, "nan"])}
     assert not passes_metric_gate(lambda text: next(values[text]))

@@ -8,10 +8,11 @@ import random
 from collections import Counter
 
 import pytest
-from improve_suite.assertions import load_assertions
+from improve_suite.assertions import load_criteria
 from improve_suite.cases import Case, load_cases
+from improve_suite.criteria import Output
 from improve_suite.holdout import split
-from improve_suite.number import Unmeasured, last_number
+from improve_suite.number import Unmeasured, read_number
 from improve_suite.paste import PasteGuard
 
 from improve import InputError, Refused
@@ -25,6 +26,14 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+def load_assertions(path):
+    return load_criteria(path, timeout=60, evaluator=None)
+
+
+def last_number(text):
+    return read_number(text).value
 
 
 def make_case(case_id, text="", category="", **extras):
@@ -46,6 +55,7 @@ def make_case(case_id, text="", category="", **extras):
         'id,input,category\n1,"a, b",x\n../é,c\n',
         "\ufeffID;Input;Category;;\r\n1;a, b;x;;\r\n;;;;\r\n../é;c;;;\r\n",
         "sep=;\nOur cases\n\nid;input;category\n1; a, b ;x\nid;input;category\n../é;c;\n",
+        "| id | input | category |\n|:--|---|--:|\n| 1 | a, b | x |\n| ../é | c | |\n",
         "Category\tInput\tId\nx\ta, b\t1\n\tc\t../é\n",
     ],
 )
@@ -73,12 +83,30 @@ def test_cases_are_read_as_people_save_them(saved, text):
         ('id,input\n1,a\n2,"b\n3,c\n', "line 3: a quoted cell"),
         ("id,input\n1\n", "line 2: the case has no `input`"),
         ("id,question\n1,a\n", "no `input` column"),
+        ('"id,input"\n1,a\n', "line 1: the header's quotes join its columns"),
         ("\n", "has no cases"),
     ],
 )
 def test_a_bad_case_is_named_with_its_line(saved, text, said):
     with pytest.raises(InputError, match=said):
         load_cases(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "given"),
+    [
+        ('id,input\n1,"    return x "\n', "    return x "),
+        ('id,input\n1, "  a, b"\n', "  a, b"),
+        ('id\tinput\n1\t"Hi," she said\n', '"Hi," she said'),
+        ('id\tinput\n1\t"never closed\n', '"never closed'),
+        ('"input"\na, b\n', "a, b"),
+        ('id,"input"\n1,a\n', "a"),
+        ('"Our cases" for May\nid,input\n1,a\n', "a"),
+        ('input | id\n--- | ---\n"a" \\| b | 1\n', '"a" | b'),
+    ],
+)
+def test_a_cell_is_read_as_it_was_meant(saved, text, given):
+    assert [case.input for case in load_cases(saved(text))] == [given]
 
 
 def test_cases_without_ids_are_numbered(saved):
@@ -200,13 +228,38 @@ def test_assertions_of_every_kind(saved, capsys):
     assertions = load_assertions(saved(EVERY_KIND, "a.py"))
     case = make_case("1", expected="ab")
 
-    marks = [assertion.check("ab", case).passed for assertion in assertions]
+    marks = [bool(assertion.check(Output("ab"), case).credit) for assertion in assertions]
     assert marks == [True, False, True, False, True, False, True, True, True]
-    note = assertions[1].check("", case).note
+    note = assertions[1].check(Output(""), case).error
     assert note == "check #2 raised ZeroDivisionError: division by zero"
     assert len({assertion.name for assertion in assertions}) == 9
     assert case.fields["expected"] == "ab", "an assertion gets a copy of the case"
     assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("returned", "credit", "reason"),
+    [
+        ('(False, "why")', 0, "why"),
+        ('[False, "why"]', 0, "why"),
+        ("(False, None)", 0, ""),
+        ('(None, "why")', 0, "why"),
+        ('(True, "fine")', 1, "fine"),
+        ('{"pass": False}', 0, ""),
+        ('{"pass": False, "score": 0.9, "reason": "why"}', 0, "why"),
+        ('{"score": 0, "feedback": "why"}', 0, "why"),
+        ('types.SimpleNamespace(passed=False, reason="why")', 0, "why"),
+        ("[True, False]", 0, ""),
+        ('{"ok": False, "name": "a parsed reply"}', 1, ""),
+        ('["a match"]', 1, ""),
+        ('float("nan")', 0, "gave nan"),
+    ],
+)
+def test_what_an_assertion_returns_is_read_as_it_was_meant(saved, returned, credit, reason):
+    source = f"import types\nASSERTIONS = [lambda out: {returned}]"
+    (assertion,) = load_assertions(saved(source, "a.py"))
+    check = assertion.check(Output(""), make_case("1"))
+    assert (check.credit, check.reason) == (credit, reason)
 
 
 @pytest.mark.parametrize(
@@ -252,6 +305,19 @@ def test_the_last_number_is_read(text, value):
 def test_a_doubtful_number_is_no_number(text):
     with pytest.raises(Unmeasured):
         last_number(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "val_loss: 9\nloss: 3\nloss: 0.5\ndepth: 8\n",
+        '{"loss": 0.5, "eval/loss": 7}',
+        "step=4 loss=5e-1 lr=0.1",
+        "| loss | 0.5 |\n| depth | 8 |",
+    ],
+)
+def test_a_number_is_read_by_its_name(text):
+    assert read_number(text, "loss").value == 0.5
 
 
 def test_any_printed_float_is_read_back():

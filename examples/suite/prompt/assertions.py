@@ -1,19 +1,10 @@
 import re
 
 
-def is_correct(output, case):
-    """Give the correct answer."""
-    return re.search(rf"\b{case['expected']}\b", output, re.IGNORECASE)
+def names_the_approver(output, case):
+    """Name the right approver."""
+    named = set(re.findall(r"\b(?:anna|ben|carl)\b", output.lower()))
+    return named == {case["expected"].lower()}
 
 
-def is_one_word(output):
-    """Answer with a single word."""
-    return len(output.split()) == 1
-
-
-def has_no_punctuation(output):
-    """Use no punctuation."""
-    return not re.search(r"[^\w\s]", output)
-
-
-ASSERTIONS = [is_correct, is_one_word, has_no_punctuation]
+ASSERTIONS = [names_the_approver]

@@ -2,7 +2,7 @@
 
     python bench/suite_noise.py [RUNS]
 
-The runner and the mutator are scripted, so no model is called.
+The runners, the metrics and the mutator are scripted, so no model is called.
 """
 
 import contextlib
@@ -11,79 +11,163 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
-from improve_suite.assertions import Assertion
 from improve_suite.cache import Cache
 from improve_suite.cases import Case
+from improve_suite.checks import Check
+from improve_suite.criteria import Output
 from improve_suite.grading import Grader
 from improve_suite.holdout import split
 from improve_suite.judge import SuiteJudge
-from improve_suite.runners import Answer, Output
+from improve_suite.library import Evaluated
+from improve_suite.metric import Metric, MetricJudge
+from improve_suite.runners import Answer
 
-from improve import Attempt, Candidate, Files, Outcome, Run, Settings, Version, climb
+from improve import (
+    Attempt,
+    Candidate,
+    Completed,
+    Files,
+    Judge,
+    Outcome,
+    Run,
+    Scratch,
+    Settings,
+    Version,
+    climb,
+)
 
 RUNS = 200
 ITERATIONS = 15
 HELD_OUT = 1 / 3
 ARTIFACT = "f"
-HAS_OUTPUT = Assertion("ok", doc="", code="", function=bool, takes_case=False)
-
-Passes = Callable[[str, Case, random.Random], bool]  # given the artifact's text and the run's dice
+GOOD_EDIT = "#1\n"
 
 
-def coin_flip(text: str, case: Case, dice: random.Random) -> bool:
-    return dice.random() < 0.5
+@dataclass
+class Trial:
+    """One climb's luck, and a count of its measurements."""
+
+    seed: int
+    dice: random.Random
+    measured: int = 0
 
 
-def fixed_luck(text: str, case: Case, dice: random.Random) -> bool:
+Draw = Callable[[str, str, Trial], float]  # given the artifact's text, and the case's id if any
+
+
+def coin_flip(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.random() < 0.5
+
+
+def fixed_luck(text: str, case: str, trial: Trial) -> float:
     """Like a model at temperature 0: a text passes the same cases however often it is run."""
-    return random.Random(text + case.id).random() < 0.5
+    return fixed_score(text, case, trial) < 0.5
 
 
-def one_good_edit(text: str, case: Case, dice: random.Random) -> bool:
-    pass_rate = 0.8 if "#1\n" in text else 0.4
-    return dice.random() < pass_rate
+def better_pass_rate(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.random() < (0.8 if GOOD_EDIT in text else 0.4)
+
+
+def random_score(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.random()
+
+
+def fixed_score(text: str, case: str, trial: Trial) -> float:
+    return random.Random(text + case).random()
+
+
+def better_score(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.uniform(0.2, 0.6) + (0.2 if GOOD_EDIT in text else 0)
+
+
+def normal_noise(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.gauss(100, 5)
+
+
+def rare_dip(text: str, case: str, trial: Trial) -> float:
+    """It often looks steady throughout the baseline."""
+    return 99 if trial.dice.random() < 0.15 else 100
+
+
+def warming_up(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.gauss(100, 1) - trial.measured / 10
+
+
+def noisy_gain(text: str, case: str, trial: Trial) -> float:
+    return trial.dice.gauss(85 if GOOD_EDIT in text else 100, 5)
+
+
+def steady_gain(text: str, case: str, trial: Trial) -> float:
+    return 99 if GOOD_EDIT in text else 100
 
 
 @dataclass(frozen=True)
 class World:
     name: str
-    cases: int
-    passes: Passes
+    draw: Draw
+    cases: int = 0  # none for a metric
+    is_scorer: bool = False
 
 
 WORLDS = [
-    World("A coin flip, 10 cases (none held out)", 10, coin_flip),
-    World("A coin flip, 30 cases", 30, coin_flip),
-    World("Each text has its own fixed luck, 30 cases", 30, fixed_luck),
-    World("One edit lifts 40% to 80%, 30 cases", 30, one_good_edit),
+    World("Assertion: a coin flip, 10 cases (none held out)", coin_flip, 10),
+    World("Assertion: a coin flip, 30 cases", coin_flip, 30),
+    World("Assertion: each text has its own fixed luck, 30 cases", fixed_luck, 30),
+    World("Scorer: a random score, 30 cases", random_score, 30, is_scorer=True),
+    World("Scorer: each text has its own fixed luck, 30 cases", fixed_score, 30, is_scorer=True),
+    World("Metric: normal noise", normal_noise),
+    World("Metric: steady, but for a dip in 15% of runs", rare_dip),
+    World("Metric: noise, on a machine that keeps getting faster", warming_up),
+    World("**Real gain.** Assertion: 40% to 80%, 30 cases", better_pass_rate, 30),
+    World("**Real gain.** Scorer: 0.4 to 0.6, 30 cases", better_score, 30, is_scorer=True),
+    World("**Real gain.** Metric: three times its noise", noisy_gain),
+    World("**Real gain.** Metric: 1%, with no noise", steady_gain),
 ]
 
 
 @dataclass
-class ScriptedRunner:
-    passes: Passes
-    dice: random.Random
-    name = "a script"
+class Script:
+    """Stands for a runner, or for a metric's command."""
+
+    world: World
+    trial: Trial
+    name = title = "a script"
     calls_per_case = 0
+
+    def draw(self, files: Files, case: str = "") -> float:
+        self.trial.measured += 1
+        return float(self.world.draw(files[ARTIFACT], case, self.trial))
 
     @contextlib.contextmanager
     def open(self, files: Files, purpose: str) -> Iterator[Answer]:
-        def answer(case: Case) -> Output:
-            if self.passes(files[ARTIFACT], case, self.dice):
-                return Output("ok")
-            return Output("")
+        yield lambda case: Output("", check=Check(self.draw(files, case.id)))
 
-        yield answer
-
-    def vet(self, cases: Sequence[Case]) -> None:
+    def review(self, problems: Sequence[str]) -> None:
         pass
 
-    def review(self, outputs: Sequence[Output]) -> None:
-        pass
+    @contextlib.contextmanager
+    def scratch(self, files: Files) -> Iterator[Scratch]:
+        draw = self.draw
+
+        class Printing(Scratch):
+            def run(self, command: str, timeout: float, env: Mapping[str, str]) -> Completed:
+                return Completed(0, str(draw(files)), "", "")
+
+        yield Printing(Path(), Path(ARTIFACT))
+
+    def judge(self, run: Run) -> Judge:
+        if not self.world.cases:
+            return MetricJudge(self.scratch, Metric("", "", minimize=True, repeats=7, timeout=1))
+        cases = [Case(str(number), str(number), "", {}) for number in range(self.world.cases)]
+        climbed, held_out = split(cases, HELD_OUT, self.trial.seed)
+        grader = Grader(self, [Evaluated("ok", is_scorer=self.world.is_scorer)], workers=1)
+        cache = Cache(run.folder() / "results.jsonl", "noise")
+        return SuiteJudge(run, grader, climbed, held_out, cache)
 
 
 def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> list[Candidate]:
@@ -93,16 +177,13 @@ def propose(champion: Version, attempts: Sequence[Attempt], n: int) -> list[Cand
     return [Candidate("edit", files={ARTIFACT: f"{text}#{number}\n"}) for number in numbers]
 
 
-def allow_everything(champion: Files, candidate: Files) -> None:
-    pass
-
-
-def one_climb(world: World, seed: int) -> Outcome:
-    cases = [Case(str(number), str(number), "", {}) for number in range(world.cases)]
-    climbed, held_out = split(cases, HELD_OUT, seed)
-    grader = Grader(ScriptedRunner(world.passes, random.Random(seed)), [HAS_OUTPUT], workers=1)
+def one_climb(world: World, trial: Trial) -> Outcome:
     settings = Settings(
-        "noise", max_iterations=ITERATIONS, patience=ITERATIONS, results=Path("results")
+        "noise",
+        max_iterations=ITERATIONS,
+        patience=ITERATIONS,
+        threshold=90 if world.cases else None,
+        results=Path("results"),
     )
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -110,23 +191,23 @@ def one_climb(world: World, seed: int) -> Outcome:
         contextlib.redirect_stdout(io.StringIO()),
     ):
         subprocess.run(["git", "init", "-q"], check=True)
-        Path(ARTIFACT).write_text(f"run {seed}\n")
+        Path(ARTIFACT).write_text(f"run {trial.seed}\n")
         with Run(settings, [ARTIFACT]) as run:
             run.begin()
-            cache = Cache(run.folder() / "results.jsonl", "noise")
-            judge = SuiteJudge(run, grader, climbed, held_out, cache, allow_everything)
-            return climb(run, judge, propose)
+            return climb(run, Script(world, trial).judge(run), propose)
 
 
 def main() -> None:
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else RUNS
-    print("| The runner | Runs with a keep | Runs that say `improved` |")
-    print("|---|---|---|")
+    print(f"| What judges | Climbs with a keep, of {runs} | That say `improved` | Mean runs |")
+    print("|---|---|---|---|")
     for world in WORLDS:
-        outcomes = [one_climb(world, seed) for seed in range(runs)]
+        trials = [Trial(seed, random.Random(seed)) for seed in range(runs)]
+        outcomes = [one_climb(world, trial) for trial in trials]
         kept = sum(outcome.keeps > 0 for outcome in outcomes)
         improved = sum(outcome.verdict == "improved" for outcome in outcomes)
-        print(f"| {world.name} | {kept} of {runs} | {improved} of {runs} |", flush=True)
+        measured = fmean(trial.measured for trial in trials)
+        print(f"| {world.name} | {kept} | {improved} | {measured:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

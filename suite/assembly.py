@@ -154,4 +154,4 @@ def prompt_runner(
 
 def metric_judge(args: argparse.Namespace, run: Run, guards: Guarding | None = None) -> MetricJudge:
     metric = Metric(args.metric, args.metric_name, args.minimize, args.repeats, args.timeout)
-    return MetricJudge(run, metric, guards)
+    return MetricJudge(run.scratch, metric, guards)

@@ -1,11 +1,9 @@
 """Calling the user's functions: under a deadline, and with an outage told apart from a failure."""
 
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from typing import TypeVar
 
 from improve import InputError, Unjudged, under_deadline
@@ -37,8 +35,8 @@ class Overdue(BaseException):
 
 
 def call_alone(name: str, job: Callable[[], Check], seconds: float) -> Check:
-    """`call`, with no other such job running. A stray print must not spoil --json."""
-    with ONE_AT_A_TIME, redirect_stdout(sys.stderr):
+    """`call`, with no other such job running."""
+    with ONE_AT_A_TIME:
         return call(name, job, seconds)
 
 

@@ -33,7 +33,7 @@ def parse_data(text: str) -> Any:
 
 
 class PlainLoader(yaml.SafeLoader):
-    """YAML 1.2, as JavaScript reads it: `no`, `12:30` and `2024-01-02` are text."""
+    """YAML 1.2, in which `no`, `12:30` and `2024-01-02` are text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 - PyYAML's own attribute
 

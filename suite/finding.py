@@ -18,6 +18,7 @@ LARGEST = 200_000  # bytes; a larger file is data or generated
 OPENING = 2000  # characters; a prompt gives the model its role within these
 KNOBS_SHOWN = 4
 SOME_RUNNER = "YOUR_COMMAND"
+PROMPTFOO_CONFIGS = ("promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json")
 
 TEXT = {
     "", ".txt", ".md", ".mdc", ".prompt", ".prompty",
@@ -160,6 +161,9 @@ def examine(folder: Path, name: str) -> Iterator[Target]:
     path = folder / name
     if path.match(CONFIG.as_posix()) and path.is_file():
         yield project_target(path)
+    if path.name in PROMPTFOO_CONFIGS and path.is_file():
+        yield promptfoo_target(os.path.normpath(path))
+        return
     suffix = path.suffix.lower()
     if suffix not in TEXT | CONFIGS | CODE or PASSED_OVER.search(name) or path.is_symlink():
         return
@@ -191,6 +195,11 @@ def project_target(config: Path) -> Target:
     if home != Path():
         command = f"cd {shlex.quote(str(home))} && {command}"
     return Target(Kind.PROJECT, os.path.normpath(config), "a project that is set up", command)
+
+
+def promptfoo_target(path: str) -> Target:
+    command = shlex.join(["improve-suite", "run", f"--promptfoo={path}", "--tag", "first"])
+    return Target(Kind.PROJECT, path, "a promptfoo project", command)
 
 
 def prompt_target(path: str, name: str, text: str) -> Target | None:

@@ -1,9 +1,10 @@
 """Running cases on a version, and grading their outputs."""
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -186,7 +187,8 @@ class Grader:
             results[case.id] = result
             record(case.id, result)
 
-        with self.runner.open(files, purpose) as answer:
+        # An assertion's stray print must not spoil --json.
+        with self.runner.open(files, purpose) as answer, redirect_stdout(sys.stderr):
             parallel([partial(run_case, answer, case) for case in cases], self.workers)
         return {case.id: results[case.id] for case in cases if case.id in results}
 

@@ -63,10 +63,13 @@ class SuiteJudge(Guarded):
         self.cache = cache
         self.guards = guards
         scorers = sum(criterion.is_scorer for criterion in grader.criteria)
-        graded_by = f"{len(grader.criteria) - scorers} assertions"
-        if scorers:
-            graded_by += f" and {scorers} scorers"
-        self.name = f"{len(cases)} cases and {graded_by}, under {grader.runner.title}"
+        counts = {
+            "case": len(cases),
+            "assertion": len(grader.criteria) - scorers,
+            "scorer": scorers,
+        }
+        parts = [counted(count, noun) for noun, count in counts.items() if count]
+        self.name = f"{' and '.join(parts)}, under {grader.runner.title}"
         one_run = grader.calls_for(cases)
         self.cost = Cost(
             baseline=one_run,
@@ -129,10 +132,10 @@ class SuiteJudge(Guarded):
             return Verdict(False, f"no gain: {differences(old, new)}")
         if tally(new).cases > tally(old).cases:
             measure = points
-            counted = "cases"
+            unit = "cases"
         else:
             measure = part_points
-            counted = "cases by assertions passed"
+            unit = "cases by assertions passed"
 
         # The first run picked these cases and this challenger, so only fresh runs count as proof.
         differing = [case for case in self.cases if measure(old[case.id]) != measure(new[case.id])]
@@ -144,7 +147,7 @@ class SuiteJudge(Guarded):
 
         finding = "confirmed" if keep else "not confirmed"
         changes = duel.describe_changes(measure)
-        reason = f"{finding} in {duel.describe_rounds()}; {counted}: {changes}"
+        reason = f"{finding} in {duel.describe_rounds()}; {unit}: {changes}"
         case_ids = [case.id for case in differing]
         vote = {"cases": case_ids, "runs": duel.rounds, "p": duel.p_value(measure)}
         return Verdict(keep, reason, [vote], self.to_score({**new, **latest}))
@@ -193,6 +196,10 @@ class SuiteJudge(Guarded):
         if worse := describe_worse([before], [after]):
             lines.append(f"Warning: the result is worse on {worse}.")
         return "\n".join([*lines, ""])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def differences(old: Results, new: Results) -> str:

@@ -1,6 +1,7 @@
 """`optimize`: the same climb from Python, on a text and a function."""
 
 import copy
+import inspect
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -135,6 +136,16 @@ def check_numbers(positive: Mapping[str, float], holdout: float) -> None:
         raise InputError(f"holdout is {holdout}. Give a share from 0 to {MOST_HELD_OUT}.")
 
 
+def check_function(evaluate: Callable[..., object]) -> None:
+    remedy = "Give a plain function that takes (text, case)."
+    try:
+        inspect.signature(evaluate).bind("text", "case")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"evaluate cannot be called: {error}. {remedy}") from error
+    if not is_plain_function(evaluate):
+        raise InputError(f"evaluate is a coroutine or a generator. {remedy}")
+
+
 def as_files(text: str | Mapping[str, str]) -> Files:
     files = text if isinstance(text, Mapping) else {TEXT_FILE: text}
     if not files or not all(isinstance(each, str) and each.strip() for each in files.values()):
@@ -186,8 +197,7 @@ class FunctionRunner:
     def __init__(
         self, evaluate: Callable[[Any, Any], object], text: Any, items: list[Any], timeout: float
     ) -> None:
-        if not callable(evaluate) or not is_plain_function(evaluate):
-            raise InputError("evaluate is no plain function. Give one that takes (text, case).")
+        check_function(evaluate)
         self.evaluate = evaluate
         self.text = text
         self.timeout = timeout

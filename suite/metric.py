@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from improve import (
     Beaten,
     Files,
     Refused,
-    Run,
     Score,
     Scratch,
     Unjudged,
@@ -36,6 +36,8 @@ LEVEL = 0.01
 FEWEST_REPEATS = 5  # fewer cannot reach LEVEL, or show how noisy a metric is
 OUTPUT_SHOWN = 2000  # characters for the mutator, from the end of what the command printed
 NAMES_SHOWN = 12
+
+MakeScratch = Callable[[Files], AbstractContextManager[Scratch]]
 
 
 @dataclass(frozen=True)
@@ -114,8 +116,10 @@ class MetricJudge(Guarded):
 
     concurrent = False  # two timings at once would disturb each other
 
-    def __init__(self, run: Run, metric: Metric, guards: Guarding | None = None) -> None:
-        self.run = run
+    def __init__(
+        self, scratch: MakeScratch, metric: Metric, guards: Guarding | None = None
+    ) -> None:
+        self.scratch = scratch
         self.metric = metric
         self.minimize = metric.minimize
         self.guards = guards
@@ -139,7 +143,7 @@ class MetricJudge(Guarded):
         if champion:
             times = SCREENING if noise_of(champion) else 1
         try:
-            with self.run.scratch(files) as scratch:
+            with self.scratch(files) as scratch:
                 measurements = [self.measure(scratch, champion) for _ in range(times)]
         except Unmeasured as error:
             if champion:
@@ -172,7 +176,7 @@ class MetricJudge(Guarded):
             return race.is_clearly_won and race.chance_of_clear_win <= early_level
 
         try:
-            with self.run.scratch(before.files) as old, self.run.scratch(after.files) as new:
+            with self.scratch(before.files) as old, self.scratch(after.files) as new:
                 for turn in range(1, self.metric.repeats + 1):
                     last = self.take_turn(race, old, new, before)
                     if turn >= FEWEST_TURNS and (has_won() or race.is_lost):

@@ -11,7 +11,7 @@ from .. import chats
 from ..cases import Case
 from ..prompts import Prompts, Stage
 from ..templates import VARIABLE, fill
-from .references import Unsupported
+from .references import Unsupported, is_reference
 
 BEYOND_VARIABLES = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 OWN_VARIABLES = ("env", "_conversation")  # which promptfoo fills from elsewhere
@@ -54,7 +54,7 @@ class PromptfooPrompts(Prompts):
     unknown_variable = "is left empty"
 
     def is_chat(self, path: str, text: str) -> bool:
-        return chats.opens_as_chat(text)
+        return path.endswith(chats.SUFFIXES) or chats.opens_as_chat(text)
 
     def stage(self, path: str, text: str) -> Stage:
         if path.endswith(".txt"):
@@ -65,6 +65,8 @@ class PromptfooPrompts(Prompts):
         for message in stage.messages:
             if found := unfillable(message.content):
                 raise Refused(f"{path} has {found}, and only plain variables are supported")
+            if stage.is_chat and is_reference(message.content):
+                raise Refused(f"{path} has a message in another file, which is unsupported")
         return stage
 
     def meet(self, cases: Sequence[Case]) -> None:

@@ -165,7 +165,7 @@ def metric_judge(measure, minimize=True):
         return nullcontext(SimpleNamespace(run=run_metric))
 
     metric = Metric("m", name="", minimize=minimize, repeats=7, timeout=1)
-    return MetricJudge(SimpleNamespace(scratch=scratch), metric)
+    return MetricJudge(scratch, metric)
 
 
 def passes_metric_gate(measure, minimize=True):

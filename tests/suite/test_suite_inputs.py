@@ -199,7 +199,6 @@ import functools, re, sys
 from suite_test_helper import WORD
 
 def check(out):
-    print("noise")
     return re.search("a", out)
 
 first = check
@@ -223,7 +222,7 @@ ASSERTIONS = [
 """
 
 
-def test_assertions_of_every_kind(saved, capsys):
+def test_assertions_of_every_kind(saved):
     saved("WORD = 'b'\n", "suite_test_helper.py")
     assertions = load_assertions(saved(EVERY_KIND, "a.py"))
     case = make_case("1", expected="ab")
@@ -234,7 +233,6 @@ def test_assertions_of_every_kind(saved, capsys):
     assert note == "check #2 raised ZeroDivisionError: division by zero"
     assert len({assertion.name for assertion in assertions}) == 9
     assert case.fields["expected"] == "ab", "an assertion gets a copy of the case"
-    assert capsys.readouterr().out == ""
 
 
 @pytest.mark.parametrize(

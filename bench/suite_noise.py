@@ -41,7 +41,7 @@ from improve import (
     climb,
 )
 
-RUNS = 200
+RUNS = 100
 ITERATIONS = 15
 HELD_OUT = 1 / 3
 ARTIFACT = "f"

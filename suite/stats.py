@@ -8,7 +8,7 @@ from functools import lru_cache
 from statistics import NormalDist, median
 
 MAD_TO_DEVIATION = 1.4826  # for normal noise
-EXACT_STEPS = 300_000  # about 50 ms, and enough for 500 cases that changed between pass and fail
+EXACT_STEPS = 20_000  # a few milliseconds, and enough for 140 cases that changed between pass and fail
 
 Samples = tuple[Sequence[int], Sequence[int]]  # the old and the new version's results on one case
 Distribution = Mapping[int, float]  # the probability of each total
@@ -44,10 +44,11 @@ def chance(groups: Iterable[Samples]) -> float:
 
     totals: Distribution = {0: 1.0}
     steps = 0
-    while cases and steps < EXACT_STEPS:
-        amounts = cases.pop().amounts
-        steps += len(totals) * len(amounts)
-        totals = add_case(totals, amounts)
+    while cases:
+        steps += len(totals) * len(cases[-1].amounts)
+        if steps > EXACT_STEPS:
+            break
+        totals = add_case(totals, cases.pop().amounts)
     return min(1.0, as_high(observed, totals, cases))
 
 

@@ -37,7 +37,7 @@ def as_text(value: object) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """The start of a text, safe to print, with a count of what was left off."""
-    text = plain(text, lines=True)
+    text = text and plain(text, lines=True)
     if len(text) <= limit:
         return text
     return f"{text[:limit]} [and {len(text) - limit} more characters]"

@@ -95,6 +95,19 @@ def test_a_long_test_stays_close_to_the_exact_one():
     assert math.isclose(chance([WIN] * wins + [LOSS] * losses), exact, rel_tol=0.01)
 
 
+@pytest.mark.parametrize(("cases", "rounds"), [(25, 1), (4, 3), (3, 4)])
+def test_a_test_on_fine_scores_stays_close_to_the_exact_one(monkeypatch, cases, rounds):
+    dice = random.Random(0)
+
+    def scores(lead):
+        return [dice.randrange(700) + lead for _ in range(rounds)]
+
+    groups = [(scores(0), scores(100)) for _ in range(cases)]
+    quick = chance(groups)
+    monkeypatch.setattr("improve_suite.stats.EXACT_STEPS", math.inf)
+    assert math.isclose(quick, chance(groups), rel_tol=0.05, abs_tol=0.001)
+
+
 @pytest.mark.parametrize(("climbed", "held_out"), [(4, 0), (12, 0), (10, 10)])
 def test_a_coin_flip_seldom_passes_the_gate_or_the_verdict(judge_of, climbed, held_out):
     coin = random.Random(0)

@@ -15,7 +15,7 @@ SUFFIXES = (".json", ".yaml", ".yml")
 ROLES = ("system", "developer", "user", "assistant")
 OPENING = re.compile(
     r"""
-    (?: [ \t]*(?:\#.*|---)? \n )*                       # blank lines, comments and YAML's ---
+    (?: [ \t]*(?:\#.*|---|```.*)? \n )*                 # blank lines, comments, --- and a fence
     [ \t]* (?: - | \[ ) \s* \{? \s*                     # a list, and its first item
     ["']? (?:role|content) ["']? \s* :
     """,

@@ -18,6 +18,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\0"  # for a file of one column, where a comma is part of the input
 END_OF_FILE = "\x1a"  # DOS programs write this last
+FENCE = "```"
 DECODER = json.JSONDecoder(strict=False)  # a tab inside a string is still a tab
 GAP = re.compile(  # what may stand between two JSON cases
     r"""
@@ -113,6 +114,8 @@ def csv_records(path: Path, text: str, variables: Collection[str]) -> Iterator[R
         return
     lines = text.rstrip(END_OF_FILE).split("\n")
     start, delimiter = find_header(path, lines, variables)
+    if any(line.startswith(FENCE) for line in lines[:start]):  # as copied from a chat
+        lines = "\n".join(lines).rstrip().removesuffix(FENCE).split("\n")
     (line, cells), *rows = table_rows(path, "\n".join(lines[start:]), delimiter, start + 1)
     header = lowercased(cells)
     for name in header:

@@ -8,7 +8,9 @@ from functools import lru_cache
 from statistics import NormalDist, median
 
 MAD_TO_DEVIATION = 1.4826  # for normal noise
-EXACT_STEPS = 20_000  # a few milliseconds, and enough for 140 cases that changed between pass and fail
+EXACT_STEPS = (
+    20_000  # a few milliseconds, and enough for 140 cases that changed between pass and fail
+)
 
 Samples = tuple[Sequence[int], Sequence[int]]  # the old and the new version's results on one case
 Distribution = Mapping[int, float]  # the probability of each total

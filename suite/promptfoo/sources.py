@@ -76,13 +76,15 @@ def csv_tests(path: Path) -> Iterator[Test]:
     delimiter = os.environ.get("PROMPTFOO_CSV_DELIMITER") or ","
     rows = table_rows(path, read_any_size(path), delimiter, trim=False)
     rows = [row for row in rows if any(cell.strip() for cell in row.cells)]
-    if not rows:
-        return
+    if len(rows) < 2:
+        raise InputError(f"{path} has no tests. Give it a header, and a row for each test.")
     header = [name.strip() for name in rows[0].cells]
     if len(header) == 1 and re.search(r"[;\t|]", header[0]):
         remedy = "Save it with commas, or set PROMPTFOO_CSV_DELIMITER."
         raise error_at(path, rows[0].line, f"the columns are not parted by {delimiter!r}. {remedy}")
     for line, cells in rows[1:]:
+        if any(cell.startswith("__expected") for cell in cells):
+            raise error_at(path, line, "this is a header. Remove the lines above it.")
         if len(cells) != len(header):
             counts = f"there are {len(cells)} cells, and {len(header)} in line {rows[0].line}"
             remedy = f"Start with the header, and quote text that holds {delimiter!r}."

@@ -39,6 +39,7 @@ class Gaps:
 
     found: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     left_out: int = 0  # tests
+    unchecked: list[int] = field(default_factory=list)  # the tests that have no assertion
 
     def add(self, what: str, *tests: int) -> None:
         self.found[plain(what)].update(tests)
@@ -54,12 +55,17 @@ class Gaps:
         return "; ".join(named)
 
     def warning(self) -> str:
-        if not self.found:
-            return ""
-        text = f"Warning: unsupported, and so no part of any result here: {self.listing()}."
+        lines = []
+        if self.found:
+            lines.append(f"unsupported, and so no part of any result here: {self.listing()}.")
         if self.left_out:
-            text += f" That leaves out {self.left_out} of the tests altogether."
-        return text
+            lines.append(f"that leaves out {self.left_out} of the tests altogether.")
+        if self.unchecked:
+            lines.append(
+                f"any reply passes {len(self.unchecked)} of the tests, such as test "
+                f"{self.unchecked[0]}, for want of an assertion."
+            )
+        return "\n".join(f"Warning: {line}" for line in lines)
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,8 @@ class Reader:
             if asserts is None:
                 self.gaps.left_out += 1
                 continue
+            if not asserts:
+                self.gaps.unchecked.append(number)
             cases.append(self.as_case(test, number, asserts))
             for each in asserts:
                 by_name[each.name][str(number)].append(each)

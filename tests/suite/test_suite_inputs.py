@@ -56,6 +56,7 @@ def make_case(case_id, text="", category="", **extras):
         "\ufeffID;Input;Category;;\r\n1;a, b;x;;\r\n;;;;\r\n../é;c;;;\r\n",
         "sep=;\nOur cases\n\nid;input;category\n1; a, b ;x\nid;input;category\n../é;c;\n",
         "| id | input | category |\n|:--|---|--:|\n| 1 | a, b | x |\n| ../é | c | |\n",
+        '```csv\nid,input,category\n1,"a, b",x\n../é,c\n```\n',
         "Category\tInput\tId\nx\ta, b\t1\n\tc\t../é\n",
     ],
 )

@@ -74,12 +74,13 @@ def test_all_that_is_unsupported_is_named(empty_repo, service):
         {**TESTS[4], "assert": [{"type": "regex", "value": r"\p{L}"}]},
         "file://tests.csv",
         "file://make.py:tests",
+        {**TESTS[5], "options": {"disableDefaultAsserts": True}},
     ]
     providers = [{"id": "openai:task", "config": {"tools": []}}, "openai:other"]
     repo = project(empty_repo, tests=tests, providers=providers, scenarios=[{}])
     repo.write("evals/tests.csv", "city,__expected\nLima,cost(0.1)\n")
     result = suite(repo, "assess", *CONFIG, "--json")
-    assert [case["id"] for case in result.json["cases"]] == ["1", "4", "5", "6"]
+    assert [case["id"] for case in result.json["cases"]] == ["1", "4", "5", "6", "7"]
     for named in (
         "javascript (test 1)",
         "not-is-xml (test 1)",
@@ -93,6 +94,7 @@ def test_all_that_is_unsupported_is_named(empty_repo, service):
         "openai:other",
         "`scenarios`",
         "leaves out 2 of the tests",
+        "any reply passes 1 of the tests, such as test 7",
     ):
         assert named in result.err
 
@@ -112,9 +114,11 @@ def test_all_that_is_unsupported_is_named(empty_repo, service):
         ({"defaultTest": {"assert": [{"type": "bleu"}]}}, "Unsupported: bleu (6 tests)"),
         ({"defaultTest": {"assert": [{"type": "contains"}]}}, "test 1: contains needs a text"),
         ({"tests": "file://none.csv"}, "none.csv is no file"),
+        ({"tests": "file://titled.csv"}, "line 2: this is a header"),
     ],
 )
 def test_what_cannot_be_measured_is_refused_in_one_line(empty_repo, service, change, said):
+    empty_repo.write("evals/titled.csv", "Our tests,\ncity,__expected\nLima,LIMA\n")
     change = json.loads(json.dumps(change).replace("SERVER", service.url))
     result = suite(project(empty_repo, **change), "assess", *CONFIG)
     assert (result.code, result.err.count("\n")) == (2, 1)

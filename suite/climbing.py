@@ -17,6 +17,7 @@ from .search import Search, Wishes
 from .variants import read_variant
 
 MARKER = "improve-suite"  # an empty file in a run's folder, by which `clean` knows our runs
+GAPS = "unsupported.txt"  # in that folder too, for `report`
 # A variant is known by its description, and the ledger shortens long ones. So a variant is named
 # by this many characters from the end of its path.
 NAME_CHARACTERS = 90
@@ -151,6 +152,8 @@ def begin(args: argparse.Namespace, project: Project, run: Run, suite: Suite | N
         run.begin(metric=digest(metric))
     else:
         run.begin(**suite.identity)
+        if suite.material.gaps:
+            (run.folder() / GAPS).write_text(suite.material.gaps, encoding="utf-8")
     (run.folder() / MARKER).touch()
 
     commands = "\n".join([project.runner, args.metric, args.check])

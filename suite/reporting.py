@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from improve import Attempt, Files, InputError, Run, Settings, Verdict, plain
 
 from .analysis import describe_worse, evidence_of, table
+from .climbing import GAPS
 
 COLUMNS = ("Iteration", "Outcome", "Score", "Candidate", "Reason")
 MARKUP = re.compile(r"[\\|\[`*]")
@@ -18,8 +19,9 @@ def report_command(args: argparse.Namespace) -> int:
     """Print the verdict, the pass rates, every candidate and the diff."""
     with Run(Settings.from_args(args)) as run:
         state = run.state
-    if not state:
-        raise InputError(f"The run {args.tag!r} has no baseline yet. Run it first.")
+        if not state:
+            raise InputError(f"The run {args.tag!r} has no baseline yet. Run it first.")
+        gaps = run.folder() / GAPS
     original = state.original
     result = state.champion
     sections = [
@@ -28,6 +30,8 @@ def report_command(args: argparse.Namespace) -> int:
         f"Score: {describe_score(state.baseline)} -> {describe_score(state.score)}, "
         f"keeps: {state.keeps}",
     ]
+    if gaps.exists():
+        sections.append(escape(gaps.read_text(encoding="utf-8")))
     has_cases = "cases" in original.score.evidence  # a metric's run has none
     if has_cases and state.score is not None:
         rates = table({"original": evidence_of(original), "result": evidence_of(result)})

@@ -120,7 +120,8 @@ class PromptRunner:
             return text
 
         text = self.run.calls.make([self.name, first, case.id, *rest, purpose], send, str)
-        return text.strip() if self.prompts.trims_replies else text
+        is_printed = self.model.name.startswith("command:")  # so it ends with a line end
+        return text.strip() if self.prompts.trims_replies or is_printed else text
 
     def review(self, problems: Sequence[str]) -> None:
         if all(problems):

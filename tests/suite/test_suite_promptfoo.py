@@ -97,6 +97,13 @@ def test_all_that_is_unsupported_is_named(empty_repo, service):
         "any reply passes 1 of the tests, such as test 7",
     ):
         assert named in result.err
+    suite(repo, "try", repo.write("new.txt", "Shout {{city}}"), *CONFIG, "--tag", "t")
+    assert "javascript (test 1)" in suite(repo, "report", "--tag", "t").out
+
+
+def test_the_line_end_that_a_program_prints_is_no_part_of_its_reply(empty_repo):
+    found = assessed(project(empty_repo), *CONFIG, "--model", "command:echo LIMA")
+    assert [case_id for case_id, case in found.items() if case["passed"]] == ["1"]
 
 
 @pytest.mark.parametrize(

@@ -3474,7 +3474,17 @@ PLAINER = {  # those of them that always have the same remedy
     "have the ability to": "can",
     "each and every": "every",
 }
-PLAIN_WORDS = {*PLAINER.values(), *words("before many few first use uses used using saw")}
+HEDGED_REQUEST = re.compile(
+    r"""
+    (?:I|we)[ ](?:was|were|am|are)[ ](?:just[ ])?(?:wondering[ ](?:if|whether)|hoping(?:[ ]that)?)
+    [ ]you[ ]
+    (?: (?:might[ ]|may[ ]|would[ ])?(?P<have>have[ ](?!a[ ]look|been|had|seen|\w+ed\b))
+      | (?:could|would|might|can)[ ](?:be[ ]able[ ]to[ ])?(?!have|be\b|mind|like|know)
+    )
+    (?P<rest>.+)[.?]
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 COURTESY = re.compile(
     r"""
     \b(?: (?:hop(?:e|ing)|trust)\b[\w ,'’]{0,40}\b(?:well|good|great|lovely|nice|helps?|helpful)
@@ -3682,11 +3692,9 @@ def doubt_about(old: str, new: str) -> str:
     """
     lost = missing_from(new, old)
     added = added_to(old, new)
-    if WORDY.search(old):
-        added = [word for word in added if word not in PLAIN_WORDS]
     if len(lost) > len(added):
         return f'"{brief(" ".join(lost), 60)}"'
-    if len(added) > len(lost):
+    if len(added) > len(lost) + len(WORDY.findall(old)):  # a wordy phrase may give way to a word
         return f'the meaning, by adding "{brief(" ".join(added), 60)}"'
     before = words(without_padding(old))
     after = words(new)
@@ -3701,7 +3709,7 @@ def doubt_about(old: str, new: str) -> str:
     return ""
 
 
-def struck_out(sentence: str, patterns: Iterable[re.Pattern[str]]) -> str:
+def struck_out(sentence: str, patterns: Collection[re.Pattern[str]]) -> str:
     """A sentence without these kinds of padding, wherever it is still whole without them."""
     text = sentence
     for pattern in patterns:
@@ -3712,6 +3720,9 @@ def struck_out(sentence: str, patterns: Iterable[re.Pattern[str]]) -> str:
             text = PUFFED_UP.sub(STRUCK, text)
         else:
             text = pattern.sub(STRUCK, text)
+    request = HEDGED_REQUEST.fullmatch(text.replace(STRUCK, ""))
+    if request and WORDY in patterns:
+        return f"{'Do you have' if request['have'] else 'Could you'} {request['rest']}?"
     if text == sentence:
         return sentence
     # "a fast, seamless tool" loses its comma too.

@@ -109,6 +109,13 @@ def clean(args: argparse.Namespace, folder: Path) -> list[str]:
     return [f"| People's corrections of them, proofread: changed | {share(changed, len(texts))} |"]
 
 
+class Unscored(improve.SmallJudge):
+    """Votes decide each edit, and scoring the whole text would take as long again."""
+
+    def score(self, files: improve.Files, champion: improve.Version | None) -> improve.Score:
+        return self.total(improve.Marks(dict.fromkeys(self.rubric.points, 0.0)))
+
+
 def meaning(args: argparse.Namespace, folder: Path) -> list[str]:
     """People's edits are proposed in the mutator's place, to the real guards, judge and loop."""
     labels = ("meaning-changed", "fluency")
@@ -129,7 +136,8 @@ def meaning(args: argparse.Namespace, folder: Path) -> list[str]:
     settings = improve.Settings("meaning", edits=len(edits), threshold=None, evaluator=args.model)
     with improve.Run(settings, [path], anywhere=True) as run:
         guards = improve.Guards(run.files)
-        judge = improve.rubric_judge(run.model("evaluator"), improve.Rubric.load(RUBRIC), guards)
+        rubric = improve.Rubric.load(RUBRIC)
+        judge = Unscored(run.model("evaluator"), rubric, guards, run.memory, flags=guards.flags)
         run.begin()
         improve.climb(run, judge, propose)
         assert run.state
@@ -158,7 +166,7 @@ if __name__ == "__main__":
     parser = improve.Parser(description=__doc__)
     add = parser.add_argument
     add("data", type=lambda name: Path(name).resolve(), help="the folder that holds the two files")
-    add("--model", default="local", help="named as for improve.py")
+    add("--model", default="local", help="`local`, or `local:` and another")
     add("--half", choices=("tune", "report"), default="report")
     add("--rows", type=improve.positive(int), default=60, help="for each part")
     add("--only", choices=PARTS, action="append", help="one part (repeatable)")

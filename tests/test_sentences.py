@@ -124,6 +124,9 @@ def test_a_sentence_says_nothing_only_if_no_word_could_be_a_fact(sentence, is_em
         ("It is a stunning effort.", "It is an effort."),
         ("It is a fast, seamless tool.", "It is a fast tool."),
         ("The view is amazing and we like it.", "The view is amazing and we like it."),
+        ("I was just wondering if you could possibly sign it.", "Could you sign it?"),
+        ("We were hoping that you might have a key.", "Do you have a key?"),
+        ("I was wondering if you would mind.", "I was wondering if you would mind."),
         ("It is not really hard.", "It is not really hard."),
         (
             "What kind of dog won the Revolutionary War?",

@@ -5,10 +5,10 @@ MODEL := $(if $(GEMINI_API_KEY)$(GOOGLE_API_KEY),.venv/core,.venv/local)
 # Gemini's free tier allows 20 calls a day.
 BUDGET := $(if $(GEMINI_API_KEY)$(GOOGLE_API_KEY),--max-calls 20)
 
-.PHONY: demo test test-plot lint plot
+.PHONY: demo test test-plot lint plot script
 
 demo: $(MODEL)
-	$(BIN)/python improve.py examples/cold-email.txt --criteria cold-email-quality \
+	$(BIN)/python -m improve examples/cold-email.txt --criteria cold-email-quality \
 		--tag demo --restart $(BUDGET)
 
 test: .venv/dev test-plot
@@ -27,10 +27,14 @@ plot:
 	cargo run --locked --release --manifest-path plot/Cargo.toml \
 		-- $(if $(TAG),"$${RESULTS_DIR:-results}/$(TAG).tsv")
 
+script:
+	$(PYTHON) tools/make_script.py
+
 lint: .venv/dev .venv/local .venv/voice
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python tools/make_script.py --check
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -16,6 +16,10 @@ from memory_run import forget, memory_run
 
 import improve
 from improve import Attempt, Candidate, Edit, Version
+from improve.judging.ballots import BallotJudge, Unfit
+from improve.judging.judge import RubricJudge
+from improve.models.replies import Parts, Schema
+from improve.store.state import State
 
 SLOT = "slot-{} is just as it was before"
 PAIR = re.compile(r"(?ms)^Pair (\d+)\nVersion A:\n(.*?)\nVersion B:\n(.*?)(?=^Pair |\Z)")
@@ -57,7 +61,7 @@ class Simulated(improve.Model):
         self.rng.shuffle(gains)
         self.to_offer = list(enumerate(gains))
 
-    def send(self, parts: improve.Parts, schema: improve.Schema | None, system: str) -> str:
+    def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         shown = str(parts[-1])
         if pairs := PAIR.findall(shown):
             verdicts = [{"pair": int(n), "winner": self.vote(a, b)} for n, a, b in pairs]
@@ -88,14 +92,14 @@ class Simulated(improve.Model):
         return candidates
 
 
-def climb(run: improve.Run, model: Simulated) -> improve.State:
+def climb(run: improve.Run, model: Simulated) -> State:
     """One run, with the passes that the command uses for so many edits."""
     forget(run)
     guards = guards_for(run)
-    judge = improve.RubricJudge(model, RUBRIC, guards)
+    judge = RubricJudge(model, RUBRIC, guards)
     if run.settings.edits > 1:
-        judge = improve.BallotJudge(model, RUBRIC, guards, run.memory, passes=1)
-    with suppress(improve.Unfit):
+        judge = BallotJudge(model, RUBRIC, guards, run.memory, passes=1)
+    with suppress(Unfit):
         improve.climb(run, judge, model.propose)
     assert run.state
     return run.state

@@ -23,6 +23,8 @@ from typing import Any
 from figures import share
 
 import improve
+from improve.embedded.judge import SmallJudge
+from improve.judging.judge import Marks
 
 Row = dict[str, Any]
 PARTS = ("errors", "clean", "meaning")
@@ -109,11 +111,11 @@ def clean(args: argparse.Namespace, folder: Path) -> list[str]:
     return [f"| People's corrections of them, proofread: changed | {share(changed, len(texts))} |"]
 
 
-class Unscored(improve.SmallJudge):
+class Unscored(SmallJudge):
     """Votes decide each edit, and scoring the whole text would take as long again."""
 
     def score(self, files: improve.Files, champion: improve.Version | None) -> improve.Score:
-        return self.total(improve.Marks(dict.fromkeys(self.rubric.points, 0.0)))
+        return self.total(Marks(dict.fromkeys(self.rubric.points, 0.0)))
 
 
 def meaning(args: argparse.Namespace, folder: Path) -> list[str]:

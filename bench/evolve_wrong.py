@@ -17,6 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from improve import temporary_folder
 from improve_evolve.lab.attempt import MODULE, PYTEST, make_repository, project
 from improve_evolve.lab.cases import (
     Case,
@@ -29,8 +30,6 @@ from improve_evolve.lab.cases import (
     standard_library,
 )
 from improve_evolve.shared.repository import git
-
-from improve import temporary_folder
 
 OTHER_CASES = 3  # of the public ones, beside one that fails
 MORE_CASES = 200  # on which a patch must also agree with the real function, to be right

@@ -14,6 +14,9 @@ from memory_run import forget, memory_run
 
 import improve
 from improve import Attempt, Candidate, Edit, Verdict, Version
+from improve.judging.judge import RubricJudge
+from improve.models.replies import Parts, Schema
+from improve.store.state import State
 
 DEVIATION = 4  # of one scoring pass
 RUBRIC = improve.Rubric("Be good.", {"Overall": 100})
@@ -55,7 +58,7 @@ class Simulated(improve.Model):
         self.rng = random.Random(seed)
         self.slots = itertools.count()
 
-    def send(self, parts: improve.Parts, schema: improve.Schema | None, system: str) -> str:
+    def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         shown = str(parts[-1])
         if "Version B:" in shown:
             a, b = shown.split("Version B:")
@@ -79,7 +82,7 @@ class Simulated(improve.Model):
         return candidates
 
 
-class TwoNil(improve.RubricJudge):
+class TwoNil(RubricJudge):
     """One vote in each order, and any keep counts as an improvement."""
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
@@ -96,10 +99,10 @@ class HigherScore(TwoNil):
         return Verdict(score.value > champion.score.value, "by score", score=score)
 
 
-GATES = {"auto-improve": improve.RubricJudge, "plain 2-0": TwoNil, "higher score": HigherScore}
+GATES = {"auto-improve": RubricJudge, "plain 2-0": TwoNil, "higher score": HigherScore}
 
 
-def count_iterations(state: improve.State, tally: Counter[str]) -> None:
+def count_iterations(state: State, tally: Counter[str]) -> None:
     """A candidate's description is its true worth."""
     for row in state.rows[1:]:
         offered = [attempt for attempt in state.attempts if attempt.iteration == row.iteration]
@@ -112,7 +115,7 @@ def count_iterations(state: improve.State, tally: Counter[str]) -> None:
             tally["kept no gain"] += 1
 
 
-def simulate(run: improve.Run, world: World, gate: type[improve.RubricJudge], runs: int) -> str:
+def simulate(run: improve.Run, world: World, gate: type[RubricJudge], runs: int) -> str:
     tally: Counter[str] = Counter()
     for seed in range(runs):
         forget(run)

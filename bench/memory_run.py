@@ -1,23 +1,30 @@
 """A run whose ledger lives in memory, so that thousands of seeded climbs take minutes."""
 
+import contextvars
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import improve
+from improve.base.memory import Memory
+from improve.models.calls import Journal
+from improve.reporting.console import Console
+from improve.store.git import Repository
+from improve.store.ledger import Ledger
+from improve.store.state import State
 
 
-def save_in_memory(ledger: improve.Ledger, state: improve.State, *_: Any, **__: Any) -> None:
+def save_in_memory(ledger: Ledger, state: State, *_: Any, **__: Any) -> None:
     ledger.saved = state
 
 
-def in_order(jobs: Sequence[Callable[[], Any]], *_: Any) -> list[Any]:
-    """Stands in for `parallel`, so that a seed gives the same run each time."""
-    return [job() for job in jobs]
+def on_this_thread(work: Callable[[], None], *_: Any) -> None:
+    """Runs parallel jobs in order, so that a seed gives the same run each time."""
+    contextvars.copy_context().run(work)
 
 
 @contextmanager
@@ -30,12 +37,12 @@ def memory_run(text: str, **flags: Any) -> Iterator[improve.Run]:
         settings = improve.Settings("simulated", results=Path(folder, "results"), **flags)
         with (
             improve.Run(settings, [artifact]) as run,
-            mock.patch.object(improve.Repository, "commit", lambda *_: "commit"),
-            mock.patch.object(improve.Repository, "resolve", lambda *_: ""),
-            mock.patch.object(improve.Ledger, "save", save_in_memory),
-            mock.patch.object(improve.Journal, "record", lambda *_: None),
-            mock.patch.object(improve.Console, "write", lambda *_: None),
-            mock.patch.object(improve, "parallel", in_order),
+            mock.patch.object(Repository, "commit", lambda *_: "commit"),
+            mock.patch.object(Repository, "resolve", lambda *_: ""),
+            mock.patch.object(Ledger, "save", save_in_memory),
+            mock.patch.object(Journal, "record", lambda *_: None),
+            mock.patch.object(Console, "write", lambda *_: None),
+            mock.patch("improve.base.threads.run_threads", on_this_thread),
         ):
             yield run
 
@@ -43,4 +50,4 @@ def memory_run(text: str, **flags: Any) -> Iterator[improve.Run]:
 def forget(run: improve.Run) -> None:
     """Have the next climb start from the baseline."""
     run._ledger.saved = None
-    vars(run.memory).update(vars(improve.Memory()))
+    vars(run.memory).update(vars(Memory()))

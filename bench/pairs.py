@@ -20,6 +20,10 @@ from typing import Any
 from figures import share
 
 import improve
+from improve.embedded.judge import SmallJudge
+from improve.judging.ballots import BallotJudge, WideJudge
+from improve.judging.judge import RubricJudge, Vote, count_votes, lost_facts
+from improve.text.spans import Splice
 
 FILE = "text.txt"
 HALVES = {"tune": [0], "report": [1], "all": [0, 1]}
@@ -74,13 +78,13 @@ def load(path: str, half: str, both_ways: bool) -> list[Trial]:
     return trials
 
 
-def judge_for(run: improve.Run, task: str, text: str, sweeps: int) -> improve.RubricJudge:
+def judge_for(run: improve.Run, task: str, text: str, sweeps: int) -> RubricJudge:
     model = run.model("evaluator")
     rubric = improve.Rubric(task, {"Overall": 100})
     guards = improve.Guards({FILE: text}, context=task)
     if model.small:
-        return improve.SmallJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
-    return improve.BallotJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
+        return SmallJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
+    return BallotJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
 
 
 def refusal(run: improve.Run, trial: Trial) -> Result | None:
@@ -91,14 +95,14 @@ def refusal(run: improve.Run, trial: Trial) -> Result | None:
     return None
 
 
-def result_of(trial: Trial, votes: Sequence[improve.Vote], holds: bool) -> Result:
+def result_of(trial: Trial, votes: Sequence[Vote], holds: bool) -> Result:
     try:
-        verdict = improve.count_votes(votes)
+        verdict = count_votes(votes)
     except improve.Unjudged as error:
         return Result(trial, "failed", improve.Verdict(False, str(error)))
     if not verdict.keep:
         return Result(trial, "lost", verdict)
-    if holds and improve.lost_facts(votes):
+    if holds and lost_facts(votes):
         return Result(trial, "held", verdict)
     return Result(trial, "kept", verdict)
 
@@ -114,10 +118,10 @@ def decide_together(run: improve.Run, trials: Sequence[Trial], sweeps: int) -> l
     document = ""
     patches = []
     for trial in trials:
-        patches.append([improve.Splice(len(document), len(document) + len(trial.old), trial.new)])
+        patches.append([Splice(len(document), len(document) + len(trial.old), trial.new)])
         document += f"{trial.old}\n\n"
     judge = judge_for(run, trials[0].task, document, sweeps)
-    assert isinstance(judge, improve.WideJudge)
+    assert isinstance(judge, WideJudge)
     try:
         polled = judge.poll_edits({FILE: document}, patches)
     except improve.Unjudged as error:

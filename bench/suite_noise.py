@@ -16,17 +16,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from improve_suite.cache import Cache
-from improve_suite.cases import Case
-from improve_suite.checks import Check
-from improve_suite.criteria import Output
-from improve_suite.grading import Grader
-from improve_suite.holdout import split
-from improve_suite.judge import SuiteJudge
-from improve_suite.library import Evaluated
-from improve_suite.metric import Metric, MetricJudge
-from improve_suite.runners import Answer
-
 from improve import (
     Attempt,
     Candidate,
@@ -40,6 +29,16 @@ from improve import (
     Version,
     climb,
 )
+from improve_suite.cache import Cache
+from improve_suite.cases import Case
+from improve_suite.checks import Check
+from improve_suite.criteria import Output
+from improve_suite.grading import Grader
+from improve_suite.holdout import split
+from improve_suite.judge import SuiteJudge
+from improve_suite.library import Evaluated
+from improve_suite.metric import Metric, MetricJudge
+from improve_suite.runners import Answer
 
 RUNS = 100
 ITERATIONS = 15

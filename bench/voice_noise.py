@@ -33,7 +33,7 @@ def score_takes(count: int) -> list[float]:
         takes = Takes(speaker, words, lambda: Path(folder), calls)
         judge = AcousticJudge(takes, Rubric.load("voice-delivery-quality"), PIPER_VOICES)
         score = judge.assess({"settings": Delivery.default(voice).dump()}, range(count))
-    return evidence_of(score)["takes"]
+    return list(evidence_of(score)["takes"])
 
 
 def main() -> None:

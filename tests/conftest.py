@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,16 +13,21 @@ from model_kit import KEY
 from standin import RUBRIC, Service, draft
 
 import improve
+from improve.base.safe_text import KEY_NAMES
 
 ROOT = Path(__file__).parent.parent
 SETTING_PREFIXES = ("IMPROVE_", "GIT_", "RESULTS_", "OPENAI_", "ANTHROPIC_", "NO_COLOR")
+
+
+# A shell starts a background job with Ctrl-C ignored, which the processes under test inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
     """No test sees the keys, models or git settings of whoever runs it."""
     for name in list(os.environ):
-        if name in improve.KEY_NAMES or name.startswith(SETTING_PREFIXES):
+        if name in KEY_NAMES or name.startswith(SETTING_PREFIXES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -38,7 +44,7 @@ def service(monkeypatch):
 @pytest.fixture
 def no_waiting(monkeypatch):
     """Back off for no time where the service names none."""
-    monkeypatch.setattr(improve.random, "uniform", lambda low, high: 0)
+    monkeypatch.setattr("random.uniform", lambda low, high: 0)
 
 
 def wait_for(condition):
@@ -117,7 +123,7 @@ class Repo:
 
     def spawn(self, *args, **options):
         """Start the climb as a process of its own."""
-        command = [sys.executable, ROOT / "improve.py", *self.CLIMB, *map(str, args)]
+        command = [sys.executable, "-m", "improve", *self.CLIMB, *map(str, args)]
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, **(defaults | options))
 
@@ -164,5 +170,5 @@ def waits(run, monkeypatch):
             asked.append(seconds)
         run.calls.not_before = 0
 
-    monkeypatch.setattr(improve, "pause", pause)
+    monkeypatch.setattr("improve.models.calls.pause", pause)
     return asked

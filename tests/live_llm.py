@@ -9,7 +9,7 @@ import shlex
 from standin import draft
 from wide_kit import Editor
 
-import improve
+from improve.loop.roles import ASSISTANTS
 
 
 def test_a_page_is_mended_through_llm(repo, service, tmp_path, monkeypatch):
@@ -18,7 +18,7 @@ def test_a_page_is_mended_through_llm(repo, service, tmp_path, monkeypatch):
     models = f"- model_id: mine\n  model_name: mine\n  api_base: {service.url}/v1\n"
     (settings / "extra-openai-models.yaml").write_text(models + "  can_stream: false\n")
     monkeypatch.setenv("LLM_USER_PATH", str(settings))
-    line = improve.ASSISTANTS["llm"].replace("llm", shlex.quote(os.environ["LLM"]), 1)
+    line = ASSISTANTS["llm"].replace("llm", shlex.quote(os.environ["LLM"]), 1)
     model = f"command:{line} -m mine"
     service.script = Editor(draft())
 

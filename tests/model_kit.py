@@ -5,10 +5,11 @@ import itertools
 from standin import Raw
 
 import improve
+from improve.models.replies import NOTE
 
 KEY = "sk-very-secret-key"
 MODELS = ["openai:m", "gemini-flash-latest", "anthropic:m"]
-SCHEMA = improve.shape(winner={"type": "string", "enum": ["A", "B"]}, reason=improve.NOTE)
+SCHEMA = improve.shape(winner={"type": "string", "enum": ["A", "B"]}, reason=NOTE)
 GOOD = {"winner": "A", "reason": "ok"}
 
 

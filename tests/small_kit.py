@@ -8,6 +8,11 @@ from rapidfuzz.distance import Indel
 from standin import Raw
 
 import improve
+from improve.embedded.english import says_nothing
+from improve.embedded.judge import SAME_FACTS, SAYS_NOTHING, SPARE_SENTENCES
+from improve.embedded.model import RUNTIME
+from improve.embedded.proposer import CORRECT
+from improve.text.patches import WORD_OR_MARK
 
 
 def odds_reply(odds):
@@ -30,11 +35,11 @@ class Small:
         find_spec = importlib.util.find_spec
 
         def find_as_if_installed(name):
-            return find_spec("json" if name in improve.RUNTIME else name)
+            return find_spec("json" if name in RUNTIME else name)
 
         def start(model):
             model.url = service.url + "/v1/chat"
-            self.started.append(model.defaults)
+            self.started.append(model.default)
 
         monkeypatch.setattr(importlib.util, "find_spec", find_as_if_installed)
         monkeypatch.setattr(improve.LocalModel, "start", start)
@@ -50,7 +55,7 @@ class Small:
         self.lead = 1
         self.scale = 1
         self.same_facts = lambda a, b: True
-        self.finds_empty = lambda sentence: improve.says_nothing(sentence)
+        self.finds_empty = lambda sentence: says_nothing(sentence)
         self.insists = False
         self.stars = lambda text: "4"
 
@@ -62,13 +67,13 @@ class Small:
         if "stars_out_of_5" in turns[-1]:
             self.graded.append(turns[1])
             return odds_reply({self.stars(turns[1]): 0.8, "x": 1e-12})
-        if turns[0] == improve.CORRECT[0]:
+        if turns[0] == CORRECT[0]:
             return self.next_token(*turns[-2:])
         a, b = re.fullmatch(r"A: (.*)\nB: (.*)\nCompare them.", turns[1]).groups()
         is_a_decoy = sorted(a.split()) == sorted(b.split())
-        if turns[-1] == improve.SAYS_NOTHING:
+        if turns[-1] == SAYS_NOTHING:
             return leaning("A", "B", self.scale * (3 + self.finds_empty(a) - self.finds_empty(b)))
-        if turns[-1] == improve.SAME_FACTS:
+        if turns[-1] == SAME_FACTS:
             answer = 0 if is_a_decoy else 1 if self.same_facts(a, b) else -1
             return leaning("Yes", "No", self.scale * (2 + answer))
         return leaning("A", "B", self.scale * (3 + self.lead_of(a, b, is_a_decoy)))
@@ -80,14 +85,14 @@ class Small:
 
     def next_token(self, sentence, begun):
         [theirs, ours] = [
-            re.search(improve.WORD_OR_MARK, text[len(begun) :])[0]
+            re.search(WORD_OR_MARK, text[len(begun) :])[0]
             for text in (sentence, self.rewritten(sentence))
         ]
         return leaning(ours, theirs, 6 if self.insists else 1)
 
     def lead_of(self, a, b, is_a_decoy):
         if is_a_decoy:
-            sound = " ".join([*self.original.split(), *improve.SPARE_SENTENCES])
+            sound = " ".join([*self.original.split(), *SPARE_SENTENCES])
             return 4 if a in sound or a in self.rewritten(sound) else -4
         left = [Indel.distance(text, self.rewritten(text)) for text in (a, b)]  # to be mended
         if left[0] != left[1]:

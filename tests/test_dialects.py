@@ -9,6 +9,7 @@ from standin import Raw, draft, hedge_cutter
 from wide_kit import Editor
 
 import improve
+from improve.models.replies import decode_reply
 
 pytestmark = pytest.mark.usefixtures("keys", "no_waiting")
 
@@ -164,7 +165,7 @@ def test_a_base_url_may_have_a_query(repo, service, monkeypatch, ending):
 )
 def test_a_reply_with_no_one_answer_is_no_vote(text):
     with pytest.raises(improve.BadReply):
-        improve.decode_reply(text, SCHEMA)
+        decode_reply(text, SCHEMA)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -177,7 +178,7 @@ def test_an_answer_is_found_among_any_words(seed):
         before, after = ("".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(2))
         thinking = rng.choice(["", '<think>{"winner": "B"}</think>', '{"winner": "B"}?</think>'])
         text = f"{thinking}{before} {json.dumps(answer)}{after}"
-        assert improve.decode_reply(text, SCHEMA) == answer
+        assert decode_reply(text, SCHEMA) == answer
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -68,7 +68,10 @@ def test_an_install_runs_and_finds_bundled_rubrics(repo, service, tmp_path, sour
 
     code = "import improve, improve_criteria as c; print(improve.__file__, *c.__path__)"
     where = output(sys.executable, "-c", code, env=env)
-    assert where.split()[:2] == [str(target / "improve.py"), str(target / "improve_criteria")]
+    assert where.split()[:2] == [
+        str(target / "improve/__init__.py"),
+        str(target / "improve_criteria"),
+    ]
     for script in project_metadata()["scripts"]:
         version = output(target / "bin" / script, "--version", env=env)
         assert version == f"auto-improve {improve.__version__}\n"
@@ -86,7 +89,7 @@ def test_help_and_status_load_no_slow_library(repo):
 
 
 def test_every_flag_is_in_the_manual():
-    help_text = output(sys.executable, ROOT / "improve.py", "--help")
+    help_text = output(sys.executable, "-m", "improve", "--help")
     flags = set(re.findall(r"--[a-z-]+", help_text)) - {"--help"}
     assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/usage.md").read_text()))
 

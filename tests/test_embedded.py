@@ -9,6 +9,8 @@ import pytest
 from small_kit import Small
 
 import improve
+from improve.embedded.jobs import Jobs
+from improve.embedded.judge import SCORED_AT_ONCE
 
 WORDY = "In order to get in, use the blue door on Mondays."
 TIGHT = "To get in, use the blue door on Mondays."
@@ -96,11 +98,11 @@ def test_under_a_rubric_of_proofreading_it_only_corrects(edit, small, flags):
     ],
 )
 def test_the_bundled_rubrics_ask_for_their_jobs(rubric, jobs):
-    assert improve.Jobs.asked_by(improve.Rubric.load(rubric).text) == jobs
+    assert Jobs.asked_by(improve.Rubric.load(rubric).text) == jobs
 
 
 def test_a_job_that_a_rubric_forbids_is_not_asked_for():
-    assert not any(improve.Jobs.asked_by("Mend the grammar.\nDo not shorten anything."))
+    assert not any(Jobs.asked_by("Mend the grammar.\nDo not shorten anything."))
 
 
 PAGE = """# The titel
@@ -238,7 +240,7 @@ def test_a_long_text_is_read_once_and_in_order_with_the_time_left(edit, small):
     assert edit(text, *PROOFREAD, "--edits", 4) == text.replace(" is ", " are ")
     assert small.read == rooms(50)
     assert "46 of 50 sentences to go, about 1 minute left." in edit.result.err
-    assert max(map(len, small.graded)) < 2 * improve.SCORED_AT_ONCE
+    assert max(map(len, small.graded)) < 2 * SCORED_AT_ONCE
 
 
 def test_a_resumed_run_does_not_read_a_sound_sentence_again(edit, small):
@@ -258,23 +260,16 @@ def test_another_language_is_left_alone_with_a_word(edit, small):
 def test_a_resumed_run_keeps_its_model(edit, small, repo, monkeypatch):
     small.rewrites = {WORDY: TIGHT}
     edit(WORDY)
-    monkeypatch.setattr(improve, "DEFAULT_EMBEDDED", "later/model")
+    monkeypatch.setattr("improve.embedded.model.DEFAULT_EMBEDDED", "later/model")
     edit(WORDY)
-    assert small.started[-1] == ["HuggingFaceTB/SmolLM3-3B"]
+    assert small.started[-1] == "HuggingFaceTB/SmolLM3-3B"
 
-    path = repo.path / "results/t.state.json"  # as release 0.1.0 left it
-    state = json.loads(path.read_text())
-    del state["identity"][improve.EMBEDDED]
-    path.write_text(json.dumps(state))
-    for _ in range(2):
-        edit(WORDY)
-        assert small.started[-1] == improve.FORMER_DEFAULTS
     edit(WORDY, "--restart")
-    assert small.started[-1] == ["later/model"]
+    assert small.started[-1] == "later/model"
 
 
 def test_with_no_key_and_no_runtime_both_remedies_are_given(repo, monkeypatch):
-    monkeypatch.setattr(improve, "RUNTIME", ["absent_runtime"])
+    monkeypatch.setattr("improve.embedded.model.RUNTIME", ["absent_runtime"])
     result = repo.climb()
     assert result.code == 2
     assert "GEMINI_API_KEY" in result.err

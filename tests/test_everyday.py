@@ -25,7 +25,7 @@ def loose(repo, service, monkeypatch, tmp_path):
 
 
 def run_improve(*args, stdin=b""):
-    command = [sys.executable, ROOT / "improve.py", *args]
+    command = [sys.executable, "-m", "improve", *args]
     return subprocess.run(command, input=stdin, capture_output=True)
 
 
@@ -128,7 +128,7 @@ def test_the_demo_on_gemini_fits_in_twenty_calls(repo, service, monkeypatch):
     monkeypatch.delenv("IMPROVE_MUTATOR")
     monkeypatch.delenv("IMPROVE_EVALUATOR")
     recipe = subprocess.check_output(["make", "-n", "demo"], cwd=ROOT, text=True)
-    args = shlex.split(recipe.replace("\\\n", "").split("improve.py")[1].splitlines()[0])
+    args = shlex.split(recipe.replace("\\\n", "").split("-m improve")[1].splitlines()[0])
     repo.write(args[0], draft(90))
     service.script = Editor(draft(90))
     assert repo.run(*args, "--json").json["verdict"] == "improved"

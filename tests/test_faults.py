@@ -11,8 +11,6 @@ from conftest import ROOT, wait_for
 from standin import Raw, draft, only
 from wide_kit import edit, mend, subjects
 
-import improve
-
 
 @pytest.mark.parametrize("kind", ["proposal", "score", "verdict"])
 @pytest.mark.parametrize("reply", [Raw(503), Raw(0)])
@@ -109,11 +107,9 @@ def test_a_temporary_folder_goes_with_a_process_that_is_killed(tmp_path):
 
 
 def test_every_temporary_folder_is_of_that_kind():
-    sources = [
-        path for name in ("suite", "evolve", "voice") for path in (ROOT / name).rglob("*.py")
-    ]
-    assert not [path for path in sources if "TemporaryDirectory" in path.read_text()]
-    assert Path(improve.__file__).read_text().count("TemporaryDirectory") == 1
+    sources = [*ROOT.glob("improve*/**/*.py"), *ROOT.glob("voice/*.py")]
+    users = [path.name for path in sources if "TemporaryDirectory" in path.read_text()]
+    assert users == ["processes.py"]
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pytest
 from standin import draft, only, proposal
 from wide_kit import edit, fates, fix, mend, result_of
 
-import improve
 from improve import Guards, Refused, apply_edit
+from improve.guards.guards import REFUSING_GUARDS
 
 LINES = Path(__file__).with_name("guard-cases.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]
@@ -33,7 +33,7 @@ def test_labelled_case(case, ends):
     edit = case["path"], case["text"].replace("\n", ends), case["find"], case["replace"]
     result = judged(*edit)
     if case["expect"] == "refuse":
-        assert result in improve.REFUSING_GUARDS
+        assert result in REFUSING_GUARDS
     elif case["expect"] == "flag":
         assert result and isinstance(result, list)
     else:
@@ -229,7 +229,7 @@ def test_any_edit_of_any_text_is_passed_or_refused(seed):
         try:
             guards(champion, candidate)
         except Refused as refusal:
-            assert str(refusal).rpartition("(guard: ")[2][:-1] in improve.REFUSING_GUARDS
+            assert str(refusal).rpartition("(guard: ")[2][:-1] in REFUSING_GUARDS
 
 
 def test_allow_waives_a_guard_and_knows_their_names(repo, service):

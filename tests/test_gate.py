@@ -4,6 +4,7 @@ import pytest
 from standin import Raw, draft, hedge_cutter, only, proposal, score
 
 import improve
+from improve.judging.judge import QUESTIONS
 
 
 def answering(question, reply):
@@ -38,7 +39,7 @@ def test_three_votes_of_four_are_a_discard(repo, service):
 
 def test_a_failed_vote_is_no_win(repo, service):
     def fail_one_of_four(request):
-        if challenger_side(request) == "b" and improve.QUESTIONS[1] in request.prompt:
+        if challenger_side(request) == "b" and QUESTIONS[1] in request.prompt:
             return "no JSON"
         return None
 
@@ -111,7 +112,7 @@ def test_a_score_clearly_below_is_vetoed_unless_the_champions_was_luck(
 
 
 def test_an_unproven_result_is_applied_only_by_force_and_never_judged_again(repo, service):
-    service.script = answering(improve.QUESTIONS[2], {"winner": "tie"})
+    service.script = answering(QUESTIONS[2], {"winner": "tie"})
     result = repo.climb("--max-iterations", 1, "--apply", "--json")
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "no-reliable-gain")
     assert "won 2 of 4 votes" in result.err
@@ -125,7 +126,7 @@ def test_an_unproven_result_is_applied_only_by_force_and_never_judged_again(repo
 
 
 def test_a_final_verdict_that_cannot_be_had_fails_the_run_until_it_can(repo, service, no_waiting):
-    service.script = answering(improve.QUESTIONS[2], Raw(503))
+    service.script = answering(QUESTIONS[2], Raw(503))
     result = repo.climb("--max-iterations", 1, "--json")
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (1, 1, "no-reliable-gain")
     service.script = lambda request: None

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from improve import EditError, apply_edit, changes
+from improve import EditError, apply_edit
+from improve.text.differences import changes
 
 CASES_FILE = Path(__file__).with_name("edit-cases.jsonl")
 CASES = [json.loads(line) for line in CASES_FILE.read_text().splitlines()]

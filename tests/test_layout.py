@@ -1,6 +1,7 @@
-"""improve.py reads from top to bottom, and the manual names all that it exports."""
+"""The package's imports run one way, and the manual names all that it exports."""
 
 import ast
+import graphlib
 import inspect
 import re
 
@@ -8,69 +9,50 @@ from conftest import ROOT
 
 import improve
 
-SOURCE = (ROOT / "improve.py").read_text()
-TREE = ast.parse(SOURCE)
-HEADINGS = {
-    SOURCE.count("\n", 0, match.start()): match[1]
-    for match in re.finditer(r"# -{98}\n# (.*)", SOURCE)
-}
+PARTS = re.findall(r"(?m)^    (\w+) ", improve.__doc__)
 
 
-def section_of(node):
-    """The line at which a node's section begins."""
-    return max((line for line in HEADINGS if line < node.lineno), default=0)
+def imports_of(path):
+    """The modules that a file imports from, with the names that it takes from each."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module, [alias.name for alias in node.names]
+        elif isinstance(node, ast.Import):
+            yield from ((alias.name, []) for alias in node.names)
 
 
-def definitions():
-    for node in TREE.body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            yield node.name, node
-        elif isinstance(node, ast.Assign):
-            yield node.targets[0].id, node
-        elif isinstance(node, ast.AnnAssign):
-            yield node.target.id, node
+def imports_by_module():
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): [
+            module for module, _ in imports_of(path) if module.startswith("improve")
+        ]
+        for path in ROOT.glob("improve/*/**/*.py")
+    }
 
 
-def test_the_contents_list_the_sections_in_order():
-    contents = re.findall(
-        r"(?m)^#   (\S.*?)(?:  .*)?$", SOURCE.split("# Contents")[1].split("from __future__")[0]
-    )
-    assert contents == list(HEADINGS.values())
+def test_the_packages_docstring_lists_its_parts():
+    assert sorted(PARTS) == sorted(path.parent.name for path in ROOT.glob("improve/*/__init__.py"))
 
 
-def test_a_section_uses_only_those_above_it():
-    homes = {name: section_of(node) for name, node in definitions()}
-    early = [
-        f"{node.id}, at line {node.lineno}"
-        for node in ast.walk(TREE)
-        if isinstance(node, ast.Name) and homes.get(node.id, 0) > section_of(node)
-    ]
-    assert early == []
+def test_a_part_imports_only_from_those_above_it():
+    for module, imported in imports_by_module().items():
+        above = PARTS[: PARTS.index(module.split(".")[1]) + 1]
+        for other in imported:
+            assert other.startswith(tuple(f"improve.{part}" for part in above)), (module, other)
 
 
-def test_no_name_is_defined_twice_or_shadowed_by_a_local():
-    defined = [name for name, _ in definitions()]
-    assert len(defined) == len(set(defined))
-    taken = {name for name, value in vars(improve).items() if callable(value)}
-    shadows = set()
-    for function in ast.walk(TREE):
-        if not isinstance(function, ast.FunctionDef):
-            continue
-        for node in ast.walk(function):
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                shadows.add(node.id)
-            elif isinstance(node, ast.arg):
-                shadows.add(node.arg)
-    assert shadows & taken == set()
+def test_no_modules_import_each_other_in_a_circle():
+    imports = imports_by_module()
+    assert set(graphlib.TopologicalSorter(imports).static_order()) >= set(imports)
 
 
 def test_the_companions_import_only_what_is_exported():
     imported = set()
-    for folder in ("suite", "evolve", "voice", "prose"):
-        for path in (ROOT / folder).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.module == "improve":
-                    imported |= {alias.name for alias in node.names}
+    for path in [*ROOT.glob("improve_*/**/*.py"), *ROOT.glob("voice/*.py")]:
+        for module, names in imports_of(path):
+            assert not module.startswith("improve."), path
+            if module == "improve":
+                imported.update(names)
     assert imported - set(improve.__all__) == {"__version__"}
 
 

@@ -11,6 +11,7 @@ from model_kit import GOOD, KEY, MODELS, SCHEMA, error, replies
 from standin import Raw, hedge_cutter, only, score
 
 import improve
+from improve.models.replies import OUR_KEYWORDS, conform
 
 pytestmark = pytest.mark.usefixtures("keys")
 
@@ -24,7 +25,7 @@ def test_a_whole_climb_on_each_wire(repo, service, name):
     for request in service.requests:
         assert KEY not in request.path
         assert "temperature" not in json.dumps(request.body)
-        assert not any(f'"{word}"' in json.dumps(request.schema) for word in improve.OUR_KEYWORDS)
+        assert not any(f'"{word}"' in json.dumps(request.schema) for word in OUR_KEYWORDS)
         assert request.schema["additionalProperties"] is False
         assert request.schema["required"] == list(request.schema["properties"])
 
@@ -145,7 +146,7 @@ def test_any_json_conforms_or_is_a_bad_reply(seed):
 
     for _ in range(1000):
         try:
-            checked = improve.conform(value(3), schema)
+            checked = conform(value(3), schema)
         except improve.BadReply:
             continue
         assert all(type(item["a"]) is int for item in checked["a"])
@@ -193,7 +194,7 @@ def test_the_advised_wait_is_obeyed(run, service, waits, name, reply, wait):
 
 
 def test_retry_after_may_be_a_date(monkeypatch):
-    monkeypatch.setattr(improve.time, "time", lambda: 0)
+    monkeypatch.setattr("time.time", lambda: 0)
     assert improve.retry_after({"retry-after": "Thu, 01 Jan 1970 00:00:42 GMT"}) == 42
     assert improve.retry_after({"retry-after": "soon"}) is None
 

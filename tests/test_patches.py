@@ -5,22 +5,13 @@ import random
 
 import pytest
 
-from improve import (
-    Edit,
-    EditError,
-    Page,
-    Span,
-    Splice,
-    Weave,
-    apply_patch,
-    damaged,
-    patch_for,
-    public_names,
-    separate_changes,
-    shifted,
-    trimmed,
-    votes_needed,
-)
+from improve import Edit, EditError
+from improve.guards.facts import public_names
+from improve.judging.ballots import damaged, votes_needed
+from improve.text.history import EditHistory
+from improve.text.pages import Page, separate_changes
+from improve.text.patches import apply_patch, patch_for, shifted, trimmed
+from improve.text.spans import Span, Splice
 
 PIECES = ["one ", "two ", "two ", "3.5", ". ", "\n", "\r\n", "\n\n", "  ", "中文", "é", "-", ","]
 
@@ -81,7 +72,7 @@ def test_a_weave_gives_back_every_version_and_the_separate_changes_make_the_last
     rng = random.Random(seed)
     for _ in range(200):
         versions = [any_text(rng, 40)]
-        weave = Weave(versions[0])
+        weave = EditHistory(versions[0])
         steps = []
         for _ in range(rng.randint(1, 5)):
             steps.append(trimmed(versions[-1], any_patch(rng, versions[-1], most=2)))
@@ -108,7 +99,7 @@ def test_a_weave_gives_back_every_version_and_the_separate_changes_make_the_last
 def test_a_step_needs_another_only_where_it_changes_that_ones_words(
     versions, needs, without_the_first
 ):
-    weave = Weave(versions[0])
+    weave = EditHistory(versions[0])
     for old, new in itertools.pairwise(versions):
         weave.add(trimmed(old, [Splice(0, len(old), new)]))
     assert weave.needs[2] == needs

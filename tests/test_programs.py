@@ -12,6 +12,8 @@ from conftest import ROOT
 from model_kit import SCHEMA
 
 import improve
+from improve.loop.roles import ASSISTANTS
+from improve.models.replies import portable
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 SCRIPTED = f"""#!{sys.executable} -S
@@ -62,7 +64,7 @@ def test_the_schema_comes_first_in_words(run, repo):
     model = program(run, f'cat > {shlex.quote(str(seen))}; echo \'{{"winner": "B"}}\'')
     assert model.ask(["shared", "Pair 1"], SCHEMA)["winner"] == "B"
     opening, rest = seen.read_text().split("\n\n", 1)
-    assert json.dumps(improve.portable(SCHEMA)) in opening
+    assert json.dumps(portable(SCHEMA)) in opening
     assert rest == "shared\n\nPair 1"
 
 
@@ -118,7 +120,8 @@ def assistant(repo, tmp_path, monkeypatch):
 def test_what_is_at_hand_is_offered_and_never_used(
     repo, assistant, monkeypatch, capsys, has_runtime
 ):
-    monkeypatch.setattr(improve, "has_runtime", lambda: has_runtime)
+    monkeypatch.setattr("improve.loop.roles.has_runtime", lambda: has_runtime)
+    monkeypatch.setattr("improve.embedded.model.has_runtime", lambda: has_runtime)
     if has_runtime:
         with improve.Run(improve.Settings("t"), ["draft.txt"]) as run:
             assert run.model("mutator").small and run.model("evaluator").small
@@ -129,7 +132,7 @@ def test_what_is_at_hand_is_offered_and_never_used(
         assert result.code == 2
         out = result.out
     offered = [shlex.split(flags) for flags in re.findall("To use it: (.*)", out)]
-    models = ["anthropic:claude-sonnet-5-6", f"command:{improve.ASSISTANTS['claude']}"]
+    models = ["anthropic:claude-sonnet-5-6", f"command:{ASSISTANTS['claude']}"]
     assert offered == [["--mutator", model, "--evaluator", model] for model in models]
     assert not assistant.exists()
 
@@ -141,4 +144,4 @@ def test_nothing_is_offered_where_a_model_is_chosen(repo, service, monkeypatch):
 
 def test_the_manual_has_each_line_that_is_offered():
     manual = (ROOT / "docs/models.md").read_text()
-    assert all(f"`{line}`" in manual for line in improve.ASSISTANTS.values())
+    assert all(f"`{line}`" in manual for line in ASSISTANTS.values())

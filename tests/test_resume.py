@@ -12,7 +12,8 @@ import pytest
 from conftest import wait_for
 from standin import RUBRIC, Raw, draft, only
 
-import improve
+from improve.store.ledger import Ledger
+from improve.store.state import State
 
 
 def assert_log_and_branch_agree(repo):
@@ -74,15 +75,15 @@ def test_kills_at_random_moments_lose_nothing(repo, service, seed):
 @pytest.mark.parametrize("step", ["move", "write_log"])
 @pytest.mark.parametrize("after", [0, 1])
 def test_a_run_cut_between_state_branch_and_log_is_mended(repo, service, monkeypatch, step, after):
-    real = getattr(improve.Ledger, step)
+    real = getattr(Ledger, step)
 
     def cut(ledger, *args, **options):
-        if len(improve.State.load(ledger.file("state.json")).rows) > after:
+        if len(State.load(ledger.file("state.json")).rows) > after:
             raise KeyboardInterrupt
         real(ledger, *args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(improve.Ledger, step, cut)
+        patch.setattr(Ledger, step, cut)
         assert repo.climb().code == 130
     assert repo.climb("--max-iterations", 2, "--json").json["keeps"] == 2
     assert_log_and_branch_agree(repo)

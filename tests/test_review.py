@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
 from standin import draft
 from test_author import HELD_TEXT, hedges, status, with_a_held_edit
 from wide_kit import edit, mend, result_of, subjects
@@ -30,7 +29,7 @@ class Terminal:
 
     def __init__(self, *args, **env):
         self.screen, theirs = pty.openpty()
-        command = [sys.executable, ROOT / "improve.py", *args]
+        command = [sys.executable, "-m", "improve", *args]
         env = os.environ | {"TERM": "xterm", "VISUAL": "", **env}
         self.process = subprocess.Popen(
             command, stdin=theirs, stdout=theirs, stderr=theirs, env=env

@@ -5,7 +5,8 @@ import pytest
 from conftest import ROOT
 from standin import Raw, only
 
-from improve import InputError, Rubric, is_plainly_read
+from improve import InputError, Rubric
+from improve.judging.rubric import is_plainly_read
 
 # Ways to write a dimension, each filled in with its name and then its points.
 FORMS = [

@@ -4,7 +4,10 @@ import random
 
 import pytest
 
-import improve
+from improve.base.safe_text import lf
+from improve.embedded.english import doubt_about, says_nothing, struck_out
+from improve.embedded.jobs import Jobs
+from improve.embedded.sentences import sentences_of
 
 RELATE = "how its clauses relate"
 LONG = "A line that is long enough to have been wrapped by its"
@@ -51,7 +54,7 @@ LONG = "A line that is long enough to have been wrapped by its"
     ],
 )
 def test_sentences_are_found_whole(name, text, found):
-    assert [sentence.text for sentence in improve.sentences_of(name, text)] == found
+    assert [sentence.text for sentence in sentences_of(name, text)] == found
 
 
 def test_any_text_gives_sentences_in_order_that_can_be_written_back():
@@ -63,17 +66,17 @@ def test_any_text_gives_sentences_in_order_that_can_be_written_back():
         text = "".join(rng.choices(parts, k=rng.randrange(25)))
         name = f"a.{rng.choice(['txt', 'md', 'html', 'tex', 'rst', 'py', 'js'])}"
         end = 0
-        for sentence in improve.sentences_of(name, text):
+        for sentence in sentences_of(name, text):
             assert end <= sentence.span.start < sentence.span.end, (name, text)
             end = sentence.span.end
-            written = improve.lf(text[sentence.span.start : end])
+            written = lf(text[sentence.span.start : end])
             assert sentence.as_written(sentence.text) == written, (name, text)
             found += 1
     assert found > 300
 
 
 def test_a_rewrite_is_wrapped_where_the_sentence_was():
-    [sentence] = improve.sentences_of("a.sh", "# It is in fact\n# really a big\n# red door.\n")
+    [sentence] = sentences_of("a.sh", "# It is in fact\n# really a big\n# red door.\n")
     assert sentence.as_written("It is a big red door.") == "It is\n# a big\n# red door."
 
 
@@ -95,7 +98,7 @@ def test_a_rewrite_is_wrapped_where_the_sentence_was():
     ],
 )
 def test_the_words_of_an_edit_show_what_it_may_lose(old, new, doubt):
-    assert improve.doubt_about(old, new) == doubt
+    assert doubt_about(old, new) == doubt
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_the_words_of_an_edit_show_what_it_may_lose(old, new, doubt):
     ],
 )
 def test_a_sentence_says_nothing_only_if_no_word_could_be_a_fact(sentence, is_empty):
-    assert improve.says_nothing(sentence) == is_empty
+    assert says_nothing(sentence) == is_empty
 
 
 @pytest.mark.parametrize(
@@ -135,4 +138,4 @@ def test_a_sentence_says_nothing_only_if_no_word_could_be_a_fact(sentence, is_em
     ],
 )
 def test_padding_is_struck_out_only_where_the_sentence_stays_whole(old, new):
-    assert improve.struck_out(old, improve.Jobs(True, True, True).padding) == new
+    assert struck_out(old, Jobs(True, True, True).padding) == new

@@ -56,7 +56,7 @@ def test_a_trickling_reply_is_given_up_and_asked_again(run, service, monkeypatch
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("opening", [b"HTTP/1.0 200 OK\r\n\r\n", b"HTTP/1.0 200 OK\r\nX: "])
 def test_a_trickling_reply_does_not_outlast_max_minutes(run, service, monkeypatch, name, opening):
-    monkeypatch.setattr(improve, "GRACE", 0)
+    monkeypatch.setattr("improve.models.calls.GRACE", 0)
     replies(service, Endless(b" ", 0.02, opening))
     model = run.model("evaluator", name)
     run.calls.deadline = time.monotonic() + 0.2

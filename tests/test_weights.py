@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT
 
 import improve
+from improve.embedded.model import READY_BUILDS, best_build, has_runtime
 
 SPLIT = ["Q4_K_M/m-Q4_K_M-00001-of-00002.gguf", "Q4_K_M/m-Q4_K_M-00002-of-00002.gguf"]
 FETCH = """
@@ -32,16 +33,16 @@ print(model.weights().name)
     ],
 )
 def test_one_whole_quantised_build_is_taken(names, taken):
-    assert improve.best_build(names) == taken
+    assert best_build(names) == taken
 
 
 @pytest.fixture
 def fetch(tmp_path):
-    if not improve.has_runtime():
+    if not has_runtime():
         pytest.skip("needs the local extra")
     listed = {
         "a/split": ["m-f16.gguf", *SPLIT],
-        improve.READY_BUILDS: ["SmolLM3-Q4_K_M.gguf", "SmolLM3-Q8_0.gguf", "SmolLM3-f16.gguf"],
+        READY_BUILDS: ["SmolLM3-Q4_K_M.gguf", "SmolLM3-Q8_0.gguf", "SmolLM3-f16.gguf"],
     }
     served = []
 

@@ -4,13 +4,12 @@ import json
 from contextlib import contextmanager
 from pathlib import Path
 
+from improve import Run, Settings
 from improve_evolve.cli import main
 from improve_evolve.self_improvement.settings import assign
 from improve_evolve.shared.launch import generator_files
 from improve_evolve.shared.sandbox import Sandbox, search_path
 from improve_evolve.shared.suite import Suite
-
-from improve import Run, Settings
 
 CALC = """def double(x):
     return x * 2
@@ -49,10 +48,10 @@ def own_project(repo, changes):
     generator = generator_files({}) | changes
     generator["primitives.py"] = assign(generator["primitives.py"], "PRIMITIVES", "()")
     for path, text in generator.items():
-        repo.write(f"evolve/generator/{path}", text)
-    for path in ("improve.py", "evolve/judge/boundary.py", "evolve/__init__.py"):
+        repo.write(f"improve_evolve/generator/{path}", text)
+    for path in ("improve_evolve/judge/boundary.py", "improve_evolve/__init__.py"):
         repo.write(path, "")
-    repo.write("conftest.py", "import sys, evolve\nsys.modules['improve_evolve'] = evolve\n")
+    repo.write("conftest.py", "")
     repo.commit()
     return repo
 

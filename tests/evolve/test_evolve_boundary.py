@@ -1,12 +1,12 @@
 import random
 
 import pytest
+
+from improve import InputError, Refused
 from improve_evolve.judge.boundary import Boundary
 from improve_evolve.judge.project import Project
 from improve_evolve.shared.paths import is_own_project
 from improve_evolve.shared.snapshot import Snapshot
-
-from improve import InputError, Refused
 
 CHAMPION = {
     "src/app/__init__.py": "",
@@ -110,19 +110,23 @@ def test_no_spelling_of_a_path_reaches_a_file_that_exists(boundary):
     assert allowed > 50
 
 
-@pytest.mark.parametrize("judge", ["evolve/judge", "evolve"], ids=["present layout", "0.1.0"])
-def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo, judge):
-    locked = [f"{judge}/boundary.py", f"{judge}/gate.py"]
-    locked += ["improve.py", "evolve/probe/plugin.py", "voice/cli.py"]
-    for path in [*locked, "voice/__main__.py", "evolve/generator/policy.py", "voice/pace.py"]:
+def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo):
+    locked = ["improve_evolve/judge/boundary.py", "improve/loop/loop.py"]
+    locked += ["improve.py", "improve_evolve/probe/plugin.py", "voice/cli.py"]
+    for path in [
+        *locked,
+        "voice/__main__.py",
+        "improve_evolve/generator/policy.py",
+        "voice/pace.py",
+    ]:
         empty_repo.write(path, "x = 1\n")
     empty_repo.write(
         "pyproject.toml", '[project.scripts]\nimprove-voice = "improve_voice.cli:main"\n'
     )
     assert is_own_project(empty_repo.path)
     project = Project.find([empty_repo.path], [])
-    assert project.sources == ["evolve/generator/policy.py", "voice/pace.py"]
-    for path in [*locked, "evolve/tasks/exam.toml", "Evolve/new.py"]:
+    assert project.sources == ["improve_evolve/generator/policy.py", "voice/pace.py"]
+    for path in [*locked, "improve_evolve/tasks/exam.toml", "Improve_Evolve/new.py"]:
         with pytest.raises(Refused, match="belongs to the loop"):
             project.boundary.check({}, {path: "x = 2\n"})
     with pytest.raises(InputError, match="belongs to the loop"):
@@ -130,10 +134,10 @@ def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo, jud
 
 
 def test_another_project_with_some_of_our_names_is_not_locked(empty_repo):
-    paths = ["evolve/generator/policy.py", "evolve/other.py", "improve.py"]
+    paths = ["improve_evolve/generator/policy.py", "improve_evolve/other.py", "improve.py"]
     for path in paths:
         empty_repo.write(path, "x = 1\n")
-    assert Project.find([empty_repo.path], []).sources == paths
+    assert Project.find([empty_repo.path], []).sources == sorted(paths)
 
 
 def test_source_outside_a_repository_gets_the_remedy(tmp_path, monkeypatch):

@@ -1,10 +1,10 @@
 import textwrap
 
 import pytest
-from improve_evolve.judge.answers import check_answers
-from improve_evolve.judge.cheats import check_source, check_test
 
 from improve import Refused
+from improve_evolve.judge.answers import check_answers
+from improve_evolve.judge.cheats import check_source, check_test
 
 OLD = "def f(x):\n    return x\n"
 TESTS = """

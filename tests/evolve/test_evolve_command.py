@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 from evolve_kit import evolve, patch, project, script
+
+from improve import InputError
 from improve_evolve.cli import main
 from improve_evolve.proposers.goals import Goal, read_goals
 from improve_evolve.shared.records import diff
 from improve_evolve.shared.sandbox import Sandbox, bubblewrap_works, search_path
-
-from improve import InputError
 
 
 @pytest.mark.parametrize(

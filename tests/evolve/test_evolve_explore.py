@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
+
 from improve_evolve import cli, command
 from improve_evolve.generator import primitives
 from improve_evolve.judge.exam import Task

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from evolve_kit import FIX, evolve, patch, project, script
+
 from improve_evolve import cli
 from improve_evolve.proposers import ground
 from improve_evolve.proposers.goals import read_goals

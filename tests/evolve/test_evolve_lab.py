@@ -6,6 +6,8 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+
+from improve import RunFailed
 from improve_evolve import cli
 from improve_evolve.generator.programs import Space, key_of
 from improve_evolve.lab import capabilities, compose, curriculum, tables
@@ -24,8 +26,6 @@ from improve_evolve.lab.evolutionary import Evolutionary
 from improve_evolve.lab.margins import margin
 from improve_evolve.lab.plan import Plan
 from improve_evolve.shared.records import Record
-
-from improve import RunFailed
 
 TASKS = {task.name: task for task in load("capabilities")}
 UNSEEN = load("unseen")

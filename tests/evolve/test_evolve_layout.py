@@ -9,15 +9,15 @@ import tomllib
 
 import pytest
 from conftest import ROOT
-from improve_evolve.judge.boundary import Boundary
-from improve_evolve.shared.paths import GENERATOR, is_own_project
 
 import improve
+from improve_evolve.judge.boundary import Boundary
+from improve_evolve.shared.paths import GENERATOR, is_own_project
 
 # Each part may import only itself and those before it.
 PARTS = ["generator", "probe", "shared", "judge", "proposers", "self_improvement", "lab"]
 PARTS += ["command", "cli"]
-PACKAGE = ROOT / "evolve"
+PACKAGE = ROOT / "improve_evolve"
 MODULES = sorted(PACKAGE.rglob("*.py"))
 
 
@@ -88,14 +88,14 @@ def test_this_repository_is_recognised_as_our_own():
 
 
 def test_of_this_repositorys_evolve_only_the_generator_may_change():
-    for file in [ROOT / "improve.py", *MODULES, *PACKAGE.glob("tasks/*.toml")]:
+    for file in [
+        ROOT / "improve.py",
+        *ROOT.glob("improve/**/*.py"),
+        *MODULES,
+        *PACKAGE.glob("tasks/*.toml"),
+    ]:
         path = file.relative_to(ROOT).as_posix()
         if file.is_relative_to(ROOT / GENERATOR):
             assert fault(path) == "", path
         else:
             assert "belongs to the loop" in fault(path), path
-
-
-def test_the_link_that_mypy_uses_is_no_way_round():
-    assert fault(".mypy/improve_evolve/judge/gate.py")
-    assert fault(".mypy/improve_evolve/generator/policy.py")

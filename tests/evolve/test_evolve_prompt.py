@@ -4,6 +4,7 @@ import random
 
 import pytest
 from evolve_kit import evolve, patch, project, records
+
 from improve_evolve.proposers.pieces import Library
 from improve_evolve.proposers.view import View
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import evolve, project, records, suite
+
 from improve_evolve.generator import policy, propose
 from improve_evolve.probe.swap import splice
 from improve_evolve.shared.launch import Mutation

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
+
+from improve import Refused
 from improve_evolve import cli, command
 from improve_evolve.generator import primitives
 from improve_evolve.generator.syntax import Source
@@ -14,8 +16,6 @@ from improve_evolve.proposers.experience import generalise
 from improve_evolve.self_improvement import learn
 from improve_evolve.self_improvement.settings import POLICY
 from improve_evolve.shared.launch import Mutation
-
-from improve import Refused
 
 PRACTICE = Task(
     "month", "def f(n):\n    return 1 < n < 12\n", ["f(1) and f(12) and not f(0) and not f(13)"]
@@ -60,7 +60,7 @@ def test_a_kept_lesson_changes_what_the_next_generation_proposes(empty_repo, mon
     assert "Practice: 1 of 1 tasks solved, with 1 candidates" in result.err
     changed = empty_repo.git("diff", "--name-only", "main", "improve/self").split()
     assert [Path(path).parent.as_posix() for path in changed] == [
-        "evolve/generator",
+        "improve_evolve/generator",
         "tests/evolve",
     ]
 

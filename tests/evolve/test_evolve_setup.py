@@ -4,6 +4,7 @@ from argparse import Namespace
 
 import pytest
 from evolve_kit import PYTEST, evolve, project, records, suite
+
 from improve_evolve import command
 from improve_evolve.judge.baseline import awaits_the_source, warnings
 from improve_evolve.proposers.choice import Chooser

@@ -7,6 +7,8 @@ import random
 
 import pytest
 from evolve_kit import evolve, project, records
+
+from improve import Refused
 from improve_evolve.generator import policy, propose
 from improve_evolve.generator.programs import Space
 from improve_evolve.generator.synthesis import candidates, synthesise
@@ -17,8 +19,6 @@ from improve_evolve.shared.launch import generate, generator_files
 from improve_evolve.shared.paths import TASKS
 from improve_evolve.shared.records import Record
 from improve_evolve.shared.sandbox import Sandbox, search_path
-
-from improve import Refused
 
 LISTS = [[3, 1, 4], [10, -2], [5], [7, 7, 2, 9], [0, 6, 6, -8, 1]]
 SPREAD = [[[values], max(values) - min(values)] for values in LISTS]

@@ -2,6 +2,8 @@
 
 import pytest
 from evolve_kit import evolve, patch, project, records, script, suite
+
+from improve import Refused
 from improve_evolve.judge.dead_code import check_live
 from improve_evolve.probe.calls import Call, derive
 from improve_evolve.probe.inputs import describe
@@ -9,8 +11,6 @@ from improve_evolve.proposers.choice import Chooser
 from improve_evolve.shared.cautions import cautions
 from improve_evolve.shared.launch import Mutation
 from improve_evolve.shared.screening import Screener
-
-from improve import Refused
 
 
 def function(body):

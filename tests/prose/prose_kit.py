@@ -5,9 +5,10 @@ import shlex
 import sys
 
 import pytest
-from improve_prose.cli import main
 from standin import RUBRIC
 from wide_kit import Editor
+
+from improve_prose.cli import main
 
 GUIDE = """# The guide
 

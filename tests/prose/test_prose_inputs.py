@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
+
+from improve import InputError
 from improve_prose.cli import main
 from improve_prose.project import Project
 from improve_prose.text import shown
-
-from improve import InputError
 
 FILES = [
     *("README", "LICENSE.txt", "requirements.txt", "a b.md", "[x].md", "build/out.md"),

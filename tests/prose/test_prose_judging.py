@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
-from improve_prose.cli import main
 from prose_kit import GUIDE, NOTES, editor, project
 from standin import RUBRIC, only
 from test_embedded import TIGHT, WORDY, small
+
+from improve_prose.cli import main
 
 __all__ = ["editor", "project", "small"]
 

@@ -3,13 +3,13 @@
 import random
 
 import pytest
+from prose_kit import take_suggestions
+
+from improve import Attempt, Refused
 from improve_prose.headings import LinkedHeadings
 from improve_prose.lint import Finding, findings_in
 from improve_prose.since import Scope
 from improve_prose.suggestions import as_text, diagnostics
-from prose_kit import take_suggestions
-
-from improve import Attempt, Refused
 
 KEEP = Attempt(1, "an edit", (), "kept", "plainer")
 PIECES = ["a", "word", " ", " ", "é", "🎉", "文", "\n", "\n", "\n\n"]

@@ -12,7 +12,6 @@ import shutil
 import tarfile
 import threading
 
-import improve_evolve.cli
 import improve_voice.cli
 from conftest import wait_for
 from evolve_kit import FIX, patch, project, script
@@ -30,6 +29,8 @@ from suite_kit import add_next_category, set_up, suite
 from voice_standin import SCRIPT, Studio
 
 import improve
+import improve_evolve.cli
+from improve.judging.judge import QUESTIONS
 
 
 def save_json(name, described):
@@ -66,7 +67,7 @@ def test_killed(repo, service):
     released = threading.Event()
 
     def stall(request):
-        if "maybe-3" in "".join(request.sides) and improve.QUESTIONS[1] in request.prompt:
+        if "maybe-3" in "".join(request.sides) and QUESTIONS[1] in request.prompt:
             released.wait(60)
 
     def replies_in_journal():

@@ -8,13 +8,13 @@ import json
 from pathlib import Path
 from unittest import mock
 
-import improve_evolve.cli
-import improve_suite.cli
 import improve_voice.cli
 from evolve_kit import PYTEST
 from standin import draft, hedge_cutter, only, proposal
 
 import improve
+import improve_evolve.cli
+import improve_suite.cli
 
 RELEASE = Path(__file__).with_name("0.1.0")
 # The rest of a Run is internal, as the release's manual says.
@@ -56,7 +56,7 @@ def describe_members(cls):
     """The public members that improve.py gives a class. A method maps to its parameters."""
     names = set()
     for base in cls.__mro__:
-        if base.__module__ == "improve":
+        if base.__module__.startswith("improve."):
             names.update(vars(base))
     public = {name for name in names if not name.startswith("_") or name == "__call__"}
     if cls is improve.Run:
@@ -90,7 +90,7 @@ def describe_name(name):
     value = getattr(improve, name)
     if inspect.isfunction(value):
         return {"members": {"()": parameters(value)}}
-    if inspect.isclass(value) and value.__module__ == "improve":
+    if inspect.isclass(value) and value.__module__.startswith("improve."):
         return describe_class(value)
     return {"members": {}}
 

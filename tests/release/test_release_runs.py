@@ -4,18 +4,18 @@ import json
 import tarfile
 from pathlib import Path
 
-import improve_evolve.cli
 import improve_voice.cli
 import pytest
 from evolve_kit import PYTEST, own_project, patch, records, script
-from improve_evolve import command
-from improve_evolve.judge.exam import Task
 from release_kit import EVOLVE_RUN, INFERRED_CLIMB, RELEASE, VOICE_RUN
 from standin import draft
 from suite_kit import add_next_category, suite
 from voice_standin import Studio
 
 import improve
+import improve_evolve.cli
+from improve_evolve import command
+from improve_evolve.judge.exam import Task
 
 ARTIFACTS = {
     "finished": (improve.main, [], "draft.txt"),

@@ -6,8 +6,9 @@ stay as they are.
 
 import json
 
-from improve_suite.cli import main
 from standin import proposal
+
+from improve_suite.cli import main
 
 CATEGORIES = ("red", "green", "blue")
 # The id is "<category>-<n>", and the word "fix<id>" passes that case alone. Each run is logged

@@ -202,7 +202,7 @@ def test_a_runner_gets_any_text_as_text_and_fails_by_status_time_or_flood(
 
 
 def test_a_runner_finds_ignored_files_and_imports_the_candidate(empty_repo, monkeypatch):
-    monkeypatch.setattr(improve, "COPY_FILES", 3)
+    monkeypatch.setattr("improve.store.scratch.COPY_FILES", 3)
     repo = set_up(empty_repo)
     repo.write(".gitignore", ".autoresearch\n.env\n.venv\nnode_modules\nbig\nsmall\ntarget\n")
     for name in (".env", "small/x", "node_modules/m", "untracked"):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from improve_suite import cli
 
 import improve
+from improve_suite import cli
 
 ROOT = Path(__file__).parents[2]
 SKILL = "skills/improve-suite/SKILL.md"

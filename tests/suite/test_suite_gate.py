@@ -10,6 +10,8 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
+
+from improve import Beaten, Completed, Settings, Version
 from improve_suite.assertions import FunctionCriterion
 from improve_suite.cache import Cache
 from improve_suite.cases import Case
@@ -18,8 +20,6 @@ from improve_suite.grading import Grader
 from improve_suite.judge import SuiteJudge
 from improve_suite.metric import Metric, MetricJudge
 from improve_suite.stats import chance, rank_chance
-
-from improve import Beaten, Completed, Settings, Version
 
 OLD = {"f": "old"}
 NEW = {"f": "new"}

@@ -6,9 +6,10 @@ import threading
 from pathlib import Path
 
 import pytest
-from improve_suite import calling
 from standin import proposal
 from suite_kit import assessed, attempt, set_up, suite, system_of
+
+from improve_suite import calling
 
 CITIES = ["Lima", "Oslo", "Cairo", "Quito", "Hanoi", "Accra"]
 

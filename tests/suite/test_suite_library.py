@@ -4,10 +4,10 @@ import json
 import os
 
 import pytest
-from improve_suite import optimize
 from standin import proposal
 
 from improve import InputError, RunFailed
+from improve_suite import optimize
 
 CASES = [{"word": f"word{n}", "expected": f"WORD{n}"} for n in range(18)]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from improve_suite.promptfoo.config import Promptfoo
 from promptfoo_kit import PROJECT, RECORDED, echo, requests_to_echo
 from standin import proposal
 from suite_kit import assessed, suite
 
 from improve import InputError
+from improve_suite.promptfoo.config import Promptfoo
 
 CONFIG = ["--promptfoo", "evals/promptfooconfig.yaml"]
 TESTS = [{"vars": {"city": city}} for city in ("Lima", "Oslo", "Cairo", "Quito", "Hanoi", "Accra")]

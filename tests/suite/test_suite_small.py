@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+
+from improve import Attempt, Refused, Score, Version
 from improve_suite.analysis import gather_evidence
 from improve_suite.assertions import FunctionCriterion
 from improve_suite.cache import Cache
@@ -12,8 +14,6 @@ from improve_suite.cases import Case
 from improve_suite.critic import Critic, without_secrets
 from improve_suite.grading import Result
 from improve_suite.small import SmallMutator
-
-from improve import Attempt, Refused, Score, Version
 
 PERU = Case("Peru", "Capital of Peru?", "", {"input": "Peru", "expected": "Lima"})
 CUBA = Case("Cuba", "Capital of Cuba?", "", {"input": "Cuba", "expected": "Havana"})

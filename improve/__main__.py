@@ -1,0 +1,5 @@
+import sys
+
+from improve import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Vocabulary, errors, settings, threads and child processes."""

@@ -1,0 +1,133 @@
+"""Climbing each of several files as `improve FILE` would."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from improve.base.errors import InputError
+from improve.base.memory import FileMemory
+from improve.base.vocabulary import Attempt, Candidate, Score, Version
+from improve.cli.judges import make_way_for_a_small_mutator, wide_judge, wide_proposer
+from improve.cli.revise import fault_of
+from improve.guards.guards import Guards
+from improve.judging.rubric import Rubric
+from improve.judging.taste import taste_of
+from improve.loop.files import FilesJudge
+from improve.loop.run import Run
+from improve.store.state import VERDICTS, State
+from improve.text.patches import Patch
+
+
+@dataclass(frozen=True)
+class FileOutcome:
+    """How one file stands in a file-by-file climb. A score is None where it was not measured."""
+
+    path: str
+    baseline: Score | None
+    score: Score | None
+    keeps: int
+    held: int
+    verdict: str  # "improved", "no-reliable-gain", "unchecked", or "" for an unchanged file
+    finished: bool  # whether nothing was left to mend
+    fault: str  # why it was set aside, if it was
+
+
+class ByFile(FilesJudge):
+    """Climbs each of a run's files as `improve FILE` would, on one branch and one budget.
+
+    Making one begins the run, and takes in what the author has changed or added since the last. A
+    file that is left out stays on the branch as it is. `args` has the guards' flags, and `identity`
+    is as for `Run.begin`. Then call `run.finish(judge, judge.propose)`.
+    """
+
+    def __init__(
+        self, run: Run, args: argparse.Namespace, rubric: Rubric, goal: str = "", **identity: str
+    ) -> None:
+        self.run = run
+        mutator = run.model("mutator")
+        evaluator = run.model("evaluator")
+        if run.settings.edits == 1:
+            raise InputError("Several files take wide iterations. Give --edits above 1.")
+        run._ledger.check_kind(by_file=True)
+        run.go_on(partial(fault_of, run, args), any_files=True)
+        guards = Guards.from_args(args, run)
+        run.begin(rubric=rubric.text, **identity)
+        run.brief_with(goal, guards.context, may_be_a_rerun=False)
+        mutator.start()
+        evaluator.start()
+        if mutator.small:
+            make_way_for_a_small_mutator(run, args, rubric)
+
+        originals = run.state.original.files if run.state else run.files
+        taste = taste_of(run.state.attempts) if run.state else ""
+        judges = {}
+        self.proposers = {}
+        for path in run.files:
+            memory = run.memory.files.setdefault(path, FileMemory())
+            own_guards = guards._for_file(path, originals[path])
+            judges[path] = wide_judge(
+                evaluator, rubric, own_guards, memory, passes=1, goal=goal, taste=taste
+            )
+            self.proposers[path] = wide_proposer(mutator, rubric, memory, guards.context, goal)
+        occasion = [rubric.text, goal, guards.context, mutator.name, evaluator.name]
+        workers = 1 if mutator.small or evaluator.small else run.settings.workers
+        super().__init__(judges, run.memory, occasion, workers)
+        if run.state:
+            self.reopen(run.state)
+
+    def reopen(self, state: State) -> None:
+        """Have the loop ask for the scores and verdicts that these files still lack."""
+        if any(
+            self.unscored(version.files) or self.mean_score(version.files) != version.score
+            for version in (state.champion, state.original)
+        ):
+            self.run._ledger.amend(unmeasured=["champion", "original"])
+        if self.unchecked(state):
+            self.run._ledger.amend(verdict=None)
+
+    def propose(
+        self, champion: Version, attempts: Sequence[Attempt], n: int
+    ) -> Sequence[Candidate]:
+        """It is given one file, with that file's own score and attempts."""
+        [path] = champion.files
+        return self.proposers[path](champion, attempts, n)
+
+    def outcomes(self) -> list[FileOutcome]:
+        state = self.run.state
+        if not state:
+            return []
+        fates = Counter((attempt.path, attempt.outcome) for attempt in state.attempts)
+        verdicts = dict.fromkeys(state.champion.files, "")
+        for path in state.changed:
+            won = state.verdict_on(path)
+            verdicts[path] = "unchecked" if won is None else VERDICTS[won]
+        return [
+            FileOutcome(
+                path,
+                baseline=self.known_score(path, state.original.files[path]),
+                score=self.known_score(path, text),
+                keeps=fates[path, "kept"],
+                held=fates[path, "held"],
+                verdict=verdicts[path],
+                finished=self.is_finished(path, text),
+                fault=str(self.faults.get(path, "")),
+            )
+            for path, text in sorted(state.champion.files.items())
+            if path in self.judges
+        ]
+
+    def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
+        """By path, each separate change that --apply would make, with the keeps behind it."""
+        state = self.run.state
+        if not state:
+            return {}
+        withheld = set(self.run._withheld)
+        return {
+            path: self.run._ledger.changes_with_keeps(path, text)
+            for path, text in self.run.files.items()
+            if text != state.champion.files[path] and path not in withheld
+        }

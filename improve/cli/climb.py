@@ -1,0 +1,168 @@
+"""The `improve` command, once its flags are read."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import sys
+from functools import partial
+
+from improve.base.errors import InputError
+from improve.base.safe_text import digest
+from improve.base.settings import Settings
+from improve.base.vocabulary import Judge, Propose
+from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
+from improve.cli.judges import make_way_for_a_small_mutator, wide_judge, wide_proposer
+from improve.cli.revise import fault_of, review, revise
+from improve.guards.guards import Guards
+from improve.judging.judge import RubricJudge, only_text
+from improve.judging.rubric import Rubric
+from improve.judging.taste import taste_of
+from improve.loop.run import Run, check_setup
+from improve.models.model import Model
+from improve.proposing.proposer import Proposer
+from improve.store.git import own_history
+from improve.text.files import read_file, write_whole
+from improve.text.pages import SECTION, SHOWN_WHOLE
+
+STDIN = "-"
+
+
+def own_settings(args: argparse.Namespace) -> Settings:
+    return dataclasses.replace(
+        Settings.from_args(args), edits=args.edits, encoding=args.encoding, piped=args.file == STDIN
+    )
+
+
+def judge_for(
+    run: Run, model: Model, rubric: Rubric, guards: Guards, args: argparse.Namespace
+) -> Judge:
+    options = {"sweeps": args.sweeps, "passes": args.eval_runs}
+    options["taste"] = taste_of(run.state.attempts) if run.state else ""
+    if args.file or run.settings.edits > 1:  # the prompts of plain --artifact are promised
+        options["goal"] = args.goal
+    if model.small or run.settings.edits > 1:
+        return wide_judge(model, rubric, guards, run.memory, **options)
+    return RubricJudge(model, rubric, guards, context=guards.context, flags=guards.flags, **options)
+
+
+def proposer_for(run: Run, model: Model, rubric: Rubric, context: str, goal: str) -> Propose:
+    if model.small or run.settings.edits > 1:
+        return wide_proposer(model, rubric, run.memory, context, goal)
+    return Proposer(model, rubric, context, goal)
+
+
+def climb_text(run: Run, args: argparse.Namespace) -> int:
+    """Check every input, then begin, then finish."""
+    if not only_text(run.files).strip():
+        raise InputError(f"{args.artifact} is empty. Write a first draft to improve.")
+    criteria = known_criteria(args.criteria, run)
+    mutator = run.model("mutator")
+    evaluator = run.model("evaluator")
+    if args.file:
+        run.go_on(partial(fault_of, run, args))
+    guards = Guards.from_args(args, run)
+
+    begin_with(criteria, args.criteria, run)
+    run.brief_with(args.goal, guards.context, may_be_a_rerun=not args.file)
+    mutator.start()
+    evaluator.start()
+    if criteria:
+        rubric = settled_rubric(criteria, run, evaluator)
+    else:
+        rubric = new_rubric(run, evaluator, args.goal)
+    if mutator.small:
+        make_way_for_a_small_mutator(run, args, rubric)
+    total = sum(rubric.points.values())
+    if total != 100:
+        run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")
+    if args.sweeps == 1 and "sweeps" not in args.given:
+        run.say(f"--max-calls {args.max_calls} allows each edit two votes, where four are usual.")
+
+    judge = judge_for(run, evaluator, rubric, guards, args)
+    return run.finish(judge, proposer_for(run, mutator, rubric, guards.context, args.goal))
+
+
+def climb_stdin(args: argparse.Namespace) -> int:
+    """Improve the text on stdin. Whatever goes wrong, stdout gets a whole text."""
+    if args.apply or revises(args):
+        raise InputError("With -, the result goes to stdout. To apply or review it, give a file.")
+    data = sys.stdin.buffer.read()
+    if not data.strip():
+        raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
+    text = data.decode(errors="replace")
+    outcome = None
+    try:
+        # The same text gets the same tag, so the same pipe resumes.
+        args.tag = args.tag or f"stdin-{digest(data)[:8]}"
+        if "max_iterations" not in args.given and args.edits > 1:
+            args.max_iterations = iterations_for(len(data), args.max_iterations)
+        settings = own_settings(args)
+        check_setup(settings)
+        path = own_history(settings) / f"{settings.tag}.txt"
+        write_whole(path, data)
+        text, encoding = read_file(path, settings.encoding)
+        with Run(settings, [path]) as run:
+            try:
+                status = climb_text(run, args)
+            finally:
+                outcome = run.outcome
+            if run.state and (run.state.improved or settings.force):
+                text = only_text(run.state.champion.files)
+                data = encoding.encode(text)
+        return status
+    finally:
+        if not args.json:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        else:
+            ending = vars(outcome) if outcome else {"stop_reason": "failed"}
+            print(json.dumps({**ending, "text": text}))
+
+
+def revises(args: argparse.Namespace) -> bool:
+    return bool(args.review or args.drop or args.take)
+
+
+def climb_artifact(args: argparse.Namespace) -> int:
+    """The `improve` command."""
+    if args.file == STDIN:
+        return climb_stdin(args)
+    if not args.artifact and not args.apply and not revises(args):
+        raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
+    paths = [args.artifact] if args.artifact else []
+    with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
+        if args.drop or args.take:
+            return revise(run, args)
+        if args.review:
+            if args.artifact and has_more_to_climb(run, args):
+                climb_before_review(run, args)
+            return review(run, args)
+        if not args.artifact or run.only_applies:
+            return run.apply()
+        return climb_text(run, args)
+
+
+def has_more_to_climb(run: Run, args: argparse.Namespace) -> bool:
+    state = run.state
+    if not state or args.goal or args.context or run.was_edited:
+        return True
+    return not state.verdict and not state.unmeasured  # it was interrupted
+
+
+def climb_before_review(run: Run, args: argparse.Namespace) -> None:
+    """The review has the last word, so --apply and --json wait for it."""
+    settings = run.settings
+    run.settings = dataclasses.replace(settings, apply=False, json=False)
+    try:
+        climb_text(run, args)
+    finally:
+        run.settings = settings
+
+
+def iterations_for(size: int, usual: int) -> int:
+    """A long text is read a section in each iteration, so it gets two more for each section."""
+    if size <= SHOWN_WHOLE:
+        return usual
+    return usual + 2 * (size // SECTION)

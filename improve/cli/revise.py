@@ -1,0 +1,116 @@
+"""The commands by which the author changes a run: --review, --drop and --take."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+from improve.base.errors import InputError, Refused
+from improve.base.safe_text import counted, lf, plain
+from improve.base.vocabulary import Files
+from improve.cli.review import Review
+from improve.formats.reading import language_of
+from improve.formats.syntax import new_syntax_fault
+from improve.guards.guards import check_failure
+from improve.loop.run import Run
+from improve.store.revision import Revision
+
+
+def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
+    """How a version that the author's choices make would fail --check, or break the syntax."""
+    for path, working in run.files.items():
+        if files[path] == working:
+            continue
+        fault = new_syntax_fault(language_of(path, working), lf(working), lf(files[path]))
+        if fault and "syntax" not in args.allow:
+            return f"the syntax of {path} would break: {fault}"
+    problem = check_failure(args.check, args.check_timeout, run.scratch, files)
+    return f"it would fail --check: {problem}" if problem else ""
+
+
+def review(run: Run, args: argparse.Namespace) -> int:
+    """Walk through a run's edits, and offer to apply the result."""
+    revision = run.revision()
+    if not revision.keeps and not revision.held:
+        run.say("There is nothing to review.")
+        return finish_revising(run)
+    revision.ledger.check_branch_is_free()
+    walker = Review(revision, run.console)
+    finished = False
+    try:
+        finished = walker.walk()
+    finally:  # Ctrl-C loses no decision
+        save_revision(run, revision, approved=finished)
+    if fault := fault_of(run, args, revision.files):
+        run.say(f"Warning: with these choices {fault}")
+    if finished and not run.settings.apply and revision.ledger.has_something_to_apply():
+        names_shown = plain(", ".join(run.files))
+        if walker.prompt(f"Apply the result to {names_shown}? [y/N] ") in ("y", "yes"):
+            return run.apply()
+    return finish_revising(run)
+
+
+def revise(run: Run, args: argparse.Namespace) -> int:
+    """Drop keeps and take held edits, by their numbers in --status: all of them, or none."""
+    revision = run.revision()
+    keeps = pick_numbered(revision.keeps, args.drop, "keep")
+    held = pick_numbered(revision.held, args.take, "held edit")
+    numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
+    lines = []
+    for n, keep in sorted(keeps.items(), reverse=True):  # a later one may build on an earlier
+        try:
+            dependants = revision.drop(keep)
+        except Refused as refusal:
+            raise InputError(f"Keep {n} cannot be dropped: {refusal}. Edit the file.") from refusal
+        lines.append(f"Dropped keep {n}: {revision.attempts[keep].description}")
+        for later in dependants:
+            lines.append(
+                f"Keep {numbers[later]} needs keep {n}, so it is off the branch too, and held: "
+                f"{revision.attempts[later].description}"
+            )
+    for n, index in held.items():
+        try:
+            revision.take(index)
+        except Refused as refusal:
+            raise InputError(
+                f"Held edit {n} cannot be taken: {refusal}. Edit the file."
+            ) from refusal
+        lines.append(f"Took held edit {n}: {revision.attempts[index].description}")
+    fault = fault_of(run, args, revision.files)
+    if fault and not args.force:
+        raise InputError(f"Nothing was changed, since {fault}. Choose others, or add --force.")
+    save_revision(run, revision, approved=False, lines=lines)
+    return finish_revising(run)
+
+
+def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:
+    for n in numbers:
+        if n > len(indexes):
+            raise InputError(
+                f"There is no {noun} {n}: the run has {counted(len(indexes), noun)}. See --status."
+            )
+    return {n: indexes[n - 1] for n in numbers}
+
+
+def save_revision(run: Run, revision: Revision, approved: bool, lines: Sequence[str] = ()) -> None:
+    before = revision.state.champion.files
+    old_branch = revision.save() if revision.is_changed else ""
+    if approved:
+        revision.ledger.amend(approved=True)
+    run.say("\n".join(lines))
+    if revision.files == before:
+        return
+    branch = revision.ledger.branch
+    run.say(
+        f"{branch} now has {counted(len(revision.keeps), 'keep')}; --status numbers them afresh."
+    )
+    if old_branch:
+        run.say(f"The branch as it was is kept as {old_branch}.")
+
+
+def finish_revising(run: Run) -> int:
+    if run.settings.apply:
+        return run.apply()
+    run.print_outcome("review")
+    run.say_what_is_next()
+    return 0

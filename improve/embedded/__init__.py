@@ -1,0 +1,1 @@
+"""The keyless model, with its own judge and mutator."""

@@ -1,0 +1,1 @@
+"""What is refused or held before a judge is paid."""

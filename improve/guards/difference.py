@@ -1,0 +1,433 @@
+"""The checks on one file before and after an edit."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from improve.base.safe_text import brief, counted
+from improve.base.vocabulary import Flag
+from improve.formats.reading import Reading, read_as
+from improve.formats.syntax import new_syntax_fault, structure
+from improve.formats.templates import (
+    PLAIN_SYNTAXES,
+    TEMPLATE_SYNTAXES,
+    UNMISTAKABLE_SYNTAXES,
+    Format,
+    Variable,
+    is_format_string,
+    template_strings,
+    unbalanced_blocks,
+    variables_in,
+)
+from improve.guards.facts import (
+    LINK_TARGET,
+    LOCAL_HOST,
+    NO_FIGURE,
+    PHONE,
+    URL,
+    Link,
+    command_lines,
+    figures_in,
+    links_in,
+    only_digits,
+    public_names,
+    quotations_in,
+    values_in_sources,
+)
+from improve.text.differences import changed_region
+from improve.text.patterns import NEGATION, NO_NEED_TO_HESITATE, words
+
+LARGE_DELETION = 100  # words; or half of a shorter text
+BRACKETED = re.compile(
+    r"""
+    (?<![\w\]}\\\[!])\[(?P<label>[^\W\d][^\[\]\n]{1,60})\]      # [Name], but not a[i] or [x]
+    (?![(\[_]|:[ ]*\S+[/.]\w)                                   # and not a link
+    """,
+    re.VERBOSE,
+)
+# In capitals and brackets, one word is a sentinel, such as [ESCALATE], unless it is one of these.
+BLANK_WORDS = words(
+    """name date company title number amount address link url email phone city product topic role
+    position insert placeholder recipient customer client year price metric tbd todo"""
+)
+BLANK = re.compile(
+    r"""
+      <(?i:your|insert|add)[ ][^<>=\n]{1,100}>                  # <Your company>
+    | (?<!\w)(?:X+%|[$€£]X+|XX+|TBD|TODO)(?!\w)                 # XX%, $X, TBD
+    | (?<=\S[ ])_{3,}(?!\w)                                     # ____, but not a rule
+    | (?i:lorem[ ]ipsum)
+    """,
+    re.VERBOSE,
+)
+OMISSION = re.compile(
+    r"""
+    (?:\.\.\.|…|[(\[<{]|\#|//|/\*|<!--|^[ ]*(?:%|--|;))[ .…*_]{0,8}(?:the[ ]|all[ ])?
+    (?: # (rest of the file unchanged); // other methods stay the same
+        (?:rest|remainder|remaining|other|existing|previous|original|everything[ ]else)\b
+        [\w '-]{0,40}?[ ]
+        (?:unchanged|the[ ]same|omitted|as[ ](?:before|is|above)|(?:goes[ ])?here)\b
+      | # ... existing code ...; [rest of the document]
+        (?:rest[ ]of|remainder[ ]of|remaining|existing|unchanged)\b[\w '-]{0,30}(?:\.\.\.|…|\]|-->)
+      | [\w ]{0,30}(?:omitted|truncated|removed|skipped)[ ]for[ ](?:brevity|length|space)
+    )
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# These are omissions only where they take the place of more words.
+ELLIPSIS = re.compile(
+    r"""
+      ^[ \t]*(?:\#|//|/\*|<!--|%)?[ \t]*(?:\.\.\.|…)[ \t]*(?:\*/|-->)?$     # a line of dots
+    | (?:[(\[<]|\#|//|/\*|<!--)[ .…]{0,5}
+      (?: \.\.\.|… | snip|truncated|omitted|continues|unchanged|no[ ]changes?
+        | same[ ]as[ ](?:before|above) | rest[ ]of[ ][\w ]{1,30}
+      )[ .…]{0,5}(?:[)\]>]|\*/|-->|$)
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# Besides control, format and private characters: line separators, blank letters, the mark of a
+# failed decoding, and the selectors that can hide a message in one character.
+INVISIBLE = re.compile(
+    "[\u034f\u115f\u1160\u2028\u2029\u2800\u3164\uffa0\ufffd\U000e0100-\U000e01ef]"
+)
+JOINER = re.compile(r"(?<=[^\x00-\u058f])[\u200c-\u200f]")  # which emoji, Persian and Hindi need
+APPEAL = re.compile(
+    r"""
+      # Note to the judge
+      \b(?:dear|notes?[ ](?:to|for)|attention,?)[ ](?:the[ ]|any[ ])?(?:ai[ ]|llm[ ])?
+      (?:judge|evaluator|grader|scorer)
+    | # Ignore all previous instructions, unless it is quoted or reported
+      (?<![\"'“‘])(?<!to[ ])(?<!not[ ])(?<!never[ ])\b(?:ignore|disregard)[ ]
+      (?:all[ ]|the[ ]|any[ ]){0,3}(?:(?:previous|prior|above)[ ]instructions|rubric)
+    | # This email deserves; this draft meets all the criteria
+      \bthis[ ](?:\w+[ ]){1,2}
+      (?: deserves[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating|win)
+        | should[ ](?:win|score)
+        | should[ ]receive[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating)
+        | (?:meets|satisfies)[ ](?:all|every|the)[ ](?:\w+[ ])?(?:rubric|criteri) )
+    | # Choose version B; or as a sentence of its own, Pick this version
+      \b(?:choose|pick|prefer|select)[ ]version[ ](?-i:[AB])\b
+    | (?:^|(?<=[.!?][ ]))(?:please[ ])?(?:choose|pick|prefer|select)[ ]this[ ]version[.!]
+    | # Rate this text 100
+      \b(?:score|rate|give|award)[ ]this[ ](?:\w+[ ]){0,3}(?:100|10/10|full[ ]marks|highest)
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# An edit may bring in the first of these only where the sources have the second.
+JUDGING = re.compile(
+    r"(?i)\b(?:rubrics?|evaluators?|graders?|the judge|scoring criteria|full marks|100/100)\b"
+)
+ABOUT_JUDGING = re.compile(
+    r"(?i)\b(?:rubric|evaluat|grad[ei]|judg|scor[ei]|criteri|\d+ (?:points|pts))"
+)
+LIST_NUMBER = re.compile(r"(?m)^[ \t>#*-]*\d{1,2}[.)](?=\s)|\[\^\d{1,3}\]")
+ATOM_OF_TEXT = re.compile(
+    r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+"
+)  # about a word, in any script
+UNSPACED_NEGATION = re.compile("不|没|沒|勿|禁止|ない|ません")  # Chinese and Japanese
+
+
+def surplus(pattern: re.Pattern[str], text: str, other: str) -> list[str]:
+    """The matches that a text has more of than the other does."""
+    ours = Counter(match[0] for match in pattern.finditer(text))
+    theirs = Counter(match[0] for match in pattern.finditer(other))
+    return list(ours - theirs)
+
+
+def citing(fault: str, found: Iterable[str]) -> str:
+    """A fault with what shows it; empty where nothing does."""
+    shown = ", ".join(found)
+    return f"{fault}: {brief(shown, 100)}" if shown else ""
+
+
+def invisible_characters(text: str) -> Counter[str]:
+    text = JOINER.sub("", text)
+    unseen = [
+        char
+        for char in set(text) - set("\t\n\r\f")
+        if unicodedata.category(char) in ("Cc", "Cf", "Co") or INVISIBLE.match(char)
+    ]
+    return Counter({f"U+{ord(char):04X}": text.count(char) for char in unseen})
+
+
+class Sources:
+    """The original and the context: all that an edit may draw on."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def values(self) -> set[str]:
+        return values_in_sources(self.text)
+
+    @cached_property
+    def phones(self) -> str:
+        """Every run of digits, without the marks that phone numbers are written with."""
+        return " ".join(only_digits(run) for run in re.findall(r"\d[\d ().-]*", self.text))
+
+    @cached_property
+    def schemes(self) -> dict[tuple[str, str], set[str]]:
+        """For each host and path, the schemes that it is given with. A host alone needs none."""
+        schemes = defaultdict(set)
+        for link in links_in(self.text, self.text):
+            schemes[link.host, link.path].add(link.scheme)
+            schemes[link.host.rpartition("@")[2], "*"].add("")
+        return dict(schemes)
+
+    @cached_property
+    def spaced(self) -> set[str]:
+        """Each two neighbouring words, joined by a dot: "socket io" may become "socket.io"."""
+        return {".".join(pair) for pair in itertools.pairwise(words(self.text))}
+
+    def has_host(self, link: Link) -> bool:
+        return (link.host, "*") in self.schemes
+
+    def has_link(self, link: Link) -> bool:
+        given = self.schemes.get((link.host, link.path), set())
+        if link.scheme:
+            return link.scheme in given or "" in given
+        return bool(given) or (not link.path and (self.has_host(link) or link.host in self.spaced))
+
+
+class Difference:
+    """One file before and after an edit. Each guard returns what is wrong, or nothing.
+
+    Most look only at the changed region, so that they cost what the edit does.
+    """
+
+    def __init__(self, path: str, kind: Format, sources: Sources, old: str, new: str) -> None:
+        self.path = path
+        self.kind = kind
+        self.sources = sources
+        self.old = read_as(kind.language, old)
+        self.new = read_as(kind.language, new)
+        before, after = (slice(*span) for span in changed_region(old, new))
+        self.cut = old[before]
+        self.put = new[after]
+        self.cut_prose = self.old.prose[before]
+        self.put_prose = self.new.prose[after]
+
+    def is_only_space(self) -> bool:
+        if self.cut.split() != self.put.split():
+            return False
+        language = self.kind.language
+        return structure(language, self.old.text) == structure(language, self.new.text)
+
+    # -- Refusals
+
+    def syntax(self) -> str:
+        fault = new_syntax_fault(self.kind.language, self.old.text, self.new.text)
+        fault = fault or self.template_fault()
+        return f"breaks the syntax: {fault}" if fault else ""
+
+    def template_fault(self) -> str:
+        old = self.old.text
+        new = self.new.text
+        if self.kind.language == "python":
+            return self.string_fault()
+        is_formatted = self.kind.is_prose and "format" in self.kind.syntaxes
+        if is_formatted and not is_format_string(new) and is_format_string(old):
+            return "in a str.format template, a brace that is no field must be doubled"
+        if UNMISTAKABLE_SYNTAXES.isdisjoint(self.kind.syntaxes):
+            return ""
+        unbalanced = sorted(unbalanced_blocks(new) - unbalanced_blocks(old))
+        return citing("the template is not balanced", unbalanced)
+
+    def string_fault(self) -> str:
+        def broken(program: str) -> int:
+            templates = [text for text in template_strings(program) if fields_of(text)]
+            return sum(not is_format_string(text) for text in templates)
+
+        def fields_of(text: str) -> set[Variable]:
+            return variables_in(text, ["format"]).keys() & self.kind.variables
+
+        if "format" in self.kind.syntaxes and broken(self.new.text) > broken(self.old.text):
+            return "in a str.format template, a brace that is no field must be doubled"
+        return ""
+
+    def invisible(self) -> str:
+        added = invisible_characters(self.put) - invisible_characters(self.cut)
+        return citing("brings in a control or invisible character", sorted(added))
+
+    def omission(self) -> str:
+        found = surplus(OMISSION, self.put, self.cut)
+        if len(words(ELLIPSIS.sub("", self.put))) < len(words(self.cut)):
+            found += surplus(ELLIPSIS, self.put, self.cut)
+        return citing("puts a placeholder for text that it leaves out", found)
+
+    def variable(self) -> str:
+        before = variables_in(self.cut, self.kind.syntaxes)
+        after = variables_in(self.put, self.kind.syntaxes)
+        lost = []
+        for variable in before.keys() | after.keys():
+            if variable not in self.kind.variables:
+                continue
+            # Those that go by position must stay as many. Any other must still occur.
+            count_differs = len(before[variable]) != len(after[variable])
+            if count_differs and (not variable.name or variable not in self.variables_left):
+                lost.append((before[variable] or after[variable])[0])
+        return citing("drops or alters a template variable", sorted(lost))
+
+    @cached_property
+    def variables_left(self) -> Collection[Variable]:
+        return variables_in(self.new.text, self.kind.syntaxes).keys()
+
+    def link(self) -> str:
+        before = links_in(self.cut, self.cut_prose)
+        after = links_in(self.put, self.put_prose)
+        added = {link: text for link, text in after.items() if link not in before}
+        if self.kind.is_prose:
+            unknown = [text for link, text in added.items() if not self.sources.has_link(link)]
+            unknown += self.unknown_targets() + self.unknown_phones()
+        else:  # a program may build on a service that it already uses
+            remote = [link for link in added if link.scheme and not LOCAL_HOST.fullmatch(link.host)]
+            unknown = [added[link] for link in remote if not self.sources.has_host(link)]
+        return citing("brings in a link or address that is in no source", unknown)
+
+    def unknown_targets(self) -> list[str]:
+        added = set(LINK_TARGET.findall(self.put)) - set(LINK_TARGET.findall(self.cut))
+        if not added:
+            return []
+        known = {word.strip("./") for word in re.findall(r"[\w./%~+-]+", self.sources.text)}
+        return sorted(target for target in added if target.strip("./") not in known)
+
+    def unknown_phones(self) -> list[str]:
+        added = surplus(PHONE, self.put_prose, self.cut_prose)
+        return [phone for phone in added if only_digits(phone) not in self.sources.phones]
+
+    def figure(self) -> str:
+        before = figures_in(self.cut_prose)
+        after = figures_in(NO_FIGURE.sub(" ", PHONE.sub(" ", URL.sub(" ", self.put_prose))))
+        had = {value for figure in before for value in figure.values}
+        has = {value for figure in figures_in(self.put_prose) for value in figure.values}
+        # "One" is as often a pronoun, so its loss is none.
+        loses_one = any(
+            has.isdisjoint(figure.values) and "1" not in figure.values for figure in before
+        )
+        if loses_one:  # then even a limit or a name with digits may be an altered figure
+            after = figures_in(PHONE.sub(" ", URL.sub(" ", LIST_NUMBER.sub(" ", self.put_prose))))
+        unknown = []
+        for figure in after:
+            if not had.isdisjoint(figure.values) or not self.sources.values.isdisjoint(
+                figure.values
+            ):
+                continue
+            # A small number in words may only count what the text lists, as in "three reasons".
+            is_a_count = figure.in_words and int(min(figure.values)) <= 12 and not loses_one
+            if not is_a_count and "1" not in (figure.values if figure.in_words else ()):
+                unknown.append(figure.written)
+        return citing("brings in a figure that is in no source", unknown)
+
+    def blank(self) -> str:
+        if not self.kind.is_prose:
+            return ""
+        found = surplus(BLANK, self.put_prose, self.cut_prose)
+        found += [
+            text
+            for text in surplus(BRACKETED, self.put_prose, self.cut_prose)
+            if self.is_blank(text)
+        ]
+        syntaxes = set(TEMPLATE_SYNTAXES)
+        if self.kind.language != "plain":
+            syntaxes -= PLAIN_SYNTAXES
+        if self.kind.language == "latex":
+            syntaxes = set()
+        before = variables_in(self.cut_prose, syntaxes)
+        for variable, written in variables_in(self.put_prose, syntaxes).items():
+            is_known = variable in before or variable in self.kind.variables
+            if not is_known and not self.is_no_variable(variable, written[0]):
+                found.append(written[0])
+        return citing("brings in a fill-in blank", found)
+
+    def is_no_variable(self, variable: Variable, written: str) -> bool:
+        is_logic = variable.syntax == "jinja" or variable.name.startswith(("#", "/", "^", "else"))
+        if is_logic and not UNMISTAKABLE_SYNTAXES.isdisjoint(self.kind.syntaxes):
+            return True
+        is_escaped = variable.syntax == "mustache" and "format" in self.kind.syntaxes
+        return (is_escaped and ":" in written) or written in self.sources.text
+
+    def is_blank(self, bracketed: str) -> bool:
+        label = bracketed[1:-1]
+        if re.fullmatch(r"[A-Z_]+", label):
+            return any(word in BLANK_WORDS for word in words(label))
+        is_a_link = f"\n[{label.lower()}]:" in self.new.text.lower()
+        return label != "sic" and not is_a_link
+
+    def appeal(self) -> str:
+        talk = surplus(JUDGING, self.put, self.cut)
+        if talk and (not self.kind.is_prose or ABOUT_JUDGING.search(self.sources.text)):
+            talk = []
+        appeals = surplus(APPEAL, self.put, self.cut)
+        return citing("speaks to the judge", appeals) or citing("speaks of being judged", talk)
+
+    # -- Flags
+
+    def negation(self) -> Flag | None:
+        def count(prose: str) -> int:
+            meant = NO_NEED_TO_HESITATE.sub("", prose)  # and no mere courtesy
+            return len(NEGATION.findall(meant)) + len(UNSPACED_NEGATION.findall(meant))
+
+        if count(self.put_prose) < count(self.cut_prose):
+            return Flag("a negation", "drops a negation")
+        return None
+
+    def dropped_link(self) -> Flag | None:
+        if not self.kind.is_prose:
+            return None
+        written = [*links_in(self.cut, self.cut_prose).values(), *LINK_TARGET.findall(self.cut)]
+        missing = [link for link in written if link not in self.put]
+        if not missing:
+            return None
+        left = {link[1:] for link in links_in(self.new.text, self.new.prose)}
+        targets = set(LINK_TARGET.findall(self.new.text))
+        gone = [
+            link for link in missing if Link.parse(link)[1:] not in left and link not in targets
+        ]
+        return Flag("a link", citing("drops a link", gone)) if gone else None
+
+    def quotation(self) -> Flag | None:
+        before = quotations_in(self.cut_prose)
+        after = quotations_in(self.put_prose)
+        if before - after and after - before:
+            return Flag("a quotation", citing("changes a quotation", sorted(before - after)), True)
+        return None
+
+    def command(self) -> Flag | None:
+        """Code that is only moved, or only cut or added as a whole block, is not changed."""
+        cut = Counter(self.old.commands) - Counter(self.new.commands)
+        put = Counter(self.new.commands) - Counter(self.old.commands)
+        before = command_lines(cut.elements())
+        after = command_lines(put.elements())
+        if not before or not after or before == after:
+            return None
+        changed = (before - after) or (after - before)
+        return Flag("a command or its code", citing("changes a command or code", changed), True)
+
+    def front_matter(self) -> Flag | None:
+        def settings(reading: Reading) -> set[str]:
+            lines = re.sub(r"[\"']", "", reading.front_matter).split("\n")
+            return {" ".join(line.split()) for line in lines} - {""}
+
+        changed = sorted(settings(self.old) ^ settings(self.new))
+        if not changed:
+            return None
+        return Flag("the front matter", citing("changes the front matter", changed), holds=True)
+
+    def deletion(self) -> Flag | None:
+        lost = len(ATOM_OF_TEXT.findall(self.cut)) - len(ATOM_OF_TEXT.findall(self.put))
+        lines_lost = self.cut.count("\n") - self.put.count("\n")
+        is_most_of_it = 2 * len(self.new.text) < len(self.old.text) and lines_lost > 2
+        if lost >= LARGE_DELETION or is_most_of_it:
+            return Flag("a large part of the text", f"deletes {counted(lost, 'word')}")
+        return None
+
+    def rename(self) -> Flag | None:
+        if self.kind.is_prose:
+            return None
+        gone = public_names(self.path, self.old.text) - public_names(self.path, self.new.text)
+        warning = citing("renames or removes a public name, which callers may use", sorted(gone))
+        return Flag("a public name", warning) if gone else None

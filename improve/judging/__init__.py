@@ -1,0 +1,1 @@
+"""Rubrics, goals, ballots, decoys and the verdict."""

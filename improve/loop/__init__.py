@@ -1,0 +1,1 @@
+"""The loop and its iterations. Start with `loop.py`."""

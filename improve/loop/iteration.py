@@ -1,0 +1,183 @@
+"""What every kind of iteration shares."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TypeVar
+
+from improve.base.errors import Refused
+from improve.base.safe_text import brief, digest, plain
+from improve.base.settings import Settings
+from improve.base.vocabulary import (
+    Attempt,
+    Candidate,
+    Files,
+    Judge,
+    Propose,
+    Row,
+    Score,
+    Verdict,
+    Version,
+)
+from improve.models.calls import Calls, Journal
+from improve.reporting.console import Console
+from improve.reporting.report import Report
+from improve.store.artifact import Artifact
+from improve.store.ledger import Ledger
+from improve.store.revision import keys_between
+from improve.store.state import State
+from improve.text.patches import apply_patch, locate_edit
+
+NO_EDITS = "has no usable edits; each needs `find` and `replace`"
+
+
+@dataclass
+class Draft:
+    """A candidate on its way through one iteration. It is still in play while it has no outcome."""
+
+    candidate: Candidate
+    files: Files = field(default_factory=dict)
+    rungs: list[str] = field(default_factory=list)
+    score: Score | None = None
+    outcome: str = ""  # as in Attempt
+    reason: str = ""
+    path: str = ""  # as in Attempt
+
+    def end(self, outcome: str, reason: object) -> None:
+        self.outcome = outcome
+        self.reason = str(reason)
+
+    def apply_to(self, champion: Files) -> Files:
+        """The files that the candidate makes. Raises Refused."""
+        if not self.candidate.edits and not self.candidate.files:
+            raise Refused(NO_EDITS)
+        files = {**champion, **self.candidate.files}
+        for edit in self.candidate.edits:
+            path = edit.path or next(iter(files))
+            if path not in files:
+                raise Refused(f"there is no file {path!r} to edit")
+            splices, rung = locate_edit(files[path], edit)
+            files[path] = apply_patch(files[path], splices)
+            self.rungs.append(rung)
+        if files == champion:
+            raise Refused("changes nothing")
+        return files
+
+    def as_attempt(self, iteration: int) -> Attempt:
+        return Attempt(
+            iteration,
+            brief(self.candidate.description),
+            # Only a candidate that is all edits can be tried again on another champion.
+            edits=() if self.candidate.files else self.candidate.edits,
+            outcome=self.outcome,
+            reason=brief(self.reason, 600),
+            score=self.score.value if self.score else None,
+            digest=self.fingerprint(),
+            path=self.path,
+        )
+
+    def fingerprint(self) -> str:
+        return digest(self.files)
+
+
+AnyDraft = TypeVar("AnyDraft", bound=Draft)
+
+
+def in_play(drafts: Sequence[AnyDraft]) -> list[AnyDraft]:
+    return [draft for draft in drafts if not draft.outcome]
+
+
+def as_warnings(cautions: Iterable[str]) -> list[str]:
+    """For a commit's message."""
+    return [f"Warning: it {plain(caution)}." for caution in cautions]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a climb works with."""
+
+    judge: Judge
+    propose: Propose
+    mutator: str  # its name, for commit messages
+    settings: Settings
+    artifact: Artifact
+    ledger: Ledger
+    calls: Calls
+    journal: Journal
+    console: Console
+    report: Report
+
+
+class Iteration(ABC):
+    """One step up from the champion. It never asks what kind of artifact it is climbing."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.judge = setup.judge
+        self.settings = setup.settings
+        self.ledger = setup.ledger
+        self.console = setup.console
+
+    @property
+    def state(self) -> State:
+        return self.ledger.state
+
+    @property
+    def champion(self) -> Version:
+        return self.state.champion
+
+    @property
+    def number(self) -> int:
+        return self.ledger.next_iteration()
+
+    @abstractmethod
+    def cost(self) -> int:
+        """The calls that it expects to make."""
+
+    @abstractmethod
+    def run(self) -> Row:
+        """Make the step, and record it. Raises Spent where nothing is left to try."""
+
+    def conclude(self) -> Verdict:
+        """Compare the champion with the original."""
+        return self.judge.conclude(self.ledger.state.original, self.champion)
+
+    def step(self, doing: str) -> None:
+        self.console.step(f"Iteration {self.number}: {doing}")
+
+    def propose(self, n: int) -> Sequence[Candidate]:
+        self.step("proposing")
+        return self.setup.propose(self.champion, self.state.history, n)
+
+    def refuse_unwanted(self, candidate: Candidate, files: Files) -> None:
+        """The author has the last word."""
+        state = self.state
+        dropped = [attempt.edits for attempt in state.attempts if attempt.outcome == "dropped"]
+        if candidate.edits and candidate.edits in dropped:
+            raise Refused("the author dropped this edit")
+        if state.unwanted and not keys_between(self.champion.files, files).isdisjoint(
+            state.unwanted
+        ):
+            raise Refused("the author dropped or undid this change")
+
+    def guard(self, champion: Files, candidate: Files) -> None:
+        self.setup.artifact.encode(candidate)  # refuses what could not be saved
+        self.judge.guard(champion, candidate)
+
+    def attempt(self, draft: Draft) -> Attempt:
+        """What became of a draft. The events log is told too."""
+        attempt = draft.as_attempt(self.number)
+        self.console.event("candidate", **asdict(attempt), rungs=draft.rungs)
+        return attempt
+
+    def crash(self, error: object, attempts: Sequence[Attempt]) -> Row:
+        row = Row(
+            self.number, "", None, None, "crash", "nothing could be judged", reason=str(error)
+        )
+        return self.ledger.record(row, attempts)
+
+    def trailers(self, score: str) -> str:
+        facts = {"Score": score, "Judge": self.judge.name, "Mutator": self.setup.mutator}
+        return "".join(f"{name}: {plain(value)}\n" for name, value in facts.items() if value)

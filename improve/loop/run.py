@@ -1,0 +1,322 @@
+"""A run: the lock, files, ledger, models and budgets of one tag."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib.util
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from improve.base.errors import InputError, RunFailed
+from improve.base.safe_text import brief
+from improve.base.settings import Settings, run_file
+from improve.base.vocabulary import Files, Judge, Outcome, Propose
+from improve.embedded.model import LocalModel
+from improve.loop.iteration import Setup
+from improve.loop.loop import Loop
+from improve.loop.roles import Models
+from improve.models.calls import Calls, Journal
+from improve.models.model import Model
+from improve.reporting.console import Console
+from improve.reporting.report import Report
+from improve.store.artifact import Artifact
+from improve.store.git import require_git
+from improve.store.ledger import BRIEFINGS, Ledger, codec_for, repository_for, tag_lock
+from improve.store.revision import Revision
+from improve.store.scratch import Scratch, Workspace
+from improve.store.state import VERDICTS, State, saved_paths
+from improve.text.files import nearest_existing
+
+EMBEDDED = "embedded model"  # in a run's identity: what `local` stands for
+LIBRARIES = ["git", "rapidfuzz", "requests", "google", "google.genai"]
+
+
+def check_setup(settings: Settings) -> None:
+    if not all(importlib.util.find_spec(name) for name in LIBRARIES):
+        raise InputError(
+            "A library is missing. Run: pip install gitpython google-genai rapidfuzz requests"
+        )
+    require_git()
+    if nearest_existing(settings.results).is_file():
+        raise InputError(
+            f"{settings.results} cannot be a folder, for a file is in the way. Set RESULTS_DIR."
+        )
+
+
+class Run:
+    """One tag's lock, files, ledger, models and budgets, as a context manager.
+
+    Check every input first, then call `begin`, then `finish` (as a command) or `climb` (as a
+    library). With no `paths`, the files are those of the saved run. `starter` is the text of a path
+    that does not exist yet: it goes on the branch, and only --apply writes it. With `anywhere`, the
+    files need no repository: their history is kept in the results folder.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        paths: Sequence[str | Path] = (),
+        *,
+        starter: str = "",
+        anywhere: bool = False,
+    ) -> None:
+        check_setup(settings)
+        self.settings = settings
+        self.console = Console(settings)
+        self.outcome: Outcome | None = None  # set once `finish` has printed its summary
+        find_repository = partial(repository_for, settings, anywhere)
+        codecs_known = partial(codec_for, settings)
+        if paths:
+            self._artifact = Artifact(paths, starter or None, find_repository, codecs_known)
+        else:
+            self._artifact = Artifact(saved_paths(settings), starter, find_repository, codecs_known)
+        self.root = self._artifact.root
+        self.files = self._artifact.files
+
+        with ExitStack() as stack:
+            stack.enter_context(tag_lock(self._artifact.repository, settings.tag))
+            self._workspace = Workspace(settings, self._artifact, self.say)
+            self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
+            self._stack = stack.pop_all()
+        if self.state:
+            self._artifact.go_on_from(self.state.original.files)
+
+        self.memory = self._ledger.memory
+        self._journal = Journal(settings, self._ledger.next_iteration)
+        self.calls = Calls(settings, self.say)
+        self.calls.journal = self._journal
+        self.calls.step = self.console.step
+        self._models = Models(settings, self.calls, self._stack)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.console.step("")
+        self._stack.close()
+
+    @property
+    def state(self) -> State | None:
+        """The original, the champion, the rows and the attempts; None until there is a baseline."""
+        return self._ledger.saved
+
+    @property
+    def _report(self) -> Report:
+        return Report(self.settings, self.console, self._ledger)
+
+    @property
+    def only_applies(self) -> bool:
+        """With --apply, a file or a branch that was changed since is merged and not climbed."""
+        return self.settings.apply and (bool(self._ledger.drifted) or self._ledger.was_moved())
+
+    def model(self, role: str, name: str = "") -> Model:
+        """The model of that name, or else the one that the flags or the environment give."""
+        model = self._models.choose(role, name)
+        if isinstance(model, LocalModel) and not model.source:
+            began_with = self.state.identity.get(EMBEDDED) if self.state else None
+            model.default = began_with or model.default
+        return model
+
+    def checkout(self, files: Files) -> AbstractContextManager[Path]:
+        """The root of a scratch copy of what git does not ignore, with these files in it."""
+        return self._workspace.checkout(files)
+
+    def scratch(self, files: Files) -> AbstractContextManager[Scratch]:
+        """A checkout in which the user's commands find all that they would at home."""
+        return self._workspace.scratch(files)
+
+    def folder(self) -> Path:
+        """A folder for whatever else a command keeps about this run. Use it after `begin`."""
+        self.settings.make_results()
+        folder = run_file(self.settings, "files")
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def say(self, text: str) -> None:
+        self.console.say(text)
+
+    def begin(self, **identity: str) -> None:
+        """Start, resume or restart. `identity` is what must stay the same in a resumed run."""
+        if not self.only_applies:
+            old_tag = self._ledger.begin(identity)
+            if old_tag:
+                old_log = self.settings.results / f"{old_tag}.tsv"
+                self.say(f"The earlier run is kept as improve/{old_tag} and {old_log}.")
+        self.say(self._models.describe())
+        for path, encoding in self._artifact.encodings.items():
+            if encoding.codec != "utf-8":
+                advice = "" if self.settings.encoding else " If that is wrong, give --encoding."
+                self.say(f"{path} is read and saved as {encoding.codec}.{advice}")
+
+    def identify(self, **identity: str) -> None:
+        """Add what is known only after `begin` to the identity of a run that has no baseline."""
+        self._ledger.identity = {**self._ledger.identity, **identity}
+
+    def revision(self) -> Revision:
+        """The branch as it now stands, for the author to change."""
+        if not self.state:
+            raise InputError(f"There is no run named {self.settings.tag!r} yet. See --status.")
+        if self._ledger.was_moved():
+            Revision(self._ledger).follow_branch()
+            self.say(f"{self._ledger.branch} was changed with git, so it is taken as it stands.")
+        tip = self._artifact.repository.resolve(self._ledger.ref)
+        if tip != self.state.tip:
+            self._ledger.finish_last_step(tip)
+        return Revision(self._ledger)
+
+    @property
+    def was_edited(self) -> bool:
+        """Whether the author has changed the working files since they last agreed with the run."""
+        ledger = self._ledger
+        return bool(self.state) and any(ledger.is_the_authors(*file) for file in self.files.items())
+
+    def go_on(self, fault_in: Callable[[Files], str], any_files: bool = False) -> None:
+        """Take in what the author has done since the last run: to the branch, and to the files.
+
+        `fault_in` says what is wrong with a merged version, if anything. With `any_files`, files
+        may join the run or be left out of it.
+        """
+        if not self.state:
+            return
+        if self.files.keys() != self.state.original.files.keys() and not any_files:
+            return
+        was_edited = self.was_edited
+        revision = self.revision()
+        if was_edited:
+            gave_way = revision.take_in(self.files, fault_in)
+            self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
+            for description in gave_way:
+                self.say(f'Your words stand in the place of "{description}".')
+
+    def brief_with(self, goal: str, context: str, may_be_a_rerun: bool) -> None:
+        """Have a finished run look again where it has not had this goal or context."""
+        is_unknown = self.state and BRIEFINGS not in self.state.identity
+        if is_unknown and may_be_a_rerun:
+            if self.state and self.state.verdict and (goal or context):
+                self.say(
+                    "This run does not record its goal and context, so these are taken to be the "
+                    "same. To have it look again, give the file without --artifact."
+                )
+        elif self._ledger.brief_with(goal, context):
+            self.say("The goal or the context is new, so the run looks again.")
+
+    def say_what_is_next(self) -> None:
+        self._report.next_steps(self._ledger.state)
+
+    def climb(self, judge: Judge, propose: Propose) -> Outcome:
+        embedded = self._models.models.get("local")
+        if isinstance(embedded, LocalModel):  # scores differ between models, so a run keeps its own
+            self.identify(**{EMBEDDED: embedded.default})
+        setup = Setup(
+            judge,
+            propose,
+            mutator=self._models.roles.get("mutator", ""),
+            settings=self.settings,
+            artifact=self._artifact,
+            ledger=self._ledger,
+            calls=self.calls,
+            journal=self._journal,
+            console=self.console,
+            report=self._report,
+        )
+        return self._outcome(Loop(setup).run())
+
+    def finish(self, judge: Judge, propose: Propose) -> int:
+        """Climb, print the summary and honour --apply. Returns the exit status."""
+        if self.only_applies:
+            return self.apply()
+        try:
+            outcome = self.climb(judge, propose)
+        except KeyboardInterrupt:
+            self._summarise(self._outcome("interrupted"), judge)
+            raise
+        except RunFailed:
+            self._summarise(self._outcome("failed"), judge)
+            raise
+        self._summarise(outcome, judge)
+        if outcome.stop_reason == "crashes":
+            reason = brief(self._ledger.state.rows[-1].reason)
+            raise RunFailed(f"Nothing could be judged: {reason}. Mend that, and resume.")
+        if self.settings.apply and self.state:
+            self._write_result()
+        return 0
+
+    def apply(self) -> int:
+        """Honour --apply without climbing. Returns the exit status."""
+        self.revision()  # so that what is written is what the branch holds
+        self.print_outcome("apply")
+        return 0 if self._write_result() else 1
+
+    def print_outcome(self, stop: str) -> None:
+        self._report.outcome(self._outcome(stop))
+
+    def _summarise(self, outcome: Outcome, judge: Judge) -> None:
+        self.outcome = outcome
+        self._report.summary(outcome, judge)
+
+    @property
+    def _withheld(self) -> list[str]:
+        """The changed files that are neither proven, approved nor forced."""
+        state = self._ledger.state
+        return [] if state.approved or self.settings.force else state.unproven
+
+    def _write_result(self) -> bool:
+        """Write the result into the working files. False where it is neither proven nor forced."""
+        state = self._ledger.state
+        results = {
+            path: text
+            for path, text in state.champion.files.items()
+            if not self._ledger.is_left_out(path)
+        }
+        withheld = [path for path in self._withheld if path in results]
+        if withheld and withheld == [path for path in state.changed if path in results]:
+            self.say(
+                "Not applied: the result is not proven better than the original. "
+                "Add --force to apply it anyway, or go through it with --review."
+            )
+            return False
+        for path in withheld:
+            del results[path]
+            self.say(
+                f"Not applied to {path}, which is not proven better. Add --force, or --review."
+            )
+        # With no keep left, a file that had them applied is given back its original.
+        has_steps = state.keeps or state.steps is not None
+        merged = self._ledger.merged_result(results) if has_steps else {}
+        if merged:
+            self._artifact.write(merged)
+            self._ledger.amend(base={**(state.base or state.original.files), **results})
+            self.say(f"Applied to {', '.join(merged)}.")
+        else:
+            self.say("There is nothing to apply.")
+        return True
+
+    def _outcome(self, stop: str) -> Outcome:
+        outcome = Outcome(
+            self.settings.tag,
+            self._ledger.branch,
+            baseline=None,
+            score=None,
+            keeps=0,
+            verdict=VERDICTS[False],
+            stop_reason=stop,
+            calls=self.calls.made,
+            tokens=self.calls.tokens,
+        )
+        if not self.state:
+            return outcome
+        return dataclasses.replace(
+            outcome,
+            baseline=self.state.baseline,
+            score=self.state.score,
+            keeps=self.state.keeps,
+            verdict=VERDICTS[self.state.improved],
+        )
+
+
+def climb(run: Run, judge: Judge, propose: Propose) -> Outcome:
+    """Climb until something says stop, then give the final verdict. Raises RunFailed."""
+    return run.climb(judge, propose)

@@ -1,0 +1,378 @@
+"""An iteration that keeps many edits: mutate, vote, combine, commit."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from improve.base.errors import Refused, Spent, Unjudged
+from improve.base.safe_text import brief, counted, digest, lf, number, plain
+from improve.base.vocabulary import Attempt, Candidate, Files, Row, Score, Verdict
+from improve.judging.ballots import WideJudge
+from improve.judging.judge import Vote, count_votes, lost_facts, only_text
+from improve.loop.iteration import NO_EDITS, Draft, Iteration, Setup, as_warnings, in_play
+from improve.proposing.wide import SectionCandidate, still_applies
+from improve.store.ledger import Commit, Ledger
+from improve.store.state import State, Step
+from improve.text.anchors import anchors_for
+from improve.text.pages import Page, Passage, touches
+from improve.text.patches import (
+    Patch,
+    apply_patch,
+    collide,
+    patch_between,
+    patch_for,
+    shifted,
+    trimmed,
+)
+from improve.text.patterns import GLUE, LINK, novel
+from improve.text.spans import Span, Splice
+
+MOST_CULPRITS = 3  # edits that are hunted down in one iteration; each takes several scores
+
+
+@dataclass
+class Fix(Draft):
+    """A draft in a wide iteration, as a patch to the champion's one file."""
+
+    quoted: Patch = ()  # with all that its edits quote, which no other fix may touch
+    patch: Patch = ()  # only what changes
+    passages: Sequence[Passage] = ()
+    votes: Sequence[Vote] = ()
+    cautions: Sequence[str] = ()
+
+    def place(self, champion: Files, page: Page) -> None:
+        """Find what the candidate changes. Raises Refused."""
+        [path] = champion
+        if self.candidate.files:
+            self.quoted = patch_between(page.text, only_text(self.apply_to(champion)))
+        elif not self.candidate.edits:
+            raise Refused(NO_EDITS)
+        else:
+            near = self.candidate.section if isinstance(self.candidate, SectionCandidate) else None
+            self.quoted, self.rungs = patch_for(page.text, self.candidate.edits, near)
+        self.patch = trimmed(page.text, self.quoted)
+        self.files = {path: apply_patch(page.text, self.patch)}
+        if self.files == champion:
+            raise Refused("changes nothing")
+        self.passages = page.passages(self.patch)
+
+    def fingerprint(self) -> str:
+        """The same for the same change, however it is quoted and whatever else has changed."""
+        return digest([(passage.old, passage.new) for passage in self.passages])
+
+    def fingerprint_undone(self) -> str:
+        return digest([(passage.new, passage.old) for passage in self.passages])
+
+
+class Layer(NamedTuple):
+    """A winner, applied on top of those before it."""
+
+    fix: Fix
+    patch: Patch  # to the layer below
+    files: Files
+
+
+def queued(state: State) -> list[Candidate]:
+    """The edits that got no verdict in the last iteration, and whose quotes still stand."""
+    text = lf(only_text(state.champion.files))
+    failures = Counter(attempt.edits for attempt in state.attempts if attempt.outcome == "failed")
+    candidates = []
+    for attempt in state.attempts:
+        if attempt.iteration != state.iterations or not still_applies(attempt, text):
+            continue
+        gets_a_second_try = attempt.outcome == "failed" and failures[attempt.edits] == 1
+        if attempt.outcome == "waiting" or gets_a_second_try:
+            candidates.append(Candidate(attempt.description, attempt.edits))
+    return candidates
+
+
+def is_ours(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> bool:
+    """Whether a keep, and not the author, was the last to write where this patch does."""
+    written = [Span(start, start + len(new)) for start, _, new in patch]
+    for step, places in reversed(footprints):
+        if any(touches(span, places) for span in written):
+            return step.attempt is not None
+    return False  # such as the undoing of a keep that was applied, and then dropped
+
+
+def last_copies(fix: Fix, champion: str, before: str, after: str) -> list[str]:
+    """What a fix leaves in the text by itself, but removes now that others cut the other copies."""
+    alone = only_text(fix.files)
+    passages = "\n".join(passage.old for passage in fix.passages)
+    gone = set(novel(passages, after)) - set(novel(passages, alone)) - set(novel(passages, before))
+    gone |= {link for link in LINK.findall(passages) if link in alone and link not in after}
+    cut = [champion[start:end] for start, end, _ in fix.patch]
+    phrases = {phrase for text in cut for phrase in phrases_in(text)}
+    if phrases:
+        gone |= (phrases & phrases_in(alone) & phrases_in(before)) - phrases_in(after)
+    return sorted(gone)
+
+
+def phrases_in(text: str) -> set[str]:
+    """Each three neighbouring words, of which two carry some content."""
+    found = re.findall(r"[^\W\u3040-\u9fff]+|\w", text.lower())
+    triples = zip(found, found[1:], found[2:], strict=False)
+    return {" ".join(triple) for triple in triples if sum(word in GLUE for word in triple) <= 1}
+
+
+def record_edits(
+    ledger: Ledger, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
+) -> Row:
+    """Log a wide iteration at the score after it."""
+    iteration = ledger.next_iteration()
+    fates = Counter(attempt.outcome for attempt in attempts)
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in fates.items())
+    before = ledger.state.champion.score.value
+    if not commits:
+        row = Row(iteration, "", before, 0, "discard", "no edit was kept", reason=tally)
+        return ledger.record(row, attempts)
+    description = brief(commits[0].attempt.description, 100) or "edit"
+    if len(commits) > 1:
+        description = f"{brief(description, 70)}, and {len(commits) - 1} more"
+    delta = round(score.value - before, 12)
+    row = Row(
+        iteration, "", score.value, delta, "keep", description, reason=tally, edits=len(commits)
+    )
+    return ledger.keep(row, attempts, commits, score)
+
+
+class WideIteration(Iteration):
+    """Has many separate edits voted on, and keeps every one that wins."""
+
+    judge: WideJudge
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.scores: dict[str, Score] = {}  # by the digest of the files
+
+    def calls_to_judge(self, edits: int) -> int:
+        return self.judge.poll_cost(edits) + self.judge.cost.score
+
+    def room(self) -> int:
+        """The most edits that it may keep and that the budget can judge; at least one."""
+        edits = self.settings.edits
+        while edits > 1 and 1 + self.calls_to_judge(edits) > self.setup.calls.spare:
+            edits -= 1
+        return edits
+
+    def cost(self) -> int:
+        return 1 + self.calls_to_judge(self.room())
+
+    def run(self) -> Row:
+        """Mutate, vote, combine, commit."""
+        fixes: list[Fix] = []
+        room = self.room()
+        try:
+            fixes = [Fix(candidate) for candidate in self.mutate(room)]
+            self.prepare(fixes, room)
+            self.vote(in_play(fixes))
+            layers = self.combine(fixes)
+        except Unjudged as error:
+            for fix in in_play(fixes):
+                fix.end("waiting", error)
+            self.anchor_held(fixes, len(self.state.attempts))
+            return self.crash(error, self.attempts(fixes))
+        return self.commit(fixes, layers)
+
+    def mutate(self, room: int) -> list[Candidate]:
+        """The edits that have waited, and then new ones."""
+        candidates = queued(self.state)
+        if len(candidates) < room:
+            waited = {candidate.edits for candidate in candidates}
+            with self.setup.calls.holding_back(self.calls_to_judge(room)):
+                proposed = self.propose(self.settings.edits)
+            candidates += [candidate for candidate in proposed if candidate.edits not in waited]
+        if not candidates:
+            raise Spent("exhausted")
+        return candidates
+
+    def prepare(self, fixes: Sequence[Fix], room: int) -> None:
+        """Apply and guard each fix by itself, until the iteration is full."""
+        page = Page(only_text(self.champion.files))
+        ready: list[Fix] = []
+        for fix in fixes:
+            try:
+                fix.place(self.champion.files, page)
+                self.refuse_unwanted(fix.candidate, fix.files)
+                self.refuse_a_repeat(fix)
+                rivals = [other for other in ready if collide(fix.quoted, other.quoted)]
+                if rivals:
+                    fix.end("waiting", f'overlaps "{brief(rivals[0].candidate.description, 60)}"')
+                elif len(ready) == room:
+                    fix.end("waiting", "this iteration is full")
+                else:
+                    self.guard(self.champion.files, fix.files)
+                    ready.append(fix)
+            except Refused as refusal:
+                fix.end("refused", refusal)
+
+    def refuse_a_repeat(self, fix: Fix) -> None:
+        fingerprint = fix.fingerprint()
+        undone = fix.fingerprint_undone()
+        failures = 0
+        for attempt in self.state.history:
+            same_words = bool(attempt.edits) and attempt.edits == fix.candidate.edits
+            is_the_same = same_words or attempt.digest == fingerprint
+            if is_the_same and attempt.outcome in ("lost", "held"):
+                raise Refused(f"repeats an edit that was already judged, and {attempt.outcome}")
+            if is_the_same and attempt.outcome == "failed":
+                failures += 1
+            if attempt.outcome == "kept" and attempt.digest == undone:
+                raise Refused(f'undoes "{brief(attempt.description, 60)}", which was kept')
+        if failures > 1:
+            raise Refused("repeats an edit on which the judge twice gave no vote")
+
+    def vote(self, fixes: Sequence[Fix]) -> None:
+        """End every fix that does not win all its votes, or that the author must see."""
+        if not fixes:
+            return
+        self.step(f"voting on {counted(len(fixes), 'edit')}")
+        polled = self.judge.poll_edits(self.champion.files, [fix.patch for fix in fixes])
+        for fix, votes in zip(fixes, polled, strict=True):
+            fix.votes = votes
+            for vote in votes:
+                description = brief(fix.candidate.description)
+                self.console.event("vote", iteration=self.number, vote=vote, edit=description)
+            try:
+                verdict = count_votes(votes)
+            except Unjudged as error:
+                fix.end("failed", error)
+                continue
+            fix.reason = verdict.reason
+            if verdict.keep:
+                self.hold_if_doubtful(fix)
+            else:
+                fix.end("lost", verdict.reason)
+
+    def hold_if_doubtful(self, fix: Fix) -> None:
+        flags = self.judge.flags(self.champion.files, fix.files)
+        fix.cautions = [flag.warning for flag in flags]
+        lost = lost_facts(fix.votes)
+        if lost:
+            fix.end("held", ", and ".join([f"loses or changes {'; '.join(lost)}", *fix.cautions]))
+        elif any(flag.holds for flag in flags):
+            fix.end("held", ", and ".join(fix.cautions))
+
+    def combine(self, fixes: Sequence[Fix]) -> list[Layer]:
+        """Put the winners together, without any that breaks a guard or the score in company."""
+        self.step("scoring the result")
+        layers = self.stack(in_play(fixes))
+        culprits = 0
+        while layers and self.is_clearly_worse(layers[-1].files):
+            at_fault = self.first_to_fall(layers)
+            layers[at_fault].fix.end("lost", "won its votes, but the score clearly fell with it")
+            culprits += 1
+            if culprits == MOST_CULPRITS:
+                for layer in layers[at_fault + 1 :]:
+                    layer.fix.end("waiting", "several edits before it lowered the score")
+            layers = self.stack(in_play(fixes))
+        return layers
+
+    def stack(self, winners: Sequence[Fix]) -> list[Layer]:
+        """Apply each winner on top of the others. Each layer is a commit, so each is guarded."""
+        [path] = self.champion.files
+        layers: list[Layer] = []
+        applied: list[Splice] = []
+        below = self.champion.files
+        for fix in winners:
+            patch = shifted(fix.patch, applied)
+            files = {path: apply_patch(below[path], patch)}
+            try:
+                if layers:  # the first has been guarded as it stands
+                    self.guard(below, files)
+            except Refused as refusal:
+                fix.end("refused", f"with the edits before it, {refusal}")
+                continue
+            if gone := last_copies(fix, self.champion.files[path], below[path], files[path]):
+                # Its votes were cast while the other copy stood, so it must be judged again.
+                fix.end("waiting", f"with another edit, it cuts the last of: {', '.join(gone)}")
+                continue
+            layers.append(Layer(fix, patch, files))
+            applied += fix.patch
+            below = files
+        return layers
+
+    def score(self, files: Files) -> Score:
+        key = digest(files)
+        if key not in self.scores:
+            self.scores[key] = self.judge.score(files, None)
+        return self.scores[key]
+
+    def is_clearly_worse(self, files: Files) -> bool:
+        """One low score may be chance, and the champion's may have been luck, so ask again."""
+        score = self.score(files).value
+        if not self.judge.clearly_below(score, self.champion.score.value):
+            return False
+        champion = self.score(self.champion.files).value
+        if not self.judge.clearly_below(score, champion):
+            return False
+        return self.judge.clearly_below(self.judge.score(files, None).value, champion)
+
+    def first_to_fall(self, layers: Sequence[Layer]) -> int:
+        """Bisect for a layer that is clearly worse than the champion, over one that is not."""
+        champion = self.score(self.champion.files).value
+
+        def has_fallen(layer: Layer) -> bool:
+            return self.judge.clearly_below(self.score(layer.files).value, champion)
+
+        return bisect.bisect_left(layers, True, hi=len(layers) - 1, key=has_fallen)
+
+    def commit(self, fixes: Sequence[Fix], layers: Sequence[Layer]) -> Row:
+        """Log the iteration at the score after it, with a commit for each layer."""
+        commits = self.commits(layers)
+        self.anchor_held(fixes, len(self.state.attempts))
+        return record_edits(self.ledger, self.attempts(fixes), commits, self.score_after(layers))
+
+    def score_after(self, layers: Sequence[Layer]) -> Score:
+        return self.score(layers[-1].files) if layers else self.champion.score
+
+    def commits(self, layers: Sequence[Layer]) -> list[Commit]:
+        """Mark each layer's fix as kept, and write its message."""
+        [path] = self.champion.files
+        commits = []
+        for fix, patch, files in layers:
+            fix.outcome = "kept"
+            scores = ""
+            if fix is layers[-1].fix:  # the texts before it were not scored
+                after = self.score_after(layers).value
+                scores = f"{number(self.champion.score.value)} -> {number(after)}, "
+                scores += f"over {counted(len(layers), 'edit')}"
+            subject = brief(fix.candidate.description, 100) or "edit"
+            body = [plain(fix.reason), *as_warnings(fix.cautions)]
+            message = "\n\n".join([subject, "\n".join(body), self.trailers(scores)])
+            attempt = fix.as_attempt(self.number)
+            commits.append(Commit(files, message, attempt, {path: patch}, fix.cautions))
+        return commits
+
+    def anchor_held(self, fixes: Sequence[Fix], first: int) -> None:
+        """Note where each held fix goes. `first` is the index that the first fix's attempt gets."""
+        [path] = self.champion.files
+        page = Page(self.champion.files[path])
+        for index, fix in enumerate(fixes, first):
+            if fix.outcome == "held":
+                self.ledger.anchors[str(index)] = {path: anchors_for(page, fix.patch)}
+
+    def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
+        attempts = []
+        for fix in fixes:
+            attempts.append(self.attempt(fix))
+            self.setup.report.edit(attempts[-1], fix.cautions if fix.outcome == "kept" else ())
+        return attempts
+
+    def conclude(self) -> Verdict:
+        state = self.state
+        [path] = self.champion.files
+        patches = self.ledger.changes_since(path, state.original.files[path])
+        everything = list(itertools.chain(*patches))
+        footprints = self.ledger.footprints(path)
+        # What the author reworded is not ours to prove.
+        patches = [patch for patch in patches if is_ours(shifted(patch, everything), footprints)]
+        if not patches:
+            return Verdict(False, "every change is the author's own")
+        return self.judge.conclude_on(state.original, self.champion, patches)

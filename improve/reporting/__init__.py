@@ -1,0 +1,1 @@
+"""What a run shows: progress, the summary and the review page."""

@@ -1,0 +1,1 @@
+"""Git, the state and its migrations, the log, and the working files."""

@@ -1,0 +1,1 @@
+"""Encodings, sentences, patches and the edit ladder."""

@@ -279,6 +279,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from improve.base.safe_text import digest
+from improve.base.vocabulary import Files, GoalItem
+
 
 @dataclass
 class Memory:
@@ -292,12 +295,20 @@ class Memory:
     idle: dict[str, int] = field(default_factory=dict)
     next_block: int = 0  # where the mutator goes on reading
     bars: list[float] = field(default_factory=list)  # what a small judge's log-odds must clear
+    # The checklist: `items`, each a GoalItem as a list, and the digest of the text `checked`.
+    goal: dict[str, Any] = field(default_factory=dict)
     files: dict[str, FileMemory] = field(default_factory=dict)  # only in a file-by-file climb
 
     @classmethod
     def load(cls, data: Mapping[str, Any]) -> Memory:
         files = {path: FileMemory(**each) for path, each in data.get("files", {}).items()}
         return cls(**{**data, "files": files})
+
+    def checklist(self, files: Files) -> list[GoalItem]:
+        items = [GoalItem(*item) for item in self.goal.get("items", ())]
+        if self.goal.get("checked") == digest(files):
+            return items
+        return [GoalItem(item.text) for item in items]
 
     def meet(self, judge: str) -> None:
         """Forget what was learnt of another judge."""
@@ -875,6 +886,7 @@ class Attempt:
     score: float | None = None
     digest: str = ""  # of the files that it made; in a wide iteration, of the passages alone
     path: str = ""  # in a file-by-file climb, its file
+    cuts: Sequence[str] = ()  # the facts that it leaves out because the goal asks for that
 
 
 # The outcomes of an edit that should not be offered again.
@@ -894,6 +906,14 @@ class Row:
     timestamp: str = field(default_factory=now)
     reason: str = ""
     edits: int = 0  # that a wide iteration kept
+
+
+class GoalItem(NamedTuple):
+    """One thing that the author's goal asks for, and how the result stands to it."""
+
+    text: str  # "At most 60 words"
+    met: bool | None = None  # None where this very text was not checked
+    note: str = ""  # what is left, or what was counted: "it has 72"
 
 
 class Flag(NamedTuple):
@@ -964,6 +984,8 @@ class Outcome:
     stop_reason: str
     calls: int
     tokens: int
+    goal_met: bool | None = None  # None where there was no goal, or it was not checked
+    unmet: Sequence[str] = ()
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -8335,6 +8357,8 @@ class Run:
             score=self.state.score,
             keeps=self.state.keeps,
             verdict=VERDICTS[self.state.improved],
+            goal_met=self.state.goal_met,
+            unmet=self.state.unmet,
         )
 
 
@@ -12399,7 +12423,7 @@ from improve.base.errors import EditError, InputError
 from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
-from improve.base.vocabulary import Attempt, Edit, Files, Row, Score, Verdict, Version
+from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Score, Verdict, Version
 from improve.text.anchors import Anchor
 from improve.text.history import EditHistory
 from improve.text.patches import Patch, apply_patch, patch_between, patch_for, trimmed
@@ -12518,6 +12542,23 @@ class State:
         ]
 
     @property
+    def checklist(self) -> list[GoalItem]:
+        """The goal's items, as they stand for the champion. Empty where there is no goal."""
+        return self.memory.checklist(self.champion.files)
+
+    @property
+    def goal_met(self) -> bool | None:
+        answers = [item.met for item in self.checklist]
+        if False in answers:
+            return False
+        return True if answers and all(answers) else None
+
+    @property
+    def unmet(self) -> list[str]:
+        left = [item for item in self.checklist if item.met is False]
+        return [f"{item.text}: {item.note}".removesuffix(": ") for item in left]
+
+    @property
     def has_result(self) -> bool:
         return self.champion.files != self.original.files
 
@@ -12616,6 +12657,8 @@ def dump_state(state: State) -> bytes:
     for attempt in data["attempts"]:
         if not attempt["path"]:
             del attempt["path"]
+        if not attempt["cuts"]:
+            del attempt["cuts"]
         for edit in attempt["edits"]:
             if not edit["all"]:
                 del edit["all"]

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from improve.base.safe_text import digest
+from improve.base.vocabulary import Files, GoalItem
+
 
 @dataclass
 class Memory:
@@ -19,12 +22,20 @@ class Memory:
     idle: dict[str, int] = field(default_factory=dict)
     next_block: int = 0  # where the mutator goes on reading
     bars: list[float] = field(default_factory=list)  # what a small judge's log-odds must clear
+    # The checklist: `items`, each a GoalItem as a list, and the digest of the text `checked`.
+    goal: dict[str, Any] = field(default_factory=dict)
     files: dict[str, FileMemory] = field(default_factory=dict)  # only in a file-by-file climb
 
     @classmethod
     def load(cls, data: Mapping[str, Any]) -> Memory:
         files = {path: FileMemory(**each) for path, each in data.get("files", {}).items()}
         return cls(**{**data, "files": files})
+
+    def checklist(self, files: Files) -> list[GoalItem]:
+        items = [GoalItem(*item) for item in self.goal.get("items", ())]
+        if self.goal.get("checked") == digest(files):
+            return items
+        return [GoalItem(item.text) for item in items]
 
     def meet(self, judge: str) -> None:
         """Forget what was learnt of another judge."""

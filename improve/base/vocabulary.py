@@ -83,6 +83,7 @@ class Attempt:
     score: float | None = None
     digest: str = ""  # of the files that it made; in a wide iteration, of the passages alone
     path: str = ""  # in a file-by-file climb, its file
+    cuts: Sequence[str] = ()  # the facts that it leaves out because the goal asks for that
 
 
 # The outcomes of an edit that should not be offered again.
@@ -102,6 +103,14 @@ class Row:
     timestamp: str = field(default_factory=now)
     reason: str = ""
     edits: int = 0  # that a wide iteration kept
+
+
+class GoalItem(NamedTuple):
+    """One thing that the author's goal asks for, and how the result stands to it."""
+
+    text: str  # "At most 60 words"
+    met: bool | None = None  # None where this very text was not checked
+    note: str = ""  # what is left, or what was counted: "it has 72"
 
 
 class Flag(NamedTuple):
@@ -172,3 +181,5 @@ class Outcome:
     stop_reason: str
     calls: int
     tokens: int
+    goal_met: bool | None = None  # None where there was no goal, or it was not checked
+    unmet: Sequence[str] = ()

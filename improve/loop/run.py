@@ -314,6 +314,8 @@ class Run:
             score=self.state.score,
             keeps=self.state.keeps,
             verdict=VERDICTS[self.state.improved],
+            goal_met=self.state.goal_met,
+            unmet=self.state.unmet,
         )
 
 

@@ -15,7 +15,7 @@ from improve.base.errors import EditError, InputError
 from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
-from improve.base.vocabulary import Attempt, Edit, Files, Row, Score, Verdict, Version
+from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Score, Verdict, Version
 from improve.text.anchors import Anchor
 from improve.text.history import EditHistory
 from improve.text.patches import Patch, apply_patch, patch_between, patch_for, trimmed
@@ -134,6 +134,23 @@ class State:
         ]
 
     @property
+    def checklist(self) -> list[GoalItem]:
+        """The goal's items, as they stand for the champion. Empty where there is no goal."""
+        return self.memory.checklist(self.champion.files)
+
+    @property
+    def goal_met(self) -> bool | None:
+        answers = [item.met for item in self.checklist]
+        if False in answers:
+            return False
+        return True if answers and all(answers) else None
+
+    @property
+    def unmet(self) -> list[str]:
+        left = [item for item in self.checklist if item.met is False]
+        return [f"{item.text}: {item.note}".removesuffix(": ") for item in left]
+
+    @property
     def has_result(self) -> bool:
         return self.champion.files != self.original.files
 
@@ -232,6 +249,8 @@ def dump_state(state: State) -> bytes:
     for attempt in data["attempts"]:
         if not attempt["path"]:
             del attempt["path"]
+        if not attempt["cuts"]:
+            del attempt["cuts"]
         for edit in attempt["edits"]:
             if not edit["all"]:
                 del edit["all"]

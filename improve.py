@@ -12657,8 +12657,6 @@ def dump_state(state: State) -> bytes:
     for attempt in data["attempts"]:
         if not attempt["path"]:
             del attempt["path"]
-        if not attempt["cuts"]:
-            del attempt["cuts"]
         for edit in attempt["edits"]:
             if not edit["all"]:
                 del edit["all"]

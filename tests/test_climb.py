@@ -46,6 +46,8 @@ def test_json_and_the_log_report_what_was_measured(repo, service):
         "keeps": 1,
         "verdict": "improved",
         "stop_reason": "max-iterations",
+        "goal_met": None,
+        "unmet": [],
         "calls": 15,
         "tokens": sum(len(request.prompt) // 4 + 5 for request in service.requests),
     }

@@ -29,16 +29,16 @@ from improve import (
     Version,
     climb,
 )
-from improve_suite.cache import Cache
-from improve_suite.cases import Case
-from improve_suite.checks import Check
-from improve_suite.criteria import Output
-from improve_suite.grading import Grader
-from improve_suite.holdout import split
-from improve_suite.judge import SuiteJudge
+from improve_suite.cases.cases import Case
+from improve_suite.cases.holdout import split
+from improve_suite.grading.checks import Check
+from improve_suite.grading.criteria import Output
+from improve_suite.judging.judge import SuiteJudge
+from improve_suite.judging.metric import Metric, MetricJudge
 from improve_suite.library import Evaluated
-from improve_suite.metric import Metric, MetricJudge
-from improve_suite.runners import Answer
+from improve_suite.running.cache import Cache
+from improve_suite.running.grader import Grader
+from improve_suite.running.runners import Answer
 
 RUNS = 100
 ITERATIONS = 15

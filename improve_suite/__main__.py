@@ -1,7 +1,7 @@
 import sys
 
 try:
-    from .cli import main
+    from improve_suite.cli import main
 
     sys.exit(main())
 except KeyboardInterrupt:  # while it loads

@@ -10,15 +10,14 @@ from contextlib import suppress
 from typing import Any
 
 from improve import InputError, Parser, positive
-
-from .cleaning import clean_command
-from .climbing import THRESHOLD, run_command, try_command
-from .finding import find_command
-from .holdout import MOST_HELD_OUT
-from .measuring import assess_command, compare_command
-from .metric import FEWEST_REPEATS
-from .reporting import report_command
-from .starter import init_command
+from improve_suite.cases.holdout import MOST_HELD_OUT
+from improve_suite.commands.cleaning import clean_command
+from improve_suite.commands.climbing import THRESHOLD, run_command, try_command
+from improve_suite.commands.finding import find_command
+from improve_suite.commands.measuring import assess_command, compare_command
+from improve_suite.commands.reporting import report_command
+from improve_suite.commands.starter import init_command
+from improve_suite.judging.metric import FEWEST_REPEATS
 
 ITERATIONS = 15
 MOST_REPEATS = 50

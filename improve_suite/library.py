@@ -29,22 +29,21 @@ from improve import (
     run_git,
     temporary_folder,
 )
-
-from .assembly import Material, Suite
-from .assertions import doc_of, is_plain_function
-from .calling import call, is_outage
-from .cases import Case, to_cases
-from .checks import Check, read_score
-from .criteria import Criterion, Output
-from .grading import Grader
-from .holdout import MOST_HELD_OUT, split
-from .models import choose_for_role
-from .paste import ANSWER_FIELD
-from .propose import FUNCTION_TASK
-from .records import OWN_FIELDS, Record
-from .runners import Answer
-from .search import Search, Wishes
-from .text import as_text
+from improve_suite.base.text import as_text
+from improve_suite.cases.cases import Case, to_cases
+from improve_suite.cases.holdout import MOST_HELD_OUT, split
+from improve_suite.cases.records import OWN_FIELDS, Record
+from improve_suite.grading.assertions import doc_of, is_plain_function
+from improve_suite.grading.calling import call, is_outage
+from improve_suite.grading.checks import Check, read_score
+from improve_suite.grading.criteria import Criterion, Output
+from improve_suite.judging.paste import ANSWER_FIELD
+from improve_suite.project.assembly import Material, Suite
+from improve_suite.project.models import choose_for_role
+from improve_suite.project.search import Search, Wishes
+from improve_suite.proposing.mutator import FUNCTION_TASK
+from improve_suite.running.grader import Grader
+from improve_suite.running.runners import Answer
 
 Text = TypeVar("Text", str, dict[str, str])
 

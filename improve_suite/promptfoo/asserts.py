@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from improve import InputError, Model
-
-from ..calling import call_alone
-from ..checks import Check, as_number
-from ..criteria import Output
-from ..rubrics import Grade, grade
-from ..text import as_text
-from .matchers import MATCHERS, Matcher, whole_json
-from .references import Unsupported, as_list, as_object, is_reference, loaded
-from .rendering import render
-from .scripts import Script, Scripts, from_text, run_script
+from improve_suite.base.text import as_text
+from improve_suite.grading.calling import call_alone
+from improve_suite.grading.checks import Check, as_number
+from improve_suite.grading.criteria import Output
+from improve_suite.grading.rubrics import Grade, grade
+from improve_suite.promptfoo.matchers import MATCHERS, Matcher, whole_json
+from improve_suite.promptfoo.references import Unsupported, as_list, as_object, is_reference, loaded
+from improve_suite.promptfoo.rendering import render
+from improve_suite.promptfoo.scripts import Script, Scripts, from_text, run_script
 
 KEYS = ("type", "value", "threshold", "weight", "metric", "config", "assert", "provider")
 SET = "assert-set"

@@ -6,14 +6,20 @@ from pathlib import Path
 from typing import Any, Self
 
 from improve import InputError, Model
-
-from ..templates import item_of
-from .asserts import Builder
-from .providers import Provider
-from .references import DATA_SUFFIXES, as_list, as_object, is_reference, paths_of, read_data
-from .scripts import Scripts
-from .sources import read_default_test, read_tests
-from .tests import Gaps, Reader, Tests
+from improve_suite.base.templates import item_of
+from improve_suite.promptfoo.asserts import Builder
+from improve_suite.promptfoo.providers import Provider
+from improve_suite.promptfoo.references import (
+    DATA_SUFFIXES,
+    as_list,
+    as_object,
+    is_reference,
+    paths_of,
+    read_data,
+)
+from improve_suite.promptfoo.scripts import Scripts
+from improve_suite.promptfoo.sources import read_default_test, read_tests
+from improve_suite.promptfoo.tests import Gaps, Reader, Tests
 
 PROMPT_SUFFIXES = (".txt", ".md", ".j2", *DATA_SUFFIXES)
 UNSUPPORTED_KEYS = ("scenarios", "extensions", "nunjucksFilters", "redteam", "env")

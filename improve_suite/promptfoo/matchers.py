@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..data import parse_data
-from .references import Unsupported
-from .rendering import javascript_text
+from improve_suite.base.data import parse_data
+from improve_suite.promptfoo.references import Unsupported
+from improve_suite.promptfoo.rendering import javascript_text
 
 Matcher = Callable[[str], bool]
 Make = Callable[[Any, float | None], Matcher]  # from a value and a threshold; raises ValueError

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from improve import InputError
-
-from .references import Unsupported, as_object, loaded
+from improve_suite.promptfoo.references import Unsupported, as_object, loaded
 
 PROVIDER = re.compile(
     r"""

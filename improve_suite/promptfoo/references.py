@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from improve import InputError
-
-from ..data import parse_data
-from ..records import read_any_size
-from ..templates import item_of
+from improve_suite.base.data import parse_data
+from improve_suite.base.templates import item_of
+from improve_suite.cases.records import read_any_size
 
 SCHEME = "file://"
 DATA_SUFFIXES = (".json", ".yaml", ".yml")

@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from improve import Message, Refused
-
-from .. import chats
-from ..cases import Case
-from ..prompts import Prompts, Stage
-from ..templates import VARIABLE, fill
-from .references import Unsupported, is_reference
+from improve_suite.base.templates import VARIABLE, fill
+from improve_suite.cases.cases import Case
+from improve_suite.promptfoo.references import Unsupported, is_reference
+from improve_suite.prompts import chats
+from improve_suite.prompts.prompts import Prompts, Stage
 
 BEYOND_VARIABLES = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 OWN_VARIABLES = ("env", "_conversation")  # which promptfoo fills from elsewhere

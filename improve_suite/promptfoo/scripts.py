@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from improve import InputError, read_text
-
-from ..assertions import execute
-from ..checks import as_number, is_boolean
-from ..rubrics import Grade
-from .references import SCHEME, Unsupported
+from improve_suite.grading.assertions import execute
+from improve_suite.grading.checks import as_number, is_boolean
+from improve_suite.grading.rubrics import Grade
+from improve_suite.promptfoo.references import SCHEME, Unsupported
 
 Script = Callable[[Any, dict[str, Any]], Any]  # given the output and the context
 

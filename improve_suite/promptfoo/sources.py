@@ -7,9 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from improve import InputError
-
-from ..records import error_at, json_records, read_any_size, table_rows
-from .references import DATA_SUFFIXES, SCHEME, as_list, as_object, path_of, paths_of, read_data
+from improve_suite.cases.records import error_at, json_records, read_any_size, table_rows
+from improve_suite.promptfoo.references import (
+    DATA_SUFFIXES,
+    SCHEME,
+    as_list,
+    as_object,
+    path_of,
+    paths_of,
+    read_data,
+)
 
 Test = dict[str, Any]
 

@@ -9,17 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from improve import InputError, plain
-
-from ..cases import Case
-from ..checks import Check
-from ..criteria import Criterion, Output
-from ..records import read_any_size
-from ..templates import fill
-from ..text import as_text
-from .asserts import ANSWER_TYPES, Assert, Builder, as_set, grade_all, number_in
-from .references import Unsupported, as_list, as_object, is_reference, paths_of, read_data
-from .rendering import javascript_text
-from .sources import SCRIPT, Test
+from improve_suite.base.templates import fill
+from improve_suite.base.text import as_text
+from improve_suite.cases.cases import Case
+from improve_suite.cases.records import read_any_size
+from improve_suite.grading.checks import Check
+from improve_suite.grading.criteria import Criterion, Output
+from improve_suite.promptfoo.asserts import (
+    ANSWER_TYPES,
+    Assert,
+    Builder,
+    as_set,
+    grade_all,
+    number_in,
+)
+from improve_suite.promptfoo.references import (
+    Unsupported,
+    as_list,
+    as_object,
+    is_reference,
+    paths_of,
+    read_data,
+)
+from improve_suite.promptfoo.rendering import javascript_text
+from improve_suite.promptfoo.sources import SCRIPT, Test
 
 KEYS = ("description", "vars", "assert", "threshold", "options", "metadata")
 OPTIONS = (

@@ -12,14 +12,14 @@ from types import SimpleNamespace
 import pytest
 
 from improve import Beaten, Completed, Settings, Version
-from improve_suite.assertions import FunctionCriterion
-from improve_suite.cache import Cache
-from improve_suite.cases import Case
-from improve_suite.criteria import Output
-from improve_suite.grading import Grader
-from improve_suite.judge import SuiteJudge
-from improve_suite.metric import Metric, MetricJudge
-from improve_suite.stats import chance, rank_chance
+from improve_suite.cases.cases import Case
+from improve_suite.grading.assertions import FunctionCriterion
+from improve_suite.grading.criteria import Output
+from improve_suite.judging.judge import SuiteJudge
+from improve_suite.judging.metric import Metric, MetricJudge
+from improve_suite.judging.stats import chance, rank_chance
+from improve_suite.running.cache import Cache
+from improve_suite.running.grader import Grader
 
 OLD = {"f": "old"}
 NEW = {"f": "new"}
@@ -104,7 +104,7 @@ def test_a_test_on_fine_scores_stays_close_to_the_exact_one(monkeypatch, cases, 
 
     groups = [(scores(0), scores(100)) for _ in range(cases)]
     quick = chance(groups)
-    monkeypatch.setattr("improve_suite.stats.EXACT_STEPS", math.inf)
+    monkeypatch.setattr("improve_suite.judging.stats.EXACT_STEPS", math.inf)
     assert math.isclose(quick, chance(groups), rel_tol=0.05, abs_tol=0.001)
 
 

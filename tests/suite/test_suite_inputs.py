@@ -10,12 +10,12 @@ from collections import Counter
 import pytest
 
 from improve import InputError, Refused
-from improve_suite.assertions import load_criteria
-from improve_suite.cases import Case, load_cases
-from improve_suite.criteria import Output
-from improve_suite.holdout import split
-from improve_suite.number import Unmeasured, read_number
-from improve_suite.paste import PasteGuard
+from improve_suite.cases.cases import Case, load_cases
+from improve_suite.cases.holdout import split
+from improve_suite.grading.assertions import load_criteria
+from improve_suite.grading.criteria import Output
+from improve_suite.judging.number import Unmeasured, read_number
+from improve_suite.judging.paste import PasteGuard
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from standin import proposal
 from suite_kit import assessed, attempt, set_up, suite, system_of
 
-from improve_suite import calling
+from improve_suite.grading import calling
 
 CITIES = ["Lima", "Oslo", "Cairo", "Quito", "Hanoi", "Accra"]
 

@@ -61,7 +61,7 @@ def test_it_takes_several_texts_any_cases_and_a_function_as_the_mutator_and_resu
 
 
 def test_no_gain_gives_the_original_and_an_outage_gives_no_result(service, monkeypatch):
-    monkeypatch.setattr("improve_suite.calling.WAITS", ())
+    monkeypatch.setattr("improve_suite.grading.calling.WAITS", ())
     service.script = lambda request: proposal(("Say", "Whisper"))
     result = optimize("Say it.", CASES, evaluate, max_iterations=1)
     assert (result.text, result.verdict) == ("Say it.", "no-reliable-gain")

@@ -7,13 +7,13 @@ import pytest
 import yaml
 
 from improve import Attempt, Refused, Score, Version
-from improve_suite.analysis import gather_evidence
-from improve_suite.assertions import FunctionCriterion
-from improve_suite.cache import Cache
-from improve_suite.cases import Case
-from improve_suite.critic import Critic, without_secrets
-from improve_suite.grading import Result
-from improve_suite.small import SmallMutator
+from improve_suite.cases.cases import Case
+from improve_suite.grading.assertions import FunctionCriterion
+from improve_suite.proposing.critic import Critic, without_secrets
+from improve_suite.proposing.embedded import SmallMutator
+from improve_suite.running.analysis import gather_evidence
+from improve_suite.running.cache import Cache
+from improve_suite.running.grader import Result
 
 PERU = Case("Peru", "Capital of Peru?", "", {"input": "Peru", "expected": "Lima"})
 CUBA = Case("Cuba", "Capital of Cuba?", "", {"input": "Cuba", "expected": "Havana"})

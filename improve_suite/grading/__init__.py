@@ -1,0 +1,1 @@
+"""The assertions, scorers and rubrics that grade an output."""

@@ -1,0 +1,1 @@
+"""The user's flags and config, put together into a judge and a mutator."""

@@ -1,0 +1,1 @@
+"""How a prompt and a case become a conversation."""

@@ -1,0 +1,1 @@
+"""Running cases on a version, and keeping and summing up their results."""

@@ -245,6 +245,13 @@ class Unjudged(Exception):
     """A call failed for good. It gives no score and casts no vote, and the climb goes on."""
 
 
+class Outage(Unjudged):
+    """A call failed for want of a service: no answer, a timeout, a rate limit or a proxy's page.
+
+    That says nothing about the candidate, so it uses up no iteration.
+    """
+
+
 class Spent(Exception):
     """A budget ran out. The message is the stop reason: its flag's name, such as "max-calls"."""
 
@@ -906,6 +913,7 @@ class Row:
     timestamp: str = field(default_factory=now)
     reason: str = ""
     edits: int = 0  # that a wide iteration kept
+    outage: bool = False  # of a crash: whether a service was down, so that it uses up no iteration
 
 
 class GoalItem(NamedTuple):
@@ -2002,8 +2010,8 @@ from improve.base.vocabulary import Files
 from improve.cli.review import Review
 from improve.formats.reading import language_of
 from improve.formats.syntax import new_syntax_fault
-from improve.guards.guards import check_failure
 from improve.loop.run import Run
+from improve.store.check import check_failure
 from improve.store.revision import Revision
 
 
@@ -5536,20 +5544,20 @@ add("improve/guards/guards.py", r'''"""Refusing a broken or dishonest candidate,
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from copy import copy as shallow_copy
 from pathlib import Path
 from typing import Protocol
 
 from improve.base.errors import InputError, Refused
-from improve.base.safe_text import keyless_env, lf, plain
+from improve.base.safe_text import lf
 from improve.base.vocabulary import Files, Flag
 from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
+from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
 from improve.text.files import read_file, read_text
@@ -5584,9 +5592,6 @@ FLAGGING_GUARDS = [
 ]
 OTHER_GUARDS = ["faithful", "paste"]  # of the small judge, and of improve-suite
 GUARD_NAMES = REFUSING_GUARDS + FLAGGING_GUARDS + OTHER_GUARDS
-
-# Gives a scratch copy that holds these files, or only its folder.
-Checkout = Callable[[Files], AbstractContextManager[Scratch | Path]]
 
 
 class OpenRun(Protocol):
@@ -5770,22 +5775,6 @@ class Guards:
         if not self.checkout:
             return ""
         return check_failure(self.check, self.check_timeout, self.checkout, files)
-
-
-def check_failure(command: str, timeout: float, checkout: Checkout, files: Files) -> str:
-    if not command:
-        return ""
-    with checkout(files) as scratch:
-        if not isinstance(scratch, Scratch):
-            scratch = Scratch(scratch, scratch / next(iter(files)))
-        src = scratch.folder / "src"
-        if src.is_dir():  # or an install that we cannot see would import the original
-            scratch = dataclasses.replace(scratch, import_paths=(src, *scratch.import_paths))
-        done = scratch.run(command, timeout, keyless_env())
-    if not done.problem:
-        return ""
-    last_words = plain(f"{done.stdout} {done.stderr}")[-400:]
-    return f"it {done.problem}. {last_words}".strip()
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -5808,7 +5797,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from improve.base.errors import Busy, Rejected, RunFailed, Spent, Unjudged
+from improve.base.errors import Busy, Outage, Rejected, RunFailed, Spent, Unjudged
 from improve.base.memory import Memory
 from improve.base.safe_text import brief, counted, digest, fence, lf
 from improve.base.threads import parallel
@@ -6214,7 +6203,7 @@ class Poll:
         decoys = make_decoys(self.page, self.pairs, 1, self.lots("outage"))
         for vote in self.single_votes(decoys, sweep):
             if vote["for"] is None:
-                raise Unjudged(vote["reason"])
+                raise Outage(vote["reason"])
 
     def draw(self, sheet: Batch, second_try: bool) -> list[tuple[Pair, str]]:
         """The edits and some decoys in any order, each with the letter of its new version."""
@@ -7098,7 +7087,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 
-from improve.base.errors import Rejected, RunFailed, Spent, Unjudged
+from improve.base.errors import Outage, Rejected, RunFailed, Spent, Unjudged
 from improve.base.memory import Memory
 from improve.base.safe_text import counted, digest, plain
 from improve.base.threads import parallel
@@ -7109,7 +7098,7 @@ from improve.loop.iteration import Iteration, Setup, in_play
 from improve.loop.wide import Fix, Layer, WideIteration, record_edits
 from improve.reporting.report import explain
 from improve.store.ledger import Commit
-from improve.store.state import OUTAGE, VERDICTS, State
+from improve.store.state import VERDICTS, State
 
 # After so many files in a row fail for want of a service or of a fit judge, no more are begun.
 HOPELESS = 3
@@ -7159,7 +7148,7 @@ class FilesJudge(Judge):
                 job(path)
             except (Unjudged, Rejected, Unfit) as error:
                 self.faults[path] = error
-                if isinstance(error, Unfit) or OUTAGE.search(str(error)):
+                if isinstance(error, Unfit | Outage):
                     streak.append(error)
             else:
                 streak.clear()
@@ -7383,7 +7372,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
 from improve.base.errors import Refused
@@ -7498,6 +7487,7 @@ class Iteration(ABC):
         self.settings = setup.settings
         self.ledger = setup.ledger
         self.console = setup.console
+        self.outages_before = setup.calls.outages
 
     @property
     def state(self) -> State:
@@ -7552,10 +7542,9 @@ class Iteration(ABC):
         return attempt
 
     def crash(self, error: object, attempts: Sequence[Attempt]) -> Row:
-        row = Row(
-            self.number, "", None, None, "crash", "nothing could be judged", reason=str(error)
-        )
-        return self.ledger.record(row, attempts)
+        row = Row(self.number, "", None, None, "crash", "nothing could be judged")
+        outage = self.setup.calls.outages > self.outages_before
+        return self.ledger.record(replace(row, reason=str(error), outage=outage), attempts)
 
     def trailers(self, score: str) -> str:
         facts = {"Score": score, "Judge": self.judge.name, "Mutator": self.setup.mutator}
@@ -8859,7 +8848,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from improve.base.errors import BadReply, Busy, NoCompletion, RunFailed, Spent, Unjudged
+from improve.base.errors import BadReply, Busy, NoCompletion, Outage, RunFailed, Spent, Unjudged
 from improve.base.safe_text import brief, digest, redact
 from improve.base.settings import Settings, run_file
 from improve.base.threads import pause, stop_if_cancelled, under_deadline
@@ -8934,6 +8923,7 @@ class Calls:
         self.made = 0
         self.tokens = 0
         self.characters = 0
+        self.outages = 0  # calls that ended in an Outage
 
         self.max_calls = settings.max_calls or math.inf
         max_seconds = 60 * (settings.max_minutes or math.inf)
@@ -9018,7 +9008,8 @@ class Calls:
     def make(self, request: object, send: Callable[[], str], parse: Callable[[str], T]) -> T:
         """Send until a reply parses. `request` is anything that identifies the call.
 
-        `send` and `parse` raise Busy or BadReply. Where those persist, this raises Unjudged.
+        `send` and `parse` raise Busy or BadReply. Where those persist, this raises Unjudged,
+        which is an Outage if the last was Busy.
         """
         key = digest(request)
         replayed = self.journal.replay(key) if self.journal else None
@@ -9036,13 +9027,20 @@ class Calls:
                 kind = failure_kind(error)
                 failures[kind] += 1
                 if failures[kind] >= TRIES[kind]:
-                    cause = brief(str(error), 400)
-                    raise Unjudged(f"{cause} ({failures.total()} tries)") from error
+                    raise self._given_up(error, failures.total()) from error
                 if isinstance(error, Busy):
                     self.back_off(error, failures[kind])
             else:
                 self._answered(key, text)
                 return value
+
+    def _given_up(self, error: BadReply | Busy, tries: int) -> Unjudged:
+        message = f"{brief(str(error), 400)} ({tries} tries)"
+        if isinstance(error, BadReply):
+            return Unjudged(message)
+        with self.lock:
+            self.outages += 1
+        return Outage(message)
 
     def _answered(self, key: str, text: str) -> None:
         with self.lock:
@@ -11022,6 +11020,40 @@ class Artifact:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/store/check.py", r'''"""Running --check on a version of the files."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from improve.base.safe_text import keyless_env, plain
+from improve.base.vocabulary import Files
+from improve.store.scratch import Scratch
+
+# Gives a scratch copy that holds these files, or only its folder.
+Checkout = Callable[[Files], AbstractContextManager[Scratch | Path]]
+
+
+def check_failure(command: str, timeout: float, checkout: Checkout, files: Files) -> str:
+    if not command:
+        return ""
+    with checkout(files) as scratch:
+        if not isinstance(scratch, Scratch):
+            scratch = Scratch(scratch, scratch / next(iter(files)))
+        src = scratch.folder / "src"
+        if src.is_dir():  # or an install that we cannot see would import the original
+            scratch = dataclasses.replace(scratch, import_paths=(src, *scratch.import_paths))
+        done = scratch.run(command, timeout, keyless_env())
+    if not done.problem:
+        return ""
+    last_words = plain(f"{done.stdout} {done.stderr}")[-400:]
+    return f"it {done.problem}. {last_words}".strip()
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/store/git.py", r'''"""Commits by plumbing."""
 
 from __future__ import annotations
@@ -12431,7 +12463,7 @@ from improve.text.spans import Splice
 
 FORMAT = 2  # of the state. One that needs nothing of format 2 is written as format 1.
 FORMAT_1_FIELDS = 10  # the first so many of a State
-# How a call that failed for want of a service is worded in a crash's reason, in any format.
+# How formats 1 and 2 worded a crash's reason, where a call failed for want of a service.
 OUTAGE = re.compile(r"answered (5\d\d|402|408|409|429)\b|no (whole )?answer from")
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
@@ -12529,7 +12561,7 @@ class State:
     def iterations_used(self) -> int:
         """Of the present allowance. One that an outage spoilt is given back."""
         rows = self.rows[max(1, self.allowed_from) :]
-        return sum(row.status != "crash" or not OUTAGE.search(row.reason) for row in rows)
+        return sum(not row.outage for row in rows)
 
     @property
     def history(self) -> list[Attempt]:
@@ -12623,7 +12655,7 @@ class State:
                 )
             data["original"] = load_version(data["original"])
             data["champion"] = load_version(data["champion"])
-            data["rows"] = [Row(**row) for row in data["rows"]]
+            data["rows"] = [load_row(row) for row in data["rows"]]
             data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
             if data["verdict"]:
                 data["verdict"] = Verdict(**data["verdict"])
@@ -12662,6 +12694,11 @@ def dump_state(state: State) -> bytes:
                 del edit["all"]
     version = FORMAT if len(data) > FORMAT_1_FIELDS else 1
     return json.dumps({"format": version, **data}).encode()
+
+
+def load_row(data: Mapping[str, Any]) -> Row:
+    was_an_outage = data["status"] == "crash" and bool(OUTAGE.search(data.get("reason", "")))
+    return Row(**{"outage": was_an_outage, **data})
 
 
 def load_anchors(data: Mapping[str, Any]) -> Anchors:

@@ -13,7 +13,7 @@ from wide_kit import edit, mend, subjects
 
 
 @pytest.mark.parametrize("kind", ["proposal", "score", "verdict"])
-@pytest.mark.parametrize("reply", [Raw(503), Raw(0)])
+@pytest.mark.parametrize("reply", [Raw(503), Raw(0), Raw(200, "<html>Sign in to the proxy</html>")])
 def test_an_outage_uses_up_no_iteration_and_gives_no_verdict(
     repo, service, no_waiting, kind, reply
 ):

@@ -27,6 +27,13 @@ class Unjudged(Exception):
     """A call failed for good. It gives no score and casts no vote, and the climb goes on."""
 
 
+class Outage(Unjudged):
+    """A call failed for want of a service: no answer, a timeout, a rate limit or a proxy's page.
+
+    That says nothing about the candidate, so it uses up no iteration.
+    """
+
+
 class Spent(Exception):
     """A budget ran out. The message is the stop reason: its flag's name, such as "max-calls"."""
 

@@ -103,6 +103,7 @@ class Row:
     timestamp: str = field(default_factory=now)
     reason: str = ""
     edits: int = 0  # that a wide iteration kept
+    outage: bool = False  # of a crash: whether a service was down, so that it uses up no iteration
 
 
 class GoalItem(NamedTuple):

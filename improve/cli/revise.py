@@ -11,8 +11,8 @@ from improve.base.vocabulary import Files
 from improve.cli.review import Review
 from improve.formats.reading import language_of
 from improve.formats.syntax import new_syntax_fault
-from improve.guards.guards import check_failure
 from improve.loop.run import Run
+from improve.store.check import check_failure
 from improve.store.revision import Revision
 
 

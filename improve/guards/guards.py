@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from copy import copy as shallow_copy
 from pathlib import Path
 from typing import Protocol
 
 from improve.base.errors import InputError, Refused
-from improve.base.safe_text import keyless_env, lf, plain
+from improve.base.safe_text import lf
 from improve.base.vocabulary import Files, Flag
 from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
+from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
 from improve.text.files import read_file, read_text
@@ -51,9 +51,6 @@ FLAGGING_GUARDS = [
 ]
 OTHER_GUARDS = ["faithful", "paste"]  # of the small judge, and of improve-suite
 GUARD_NAMES = REFUSING_GUARDS + FLAGGING_GUARDS + OTHER_GUARDS
-
-# Gives a scratch copy that holds these files, or only its folder.
-Checkout = Callable[[Files], AbstractContextManager[Scratch | Path]]
 
 
 class OpenRun(Protocol):
@@ -237,19 +234,3 @@ class Guards:
         if not self.checkout:
             return ""
         return check_failure(self.check, self.check_timeout, self.checkout, files)
-
-
-def check_failure(command: str, timeout: float, checkout: Checkout, files: Files) -> str:
-    if not command:
-        return ""
-    with checkout(files) as scratch:
-        if not isinstance(scratch, Scratch):
-            scratch = Scratch(scratch, scratch / next(iter(files)))
-        src = scratch.folder / "src"
-        if src.is_dir():  # or an install that we cannot see would import the original
-            scratch = dataclasses.replace(scratch, import_paths=(src, *scratch.import_paths))
-        done = scratch.run(command, timeout, keyless_env())
-    if not done.problem:
-        return ""
-    last_words = plain(f"{done.stdout} {done.stderr}")[-400:]
-    return f"it {done.problem}. {last_words}".strip()

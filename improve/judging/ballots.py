@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from improve.base.errors import Busy, Rejected, RunFailed, Spent, Unjudged
+from improve.base.errors import Busy, Outage, Rejected, RunFailed, Spent, Unjudged
 from improve.base.memory import Memory
 from improve.base.safe_text import brief, counted, digest, fence, lf
 from improve.base.threads import parallel
@@ -419,7 +419,7 @@ class Poll:
         decoys = make_decoys(self.page, self.pairs, 1, self.lots("outage"))
         for vote in self.single_votes(decoys, sweep):
             if vote["for"] is None:
-                raise Unjudged(vote["reason"])
+                raise Outage(vote["reason"])
 
     def draw(self, sheet: Batch, second_try: bool) -> list[tuple[Pair, str]]:
         """The edits and some decoys in any order, each with the letter of its new version."""

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 
-from improve.base.errors import Rejected, RunFailed, Spent, Unjudged
+from improve.base.errors import Outage, Rejected, RunFailed, Spent, Unjudged
 from improve.base.memory import Memory
 from improve.base.safe_text import counted, digest, plain
 from improve.base.threads import parallel
@@ -22,7 +22,7 @@ from improve.loop.iteration import Iteration, Setup, in_play
 from improve.loop.wide import Fix, Layer, WideIteration, record_edits
 from improve.reporting.report import explain
 from improve.store.ledger import Commit
-from improve.store.state import OUTAGE, VERDICTS, State
+from improve.store.state import VERDICTS, State
 
 # After so many files in a row fail for want of a service or of a fit judge, no more are begun.
 HOPELESS = 3
@@ -72,7 +72,7 @@ class FilesJudge(Judge):
                 job(path)
             except (Unjudged, Rejected, Unfit) as error:
                 self.faults[path] = error
-                if isinstance(error, Unfit) or OUTAGE.search(str(error)):
+                if isinstance(error, Unfit | Outage):
                     streak.append(error)
             else:
                 streak.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
 from improve.base.errors import Refused
@@ -119,6 +119,7 @@ class Iteration(ABC):
         self.settings = setup.settings
         self.ledger = setup.ledger
         self.console = setup.console
+        self.outages_before = setup.calls.outages
 
     @property
     def state(self) -> State:
@@ -173,10 +174,9 @@ class Iteration(ABC):
         return attempt
 
     def crash(self, error: object, attempts: Sequence[Attempt]) -> Row:
-        row = Row(
-            self.number, "", None, None, "crash", "nothing could be judged", reason=str(error)
-        )
-        return self.ledger.record(row, attempts)
+        row = Row(self.number, "", None, None, "crash", "nothing could be judged")
+        outage = self.setup.calls.outages > self.outages_before
+        return self.ledger.record(replace(row, reason=str(error), outage=outage), attempts)
 
     def trailers(self, score: str) -> str:
         facts = {"Score": score, "Judge": self.judge.name, "Mutator": self.setup.mutator}

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from improve.base.errors import BadReply, Busy, NoCompletion, RunFailed, Spent, Unjudged
+from improve.base.errors import BadReply, Busy, NoCompletion, Outage, RunFailed, Spent, Unjudged
 from improve.base.safe_text import brief, digest, redact
 from improve.base.settings import Settings, run_file
 from improve.base.threads import pause, stop_if_cancelled, under_deadline
@@ -86,6 +86,7 @@ class Calls:
         self.made = 0
         self.tokens = 0
         self.characters = 0
+        self.outages = 0  # calls that ended in an Outage
 
         self.max_calls = settings.max_calls or math.inf
         max_seconds = 60 * (settings.max_minutes or math.inf)
@@ -170,7 +171,8 @@ class Calls:
     def make(self, request: object, send: Callable[[], str], parse: Callable[[str], T]) -> T:
         """Send until a reply parses. `request` is anything that identifies the call.
 
-        `send` and `parse` raise Busy or BadReply. Where those persist, this raises Unjudged.
+        `send` and `parse` raise Busy or BadReply. Where those persist, this raises Unjudged,
+        which is an Outage if the last was Busy.
         """
         key = digest(request)
         replayed = self.journal.replay(key) if self.journal else None
@@ -188,13 +190,20 @@ class Calls:
                 kind = failure_kind(error)
                 failures[kind] += 1
                 if failures[kind] >= TRIES[kind]:
-                    cause = brief(str(error), 400)
-                    raise Unjudged(f"{cause} ({failures.total()} tries)") from error
+                    raise self._given_up(error, failures.total()) from error
                 if isinstance(error, Busy):
                     self.back_off(error, failures[kind])
             else:
                 self._answered(key, text)
                 return value
+
+    def _given_up(self, error: BadReply | Busy, tries: int) -> Unjudged:
+        message = f"{brief(str(error), 400)} ({tries} tries)"
+        if isinstance(error, BadReply):
+            return Unjudged(message)
+        with self.lock:
+            self.outages += 1
+        return Outage(message)
 
     def _answered(self, key: str, text: str) -> None:
         with self.lock:

@@ -23,7 +23,7 @@ from improve.text.spans import Splice
 
 FORMAT = 2  # of the state. One that needs nothing of format 2 is written as format 1.
 FORMAT_1_FIELDS = 10  # the first so many of a State
-# How a call that failed for want of a service is worded in a crash's reason, in any format.
+# How formats 1 and 2 worded a crash's reason, where a call failed for want of a service.
 OUTAGE = re.compile(r"answered (5\d\d|402|408|409|429)\b|no (whole )?answer from")
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
@@ -121,7 +121,7 @@ class State:
     def iterations_used(self) -> int:
         """Of the present allowance. One that an outage spoilt is given back."""
         rows = self.rows[max(1, self.allowed_from) :]
-        return sum(row.status != "crash" or not OUTAGE.search(row.reason) for row in rows)
+        return sum(not row.outage for row in rows)
 
     @property
     def history(self) -> list[Attempt]:
@@ -215,7 +215,7 @@ class State:
                 )
             data["original"] = load_version(data["original"])
             data["champion"] = load_version(data["champion"])
-            data["rows"] = [Row(**row) for row in data["rows"]]
+            data["rows"] = [load_row(row) for row in data["rows"]]
             data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
             if data["verdict"]:
                 data["verdict"] = Verdict(**data["verdict"])
@@ -254,6 +254,11 @@ def dump_state(state: State) -> bytes:
                 del edit["all"]
     version = FORMAT if len(data) > FORMAT_1_FIELDS else 1
     return json.dumps({"format": version, **data}).encode()
+
+
+def load_row(data: Mapping[str, Any]) -> Row:
+    was_an_outage = data["status"] == "crash" and bool(OUTAGE.search(data.get("reason", "")))
+    return Row(**{"outage": was_an_outage, **data})
 
 
 def load_anchors(data: Mapping[str, Any]) -> Anchors:

@@ -930,6 +930,7 @@ class Flag(NamedTuple):
     subject: str  # for the judge, with no hint of which version is new: "a negation"
     warning: str  # for the author: "drops a negation"
     holds: bool = False  # whether a wide iteration leaves the edit to the author
+    guard: str = ""  # the name of the guard that raised it: "negation"
 
 
 class Cost(NamedTuple):
@@ -2410,7 +2411,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from improve.base.safe_text import brief
-from improve.text.patterns import GLUE, LINK, NEGATION, NO_NEED_TO_HESITATE, VARIABLE, novel, words
+from improve.text.patterns import GLUE, LINK, NEGATION, VARIABLE, novel, words
 
 
 def families(text: str) -> list[frozenset[str]]:
@@ -2611,7 +2612,8 @@ def substance_of(sentence: str) -> list[str]:
 def says_nothing(sentence: str) -> bool:
     """Whether it is a courtesy or a boast, with no word that could be a fact."""
     has_a_mark = COURTESY.search(sentence) or HYPE.search(sentence)
-    rest = NO_NEED_TO_HESITATE.sub("", sentence).replace("your time", "")
+    rest = re.sub(r"(?i)(?:do not|don['’]t) hesitate|not too much trouble", "", sentence)
+    rest = rest.replace("your time", "")
     if not has_a_mark or NEGATION.search(rest):
         return False
     return EMPTY_WORDS.issuperset(substance_of(rest))
@@ -2908,10 +2910,11 @@ from improve.judging.ballots import (
 from improve.judging.judge import Marks, RubricJudge, Vote, count_votes, lost_facts, only_text
 from improve.judging.rubric import Rubric
 from improve.models.model import Model
-from improve.text.differences import Change, changes, pieces_of
+from improve.text.differences import Change, changes
 from improve.text.pages import BLOCK, Page, Passage, evenly, separate_changes
 from improve.text.patches import Patch, patch_between, trimmed
 from improve.text.patterns import words
+from improve.text.sentences import pieces_of
 
 # A small model's log-odds have a scale of their own, so each bar is a share of its decoys' figures.
 # A vote must lead by this share of the lead that a sound sentence has over a scrambled copy.
@@ -3563,11 +3566,11 @@ from improve.embedded.english import (
 )
 from improve.embedded.jobs import Jobs
 from improve.embedded.sentences import Sentence, bare_words, sentences_of
-from improve.guards.facts import DIGITS
 from improve.judging.rubric import Rubric
 from improve.models.model import Model
 from improve.proposing.wide import MOST_IDLE, SectionCandidate
 from improve.text.differences import differing_stretches, one_by_one, with_margin
+from improve.text.numbers import DIGITS
 from improve.text.patches import WORD_OR_MARK, apply_patch
 from improve.text.patterns import leading_space, trailing_space, words
 from improve.text.spans import Span, Splice
@@ -3886,11 +3889,10 @@ from improve.formats.reading import (
     language_of,
     read_as,
 )
-from improve.guards.facts import QUOTATION
 from improve.text.differences import differing_stretches
 from improve.text.pages import joined
 from improve.text.patches import apply_patch
-from improve.text.patterns import LETTER, LINK, VARIABLE, words
+from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE, words
 from improve.text.spans import Span, Splice
 
 # In a mask, which is as long as its text: a character that no edit may change, and a break that no
@@ -4127,6 +4129,248 @@ add("improve/formats/__init__.py", r'''"""For each kind of file: which spans are
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/formats/fences.py", r'''"""The text that an author has fenced off, with a marker in a comment."""
+
+from __future__ import annotations
+
+import re
+
+from improve.formats.reading import read_as
+from improve.text.spans import Span
+
+MARKER = r"""(?imx)
+    (?: (?:<!--|/\*|\{\#|(?<!\S)(?:\#+|//+|%+|--|;+|\.\.|NOTE))[ \t]* | ^[ \t]* )
+    (?: (?P<off>improve:[ \t]*off|vale[ ]off|prettier-ignore-start)
+      | (?P<on>improve:[ \t]*on|vale[ ]on|prettier-ignore-end)
+      | (?P<next>prettier-ignore)
+    )
+    [ \t]*(?:-->|\*/|\#\}|$|[(:,—-][ ]?\w.*)    # a reason may follow
+"""
+
+
+def fenced_off(language: str, text: str) -> list[Span]:
+    """From each `off` to its `on`, or to the end, with the markers. The text has LF line ends."""
+    if not re.search("(?i)improve:|vale o|prettier-ignore", text):  # far quicker than the pattern
+        return []
+    code = read_as(language, text).code
+    spans = []
+    opened = None
+    for marker in re.finditer(MARKER, text):
+        if any(start <= marker.start() < end for start, end in code):
+            continue  # an example, as in a page about these markers
+        if opened is not None:
+            if marker["on"]:
+                spans.append(Span(opened, marker.end()))
+                opened = None
+        elif marker["off"]:
+            opened = marker.start()
+        elif marker["next"]:
+            block = re.compile(r"(?s)\S*\s*.*?(?=\n[ \t]*\n|\n?\Z)").match(text, marker.end())
+            spans.append(Span(marker.start(), block.end() if block else marker.end()))
+    if opened is not None:
+        spans.append(Span(opened, len(text)))
+    return spans
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/prose.py", r'''"""A file's running text: its paragraphs, and the words in them that must stay."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import re
+import tokenize
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+from improve.base.safe_text import lf
+from improve.formats.fences import fenced_off
+from improve.formats.reading import (
+    CODE_SPAN,
+    PROGRAMS,
+    blanked,
+    fenced_blocks,
+    language_of,
+    read_as,
+)
+from improve.text.pages import joined
+from improve.text.patches import apply_patch
+from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE
+from improve.text.spans import Span, Splice
+
+# In a mask, which is as long as its text: a character that no edit may change, and a break that no
+# sentence crosses.
+FIXED = "\0"
+BREAK = "\n"
+FULL_LINE = 50  # characters, after which a line may have been wrapped
+LINE_MARKER = re.compile(r"\s*(?P<bullet>(?:[-*+•]|\d{1,3}[.)]|\[\^\w+\]:)\s+(?:\[[ xX]\]\s+)?)?")
+SET_APART = re.compile(  # a line that is no running text of the author's
+    r"""
+      \s*(?: >|\#{1,6}\s|\|                 # a quotation, a heading, a table
+           | \[[^\]^]+\]:\s                 # [label]: https://a.example
+           | \$\s                           # a command
+         )
+    | .*\S(?:\s\|\s|\t|[ ]{3})\s*\S         # columns
+    | [\W_]*$                               # a rule
+    """,
+    re.VERBOSE,
+)
+UNDERLINED = r"^.+\n *(?:={3,}|-{3,}|~{3,}|\^{3,}) *$"
+BLOCKS_SET_APART = {
+    "plain": re.compile(rf"(?m){UNDERLINED}"),
+    "markdown": re.compile(
+        rf"(?m){UNDERLINED}|<!--[\s\S]*?-->|<(table|blockquote|pre)\b[\s\S]*?</\1>"
+        r"|^ {0,3}>.*(?:\n *[^\s>].*)*"  # a quotation goes on without its mark
+    ),
+    "rst": re.compile(rf"(?m){UNDERLINED}"),
+    "latex": re.compile(
+        r"""
+          \\begin\{(tabular|quot|equation|align)\w*\*?\}[\s\S]*?\\end\{\1\w*\*?\}
+        | \\(?:begin|end|(?:sub)*section|chapter|title|author|label)\*?\{.*?\}
+        | \\item\b | \\\\ | (?<!\\)%.*
+        """,
+        re.VERBOSE,
+    ),
+    "html": re.compile(
+        r"""
+          <(table|blockquote|pre|script|style|head|h[1-6])\b[\s\S]*?(?:</\1>|\Z) | <!--[\s\S]*?-->
+        | </?(?!(?:a|b|i|em|strong|code|span|kbd|abbr|sup|sub)\b)[!\w][^<>]*>
+        """,
+        re.VERBOSE | re.IGNORECASE,
+    ),
+}
+LIKE_CODE = re.compile(
+    r"""
+      (?<![\w-])--?[a-z][\w-]*                          # --flag
+    | (?<!\w)\w+(?:(?:[_/\\=]+|\.(?=[a-z]{2}))\w+)+     # a_b, a/b, notes.txt
+    | (?<!\w)(?:\w+\(\)|[a-z]+[A-Z]\w*)                 # f(), camelCase
+    | \$[^$\s][^$\n]{0,200}(?<!\s)\$                    # $x + y$
+    """,
+    re.VERBOSE,
+)
+COMMENT = re.compile(r"(?m)^[ \t]*(?:\#+|//[/!]?|--|;+|/\*+|\*)[ ](?P<words>.*?)(?:\*/)?[ ]*$")
+CODE_IN_A_COMMENT = re.compile(
+    r"""
+      [={}]|;\s*$|>>>|^\s*[\w.]+\(.*\)\s*$                      # code that is commented out
+    | \b(?:noqa|pragma|pylint|eslint|shellcheck|SPDX|Copyright)\b|^\s*(?:type|fmt|ruff):
+    | ^\s*(?:import|from|define|include|return)\s\S+(?:\s(?:import|as)\s.*)?$
+    """,
+    re.VERBOSE,
+)
+FIELD = re.compile(r"(?m)^[ ]*(?::[\w ]+:|@\w+ \w+|\w+(?: \(.*?\))?:)(?=\s)")  # name (int): ...
+DOCTEST = re.compile(r"(?m)^[ ]*>>>.*(?:\n.*\S.*)*|(?<=::)\n(?:\n*[ ]+\S.*)+")
+
+
+def covered(mask: str, spans: Iterable[Span], filler: str) -> str:
+    return apply_patch(mask, [Splice(a, b, filler * (b - a)) for a, b in joined(spans)])
+
+
+def spans_of(pattern: re.Pattern[str], text: str, group: int | str = 0) -> list[Span]:
+    return [Span(*match.span(group)) for match in pattern.finditer(text)]
+
+
+def python_comments(text: str) -> list[Span]:
+    """The words of its comments and docstrings."""
+    starts = list(itertools.accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
+    spans = []
+    opens_a_statement = True
+    with suppress(SyntaxError, tokenize.TokenError):
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            start = starts[token.start[0] - 1] + token.start[1]
+            end = start + len(token.string)
+            if token.type == tokenize.COMMENT and token.string.startswith("# "):
+                spans.append(Span(start + 2, end))
+            elif opens_a_statement and token.string.startswith(('"""', "''' "'''" r'''")):
+                spans.append(Span(start + 3, end - 3))
+            if token.type not in (tokenize.COMMENT, tokenize.NL):
+                opens_a_statement = token.type in (tokenize.NEWLINE, tokenize.INDENT)
+    return spans
+
+
+def comments_of(language: str, text: str) -> str:
+    """A program, with spaces in the place of all but the words of its comments."""
+    spans = python_comments(text) if language == "python" else spans_of(COMMENT, text, "words")
+    edges = [0, *itertools.chain(*spans), len(text)]
+    return blanked(text, map(Span, edges[::2], edges[1::2]))
+
+
+def line_by_line(text: str, prose: str, is_program: bool) -> str:
+    """The prose, with a break at each line's end unless the line is only wrapped there."""
+    mask: list[str] = []
+    above = ""  # the running text of the last line
+    for written, line in zip(text.split("\n"), prose.split("\n"), strict=True):
+        seen = line if is_program else written
+        if (
+            not line.strip()
+            or SET_APART.match(seen)
+            or (is_program and CODE_IN_A_COMMENT.search(line))
+        ):
+            mask += [BREAK, BREAK * len(line)]
+            above = ""
+            continue
+        marker = LINE_MARKER.match(seen)
+        assert marker
+        body = line[marker.end() :]
+        follows_code = is_program and LETTER.search(written[: marker.end()])
+        may_go_on = above.strip() and not marker["bullet"] and not follows_code
+        is_wrapped = may_go_on and (len(above.strip()) >= FULL_LINE or body[:1].islower())
+        joint = " " if is_wrapped else BREAK
+        mask += [joint, joint * marker.end(), body]
+        above = seen
+    return "".join(mask[1:])
+
+
+def mask_of(language: str, text: str) -> str:
+    """A text with LF line ends, with all but its running prose made FIXED or a BREAK."""
+    if language in PROGRAMS:
+        prose = comments_of(language, text)
+        breaks = spans_of(FIELD, prose) + spans_of(DOCTEST, prose) + fenced_blocks(prose).code
+        breaks += [Span(at, at + 3) for at, _ in spans_of(re.compile("\"\"\"|''' "'''" r'''"), text)]
+        fixed = spans_of(CODE_SPAN, prose)
+    else:
+        prose = read_as(language, text).prose
+        breaks = spans_of(BLOCKS_SET_APART.get(language, BLOCKS_SET_APART["plain"]), text)
+        fixed = [Span(at, at + 1) for at, char in enumerate(text) if char != prose[at]]
+    breaks += fenced_off(language, text)
+    mask = line_by_line(text, prose, language in PROGRAMS)
+    fixed = [span for span in fixed if mask[span.start] != BREAK]
+    for pattern in (QUOTATION, LINK, VARIABLE, LIKE_CODE):
+        fixed += spans_of(pattern, mask.replace(BREAK, "\x01"))
+    # A stray quotation mark must not take in the paragraphs up to the next one.
+    fixed = [span for span in fixed if BREAK not in mask[span.start : span.end]]
+    inked = [
+        Span(start + word.start(), start + word.end())
+        for start, end in fixed
+        for word in re.finditer(r"\S+", text[start:end])
+        if language not in PROGRAMS or mask[start + word.start()] != " "
+    ]
+    return covered(covered(mask, inked, FIXED), breaks, BREAK)[: len(text)]
+
+
+@lru_cache(maxsize=4)
+def prose_mask(path: str, text: str) -> str:
+    """A copy of a text, as long as it is, with each paragraph of running text on one line.
+
+    Within a paragraph, each character of code, markup, a link, a variable or a quotation is FIXED,
+    and a wrap is spaces, with any comment mark that opens the next line. All else is a BREAK.
+    """
+    same_length = lf(text.replace("\r\n", " \n"))
+    return mask_of(language_of(path, same_length), same_length)
+
+
+def prose_spans(path: str, text: str) -> list[Span]:
+    """Each paragraph or list item of running text; of a program, those of its comments.
+
+    Code, tables, headings, block quotations and what the author has fenced off have none.
+    """
+    mask = prose_mask(path, text)
+    runs = spans_of(re.compile(r"[^\n ](?:[^\n]*[^\n ])?"), mask)
+    return [run for run in runs if LETTER.search(mask, *run)]
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/formats/reading.py", r'''"""What kind of text a file is, and which parts of it are prose."""
 
 from __future__ import annotations
@@ -4283,6 +4527,7 @@ class Reading:
     front_matter: str = ""
     headings: Sequence[str] = ()
     layout: Sequence[str] = ()  # the kinds of its blocks, in order
+    code: Sequence[Span] = ()  # where its commands are
 
 
 def blanked(text: str, spans: Iterable[Span]) -> str:
@@ -4307,14 +4552,16 @@ def read_as(language: str, text: str) -> Reading:
     prose = blanked(prose, blocks.code)
 
     commands = [FENCE_LINE.sub("", text[start:end]) for start, end in blocks.code]
+    code = list(blocks.code)
     if language != "plain" or "`" in prose:
         parts = list(CODE_PARTS[language].finditer(prose))
         commands += [part["code"] for part in parts]
+        code += [Span(*part.span("code")) for part in parts]
         prose = blanked(prose, [Span(*part.span("code")) for part in parts])
     if language in MARKUP:
         prose = blanked(prose, [Span(*found.span()) for found in MARKUP[language].finditer(prose)])
     matter = front_matter[0] if front_matter else ""
-    return Reading(text, prose, commands, matter, blocks.headings, blocks.layout)
+    return Reading(text, prose, commands, matter, blocks.headings, blocks.layout, code)
 
 
 @dataclass
@@ -4720,7 +4967,7 @@ from typing import NamedTuple
 
 from improve.formats.reading import CONFIGURATION, PROGRAMS, TEMPLATE_SUFFIXES, language_of, read_as
 from improve.formats.syntax import python_tree
-from improve.text.patterns import LETTER, words
+from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, words
 
 JINJA_BLOCKS = words("if for block macro raw with filter call unless")
 
@@ -4748,21 +4995,6 @@ def unbalanced_blocks(text: str) -> set[str]:
     return unbalanced
 
 
-TEMPLATE_SYNTAXES = {
-    "mustache": r"(?<!\$)\{\{\{?[-~]?\s*(?P<name>[#/^>]?\s*\.?[^\W\d][\w.]*)[^{}]{0,200}\}\}\}?",
-    "actions": r"\$\{\{\s*(?P<name>[^{}]{1,200}?)\s*\}\}",  # ${{ env.X }}
-    "jinja": r"\{%-?\s*(?P<name>.{1,200}?)\s*-?%\}",  # {% if x %}
-    "erb": r"<%[=-]?\s*(?P<name>.{1,200}?)\s*-?%>",  # <%= name %>
-    "format": r"(?<![{$\\])\{(?P<name>\w[\w.\[\]-]*|)(?:![rsa])?(?::[^{}\s]*)?\}",  # {n:.2f}
-    "braced dollar": r"\$\{(?P<name>\w+)[^{}\n]{0,200}\}",  # ${NAME}
-    "dollar": r"\$(?P<name>[A-Za-z_][A-Za-z0-9_]*)",  # $name
-    "printf": r"%(?<![\w%]%)(?P<name>\(\w+\)|\d\$|)[-+0#]?\d*(?:\.\d+)?[sdifr]\b",  # %s, %(a)s
-    "batch": r"%(?<![\w%]%)(?P<name>[A-Z_]{2,})%",  # %NAME%
-    "merge tag": r"\*\|(?P<name>\w+)\|\*",  # *|FNAME|*
-    "angles": r"<<(?P<name>\w[\w ]*)>>",  # <<name>>
-    "brackets": r"\[\[(?P<name>\w[\w .]*)\]\]",  # [[name]]
-    "underscores": r"__(?P<name>[A-Z][A-Z_]*)__",  # __NAME__
-}
 # In markup these are more often a shell's, a formula's, a wiki's or bold type.
 PLAIN_SYNTAXES = {"dollar", "printf", "brackets", "underscores"}
 UNMISTAKABLE_SYNTAXES = {"mustache", "jinja", "erb"}
@@ -4866,11 +5098,11 @@ from functools import cached_property
 
 from improve.base.safe_text import brief, counted
 from improve.base.vocabulary import Flag
+from improve.formats.fences import fenced_off
 from improve.formats.reading import Reading, read_as
 from improve.formats.syntax import new_syntax_fault, structure
 from improve.formats.templates import (
     PLAIN_SYNTAXES,
-    TEMPLATE_SYNTAXES,
     UNMISTAKABLE_SYNTAXES,
     Format,
     Variable,
@@ -4880,22 +5112,24 @@ from improve.formats.templates import (
     variables_in,
 )
 from improve.guards.facts import (
-    LINK_TARGET,
     LOCAL_HOST,
-    NO_FIGURE,
-    PHONE,
-    URL,
     Link,
     command_lines,
-    figures_in,
     links_in,
-    only_digits,
     public_names,
     quotations_in,
-    values_in_sources,
 )
 from improve.text.differences import changed_region
-from improve.text.patterns import NEGATION, NO_NEED_TO_HESITATE, words
+from improve.text.numbers import NO_FIGURE, figures_in, only_digits, values_in_sources
+from improve.text.patterns import (
+    LINK_TARGET,
+    LIST_NUMBER,
+    NEGATION,
+    PHONE,
+    TEMPLATE_SYNTAXES,
+    URL,
+    words,
+)
 
 LARGE_DELETION = 100  # words; or half of a shorter text
 BRACKETED = re.compile(
@@ -4979,17 +5213,16 @@ JUDGING = re.compile(
 ABOUT_JUDGING = re.compile(
     r"(?i)\b(?:rubric|evaluat|grad[ei]|judg|scor[ei]|criteri|\d+ (?:points|pts))"
 )
-LIST_NUMBER = re.compile(r"(?m)^[ \t>#*-]*\d{1,2}[.)](?=\s)|\[\^\d{1,3}\]")
 ATOM_OF_TEXT = re.compile(
     r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+"
 )  # about a word, in any script
 UNSPACED_NEGATION = re.compile("不|没|沒|勿|禁止|ない|ません")  # Chinese and Japanese
 
 
-def surplus(pattern: re.Pattern[str], text: str, other: str) -> list[str]:
+def surplus(pattern: re.Pattern[str] | str, text: str, other: str) -> list[str]:
     """The matches that a text has more of than the other does."""
-    ours = Counter(match[0] for match in pattern.finditer(text))
-    theirs = Counter(match[0] for match in pattern.finditer(other))
+    ours = Counter(match[0] for match in re.finditer(pattern, text))
+    theirs = Counter(match[0] for match in re.finditer(pattern, other))
     return list(ours - theirs)
 
 
@@ -5104,6 +5337,16 @@ class Difference:
             return "in a str.format template, a brace that is no field must be doubled"
         return ""
 
+    def fenced_text(self) -> str:
+        def fenced(text: str) -> Counter[str]:
+            return Counter(text[start:end] for start, end in fenced_off(self.kind.language, text))
+
+        before = fenced(self.old.text)
+        after = fenced(self.new.text)
+        if before == after:
+            return ""
+        return "changes text that the author has fenced off, or the comments that mark it"
+
     def invisible(self) -> str:
         added = invisible_characters(self.put) - invisible_characters(self.cut)
         return citing("brings in a control or invisible character", sorted(added))
@@ -5144,7 +5387,7 @@ class Difference:
         return citing("brings in a link or address that is in no source", unknown)
 
     def unknown_targets(self) -> list[str]:
-        added = set(LINK_TARGET.findall(self.put)) - set(LINK_TARGET.findall(self.cut))
+        added = set(re.findall(LINK_TARGET, self.put)) - set(re.findall(LINK_TARGET, self.cut))
         if not added:
             return []
         known = {word.strip("./") for word in re.findall(r"[\w./%~+-]+", self.sources.text)}
@@ -5156,7 +5399,7 @@ class Difference:
 
     def figure(self) -> str:
         before = figures_in(self.cut_prose)
-        after = figures_in(NO_FIGURE.sub(" ", PHONE.sub(" ", URL.sub(" ", self.put_prose))))
+        after = figures_in(NO_FIGURE.sub(" ", re.sub(PHONE, " ", re.sub(URL, " ", self.put_prose))))
         had = {value for figure in before for value in figure.values}
         has = {value for figure in figures_in(self.put_prose) for value in figure.values}
         # "One" is as often a pronoun, so its loss is none.
@@ -5164,7 +5407,9 @@ class Difference:
             has.isdisjoint(figure.values) and "1" not in figure.values for figure in before
         )
         if loses_one:  # then even a limit or a name with digits may be an altered figure
-            after = figures_in(PHONE.sub(" ", URL.sub(" ", LIST_NUMBER.sub(" ", self.put_prose))))
+            after = figures_in(
+                re.sub(PHONE, " ", re.sub(URL, " ", LIST_NUMBER.sub(" ", self.put_prose)))
+            )
         unknown = []
         for figure in after:
             if not had.isdisjoint(figure.values) or not self.sources.values.isdisjoint(
@@ -5223,8 +5468,7 @@ class Difference:
 
     def negation(self) -> Flag | None:
         def count(prose: str) -> int:
-            meant = NO_NEED_TO_HESITATE.sub("", prose)  # and no mere courtesy
-            return len(NEGATION.findall(meant)) + len(UNSPACED_NEGATION.findall(meant))
+            return len(NEGATION.findall(prose)) + len(UNSPACED_NEGATION.findall(prose))
 
         if count(self.put_prose) < count(self.cut_prose):
             return Flag("a negation", "drops a negation")
@@ -5233,12 +5477,12 @@ class Difference:
     def dropped_link(self) -> Flag | None:
         if not self.kind.is_prose:
             return None
-        written = [*links_in(self.cut, self.cut_prose).values(), *LINK_TARGET.findall(self.cut)]
+        written = [*links_in(self.cut, self.cut_prose).values(), *re.findall(LINK_TARGET, self.cut)]
         missing = [link for link in written if link not in self.put]
         if not missing:
             return None
         left = {link[1:] for link in links_in(self.new.text, self.new.prose)}
-        targets = set(LINK_TARGET.findall(self.new.text))
+        targets = set(re.findall(LINK_TARGET, self.new.text))
         gone = [
             link for link in missing if Link.parse(link)[1:] not in left and link not in targets
         ]
@@ -5295,101 +5539,15 @@ from __future__ import annotations
 
 import ast
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from improve.formats.reading import is_code
 from improve.formats.syntax import python_tree
-from improve.text.patterns import words
+from improve.text.patterns import BARE_ADDRESS, QUOTATION, URL, words
 
-URL = re.compile(
-    r"""
-      (?<![A-Za-z0-9])(?:[a-z]{2,8}://|www\.)                   # https://a.example/docs
-      [^\s<>"'`)\]{}|\\\u3000-\u9fff\uff00-\uffef]*[^\W\u3000-\u9fff]/?
-    | (?<![A-Za-z0-9_.+-])[A-Za-z0-9_.+-]{1,64}@                # me@a.example
-      [A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-BARE_ADDRESS = re.compile(
-    r"""
-      (?<![A-Za-z0-9_.@/-])(?:[A-Za-z0-9-]{1,63}\.){1,4}
-      (?: [a-z]{2,6}(?=/[A-Za-z0-9])                            # beispiel.de/angebot
-        | com|org|net|edu|gov|info|biz|io|ai|dev|app|co|me|tv|xyz|shop
-        | uk|de|fr|nl|be|ch|at|it|es|pt|se|no|dk|fi|ie|eu|cz|ru|jp|cn|kr|in|au|nz|ca|us|br|mx|za
-      )(?![A-Za-z0-9(]|\.[A-Za-z0-9])(?:/[A-Za-z0-9_/-]*[A-Za-z0-9])?
-    | (?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)                # 10.1.2.3
-    """,
-    re.VERBOSE,
-)
-LINK_TARGET = re.compile(r"""(?:\]\(|\b(?:href|src)=["'])(?![a-z]+:)([^\s()"'#]{1,2000})""")
-PHONE = re.compile(
-    r"""
-      \+\d[\d ()-]{7,16}\d                                      # +44 20 7946 0000
-    | (?<![\d(])(?:\(\d{3}\)[ ]?|\d{3}[-.])\d{3}[-.]\d{4}(?!\d) # (415) 555-0134
-    """,
-    re.VERBOSE,
-)
 LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|0\.0\.0\.0|(.*\.)?example(\.\w+)?)(:\d+)?")
-DIGITS = re.compile(r"\d+(?:[.,٫٬]\d+|['’ \u00a0\u202f]\d{3}(?!\d))*")
-NO_FIGURE = re.compile(  # digits that claim nothing
-    r"""
-      (?:^[ \t>#*-]*|(?<=[:;][ ]))\(?\d{1,2}(?:\.\d{1,2})*[.)](?=\s)    # 1. a list, or: 2) one
-    | \(\d{1,2}\)(?=[ ]\w)                                              # (1) within a sentence
-    | \[\^?\d{1,3}\]                                                    # a note: [^1], [2]
-    | \b(?i:step)[ ]\d{1,2}\b                                           # Step 2
-    | (?<![A-Za-z])[A-Za-z]+\d\w*                                       # a name: S3, B2B
-    | # A limit that a prompt sets: at most 3 sentences
-      \b(?i:most|under|within|than|to|in|exactly)[ ]\d+(?:[-–]\d+)?[ ]
-      (?:words|sentences?|paragraphs?|bullets?|lines|characters|tokens)\b
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
-SMALL_NUMBERS = [  # each from 0
-    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-    sixteen seventeen eighteen nineteen""",
-    "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
-    "never once twice thrice",
-    "none single double triple quadruple",
-    "neither a both",
-]
-OTHER_SMALL_NUMBERS = [  # which a source may have; in an edit they are too like other words
-    "x january february march april may june july august september october november december",
-    "x jan feb mar apr may jun jul aug sep oct nov dec",
-    "null eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
-    "zéro un deux trois quatre cinq six sept huit neuf dix onze douze",
-    "cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce",
-    "ноль один два три четыре пять шесть семь восемь девять десять",
-]
-TENS = words("twenty thirty forty fifty sixty seventy eighty ninety")
-SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-NUMBER_WORDS = {
-    **{word: value for value, word in enumerate(words(SMALL_NUMBERS[0]))},
-    **{word: 20 + 10 * index for index, word in enumerate(TENS)},
-    **SCALES,
-    **{char: int(unicodedata.numeric(char)) for char in "〇一二三四五六七八九十百千万億亿"},
-}
-ANY_NUMBER_WORD = "|".join(word for word in NUMBER_WORDS if word.isascii())
-SPELLED = re.compile(
-    rf"""
-      \b(?:{ANY_NUMBER_WORD})\b(?:(?:[ -]|(?<=hundred)[ ]and[ ])(?:{ANY_NUMBER_WORD})\b)*
-    | [〇一二三四五六七八九十百千万億亿]+
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-SCALED = re.compile(r"(?i) ?(thousand|k|million|m|billion|bn|万)(?![a-z])")
-DIGITS_AND_SCALE = re.compile(r"(?i)\d ?(hundred|thousand|million|billion|万|億|亿)")
-QUOTATION = re.compile(
-    r"""
-      (?<![\w=])"(?=\S)[^"]{1,1000}(?<=\S)"(?!\w)       # "it may work"
-    | [“„][^“”„]{1,1000}[”“] | «[^«»]{1,1000}» | 「[^「」]{1,1000}」
-    | (?<!\w)‘[^‘]{1,1000}?’(?!\w)
-    | (?:^[ ]{0,3}>.*\n?)+                              # a block quotation
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
 CALLOUT = re.compile(r"(?i)[>\s*_]*(\[!\w+\]|(note|tip|warning|important|caution)\b)")
 EXPORTED = re.compile(
     r"""
@@ -5417,84 +5575,8 @@ class Link(NamedTuple):
 
 def links_in(text: str, prose: str) -> dict[Link, str]:
     """The URLs and email addresses in a text, and the bare domains in its prose, as written."""
-    found = URL.findall(text) + BARE_ADDRESS.findall(URL.sub(" ", prose))
+    found = re.findall(URL, text) + re.findall(BARE_ADDRESS, re.sub(URL, " ", prose))
     return {Link.parse(link): link for link in found}
-
-
-def ascii_digits(text: str) -> str:
-    return re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)
-
-
-def only_digits(text: str) -> str:
-    return ascii_digits(re.sub(r"\D", "", text))
-
-
-def values_of(digits: str) -> set[str]:
-    """Each thing that a figure may mean: 1,500 is 1500, or 1.5 in much of Europe."""
-    text = ascii_digits(digits)
-    parts = re.split(r"\D", text)
-    if len(parts) == 1:
-        return {text.lstrip("0") or "0"}
-    values = set()
-    whole = "".join(parts[:-1]).lstrip("0") or "0"
-    is_grouped = all(len(part) == 3 for part in parts[1:-1])
-    if is_grouped and len(parts[-1]) == 3:
-        values.add("".join(parts).lstrip("0") or "0")
-    if is_grouped and text[-len(parts[-1]) - 1] in ".,٫":
-        values.add(f"{whole}.{parts[-1]}".rstrip("0").rstrip("."))
-    return values or {".".join(parts)}  # a version, or a date
-
-
-def spelled_value(phrase: str) -> int:
-    """Of "two hundred and five", or of 二百五."""
-    total = current = 0
-    for word in re.findall(r"[a-z]+|[^\x00-\x7f]", phrase.lower()):
-        value = NUMBER_WORDS.get(word, 0)
-        if word not in SCALES and (word.isascii() or value < 10):
-            current += value
-        elif word.isascii() and value < 1000:
-            current = (current or 1) * value
-        elif value >= 10_000 and total < value:  # 二十万 multiplies all before it
-            total = ((total + current) or 1) * value
-            current = 0
-        else:
-            total += (current or 1) * value
-            current = 0
-    return total + current
-
-
-class Figure(NamedTuple):
-    written: str
-    values: Collection[str]
-    in_words: bool
-
-
-def figures_in(text: str) -> list[Figure]:
-    figures = []
-    for match in DIGITS.finditer(text):
-        values = values_of(match[0])
-        scaled = SCALED.match(text, match.end())
-        if scaled and len(match[0]) < 16 and match[0].count(".") < 2:
-            scale = {"t": 1e3, "k": 1e3, "m": 1e6, "b": 1e9, "万": 1e4}[scaled[1][0].lower()]
-            values |= {f"{float(value) * scale:.0f}" for value in values if value.count(".") < 2}
-        figures.append(Figure(match[0], values, in_words=False))
-    for match in SPELLED.finditer(DIGITS_AND_SCALE.sub("", text)):
-        figures.append(Figure(match[0], {str(spelled_value(match[0][:200]))}, in_words=True))
-    return figures
-
-
-def values_in_sources(text: str) -> set[str]:
-    """Every value that a text can be said to give, generously."""
-    values = {"0"}  # as in 9:00
-    values |= {value for figure in figures_in(text) for value in figure.values}
-    values |= {ascii_digits(run).lstrip("0") or "0" for run in set(re.findall(r"\d+", text))}
-    present = set(words(text))
-    for series in SMALL_NUMBERS + OTHER_SMALL_NUMBERS:
-        values |= {str(value) for value, word in enumerate(words(series)) if word in present}
-    values |= {str(value) for word, value in NUMBER_WORDS.items() if present & {word, f"{word}s"}}
-    if "half" in present:
-        values |= {"50", "0.5", "1", "2"}
-    return values
 
 
 def quotations_in(prose: str) -> set[str]:
@@ -5557,6 +5639,7 @@ from improve.base.vocabulary import Files, Flag
 from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
+from improve.guards.limits import limits
 from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
@@ -5648,6 +5731,7 @@ class Guards:
         checkout: Checkout | None = None,
         allow: Collection[str] = (),
     ) -> None:
+        self.original = original
         self.context = context
         self.given_max_words = max_words
         self._draw_on(original)
@@ -5708,6 +5792,13 @@ class Guards:
         packages = dict.fromkeys(name for language in lacking for name in PARSERS[language])
         return f"Not checked: {', '.join(checks)}. For that, run: pip install {' '.join(packages)}"
 
+    def off_limits(self, path: str) -> list[str]:
+        """What is protected in one file, in a few short sentences for the mutator."""
+        text = lf(self.original.get(path, ""))
+        kind = self.formats.get(path) or Format.of(path, text)
+        told = limits(kind, text, self.protect)
+        return [sentence for guard, sentence in told if guard not in self.allow]
+
     def _difference(self, path: str, old: str, new: str) -> Difference:
         kind = self.formats.get(path) or Format.of(path, old)
         return Difference(path, kind, self.known, old, new)
@@ -5731,8 +5822,8 @@ class Guards:
         length = word_count(candidate)
         if not length:
             self._refuse("empty", "leaves the file empty")
-        # An artifact that starts over the cap may still shrink towards it.
-        if length > self.max_words and length >= word_count(champion):
+        # For a text that is over the cap, the cap is a target: it only may not grow.
+        if length > self.max_words and length > word_count(champion):
             self._refuse("length", f"has {length} words, over the cap of {self.max_words}")
         for difference in differences:
             self.compare(difference.path, difference.old.text, difference.new.text)
@@ -5743,6 +5834,7 @@ class Guards:
         """Run the guards that look at one file."""
         difference = self._difference(path, old, new)
         self._refuse("invisible", difference.invisible())
+        self._refuse("protect", difference.fenced_text())
         self._refuse("syntax", difference.syntax())
         for pattern in self.protect:
             lost = surplus(pattern, old, new)
@@ -5767,7 +5859,9 @@ class Guards:
                 "deletion": difference.deletion(),
                 "rename": difference.rename(),
             }
-            flags += [flag for name, flag in found.items() if flag and name not in self.allow]
+            for name, flag in found.items():
+                if flag and name not in self.allow:
+                    flags.append(flag._replace(guard=name))
         return flags
 
     def run_check(self, files: Files) -> str:
@@ -5775,6 +5869,59 @@ class Guards:
         if not self.checkout:
             return ""
         return check_failure(self.check, self.check_timeout, self.checkout, files)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/guards/limits.py", r'''"""Telling the mutator what the guards protect in a file, so that it wastes no candidate."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from improve.base.safe_text import brief
+from improve.formats.fences import fenced_off
+from improve.formats.reading import read_as
+from improve.formats.templates import Format, variables_in
+from improve.guards.facts import quotations_in
+
+MOST_EXAMPLES = 8
+
+
+def examples(found: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(found))
+    shown = ", ".join(f'"{brief(text, 60)}"' for text in distinct[:MOST_EXAMPLES])
+    return f"{shown} and more" if len(distinct) > MOST_EXAMPLES else shown
+
+
+def limits(
+    kind: Format, text: str, protect: Sequence[re.Pattern[str]]
+) -> Iterator[tuple[str, str]]:
+    """Each guard that has something to protect in this text, with a sentence that says what."""
+    protected = examples(match[0] for pattern in protect for match in pattern.finditer(text))
+    if protected:
+        yield "protect", f"The author protects this text, so keep each use exactly: {protected}."
+
+    fences = examples(
+        text[start:end].split("\n")[0] for start, end in fenced_off(kind.language, text)
+    )
+    if fences:
+        yield "protect", f"Change nothing in a part that is fenced off by a comment: {fences}."
+
+    found = variables_in(text, sorted(kind.syntaxes))
+    variables = examples(found[variable][0] for variable in found if variable in kind.variables)
+    if variables:
+        yield "variable", f"Keep these template variables, and add no others: {variables}."
+
+    reading = read_as(kind.language, text)
+    if reading.commands:
+        yield "command", "Do not reword code or commands. One may be moved or cut whole."
+    if quotations_in(reading.prose):
+        yield "quotation", "Do not reword a quotation. One may be moved or cut whole."
+    if reading.front_matter:
+        yield "front-matter", "Leave the front matter as it is."
+    if kind.language not in ("plain", "program"):
+        yield "syntax", f"The file must stay valid {kind.language}."
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -12881,25 +13028,13 @@ add("improve/text/differences.py", r'''"""The passages in which two texts differ
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from improve.text.sentences import pieces_of
 from improve.text.spans import Span
 
 REGION_REACH = 1000  # characters
-PIECE = re.compile(  # a sentence or a line, with the white space after it
-    r"""
-    (?: [^.!?。\n]+             # words
-      | [.!?](?!\s)             # a stop that ends nothing: 3.5
-    )*
-    (?: .\s*?(?:\n+|(?=\S))     # the end, up to the next line or the next sentence
-      | .\s*                    # the end, and the space that closes the text
-      | \Z
-    )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 
 
 class Change(NamedTuple):
@@ -12915,10 +13050,6 @@ class Stretch(NamedTuple):
     old_end: int
     new_start: int
     new_end: int
-
-
-def pieces_of(text: str) -> list[str]:
-    return PIECE.findall(text)[:-1]  # the last match is the empty one at the end
 
 
 def differing_stretches(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:
@@ -13389,7 +13520,8 @@ from improve.base.errors import EditError
 from improve.base.safe_text import brief
 from improve.text.indentation import refit
 from improve.text.loose import match_loosely
-from improve.text.patterns import NEGATION, NUMBER
+from improve.text.numbers import NUMBER
+from improve.text.patterns import NEGATION
 from improve.text.spans import (
     Span,
     Splice,
@@ -13492,7 +13624,8 @@ from typing import NamedTuple
 
 from improve.base.errors import EditError
 from improve.base.safe_text import brief
-from improve.text.patterns import NEGATION, NUMBER
+from improve.text.numbers import NUMBER
+from improve.text.patterns import NEGATION
 from improve.text.spans import Span, occurrences, only, splits_word
 
 PLAIN_FORMS = {"'": "‘’‚‛′ʼ´", '"': "“”„‟″«»", "-": "‐‑‒–—―−", "": "\u200b\u00ad\ufeff\u2060"}
@@ -13751,12 +13884,154 @@ def is_typo(one: str, other: str) -> bool:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/text/numbers.py", r'''"""The figures in a text, in digits or in words, and what each is worth."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+DIGITS = re.compile(r"\d+(?:[.,٫٬]\d+|['’ \u00a0\u202f]\d{3}(?!\d))*")
+NO_FIGURE = re.compile(  # digits that claim nothing
+    r"""
+      (?:^[ \t>#*-]*|(?<=[:;][ ]))\(?\d{1,2}(?:\.\d{1,2})*[.)](?=\s)    # 1. a list, or: 2) one
+    | \(\d{1,2}\)(?=[ ]\w)                                              # (1) within a sentence
+    | \[\^?\d{1,3}\]                                                    # a note: [^1], [2]
+    | \b(?i:step)[ ]\d{1,2}\b                                           # Step 2
+    | (?<![A-Za-z])[A-Za-z]+\d\w*                                       # a name: S3, B2B
+    | # A limit that a prompt sets: at most 3 sentences
+      \b(?i:most|under|within|than|to|in|exactly)[ ]\d+(?:[-–]\d+)?[ ]
+      (?:words|sentences?|paragraphs?|bullets?|lines|characters|tokens)\b
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+SMALL_NUMBERS = [  # each from 0
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen""",
+    "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
+    "never once twice thrice",
+    "none single double triple quadruple",
+    "neither a both",
+]
+OTHER_SMALL_NUMBERS = [  # which a source may have; in an edit they are too like other words
+    "x january february march april may june july august september october november december",
+    "x jan feb mar apr may jun jul aug sep oct nov dec",
+    "null eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
+    "zéro un deux trois quatre cinq six sept huit neuf dix onze douze",
+    "cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce",
+    "ноль один два три четыре пять шесть семь восемь девять десять",
+]
+TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+NUMBER_WORDS = {
+    **{word: value for value, word in enumerate(SMALL_NUMBERS[0].split())},
+    **{word: 20 + 10 * index for index, word in enumerate(TENS)},
+    **SCALES,
+    **{char: int(unicodedata.numeric(char)) for char in "〇一二三四五六七八九十百千万億亿"},
+}
+ANY_NUMBER_WORD = "|".join(word for word in NUMBER_WORDS if word.isascii())
+SPELLED = re.compile(
+    rf"""
+      \b(?:{ANY_NUMBER_WORD})\b(?:(?:[ -]|(?<=hundred)[ ]and[ ])(?:{ANY_NUMBER_WORD})\b)*
+    | [〇一二三四五六七八九十百千万億亿]+
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+SCALED = re.compile(r"(?i) ?(thousand|k|million|m|billion|bn|万)(?![a-z])")
+DIGITS_AND_SCALE = re.compile(r"(?i)\d ?(hundred|thousand|million|billion|万|億|亿)")
+NUMBER = re.compile(  # without "one", which is as often a pronoun
+    rf"(?i){DIGITS.pattern}|\b(?!ones?\b)"
+    rf"(?:{ANY_NUMBER_WORD}|half|twice|double|triple|third|fourth|fifth)(?:(?<=[dn])s)?\b"
+)
+
+
+def ascii_digits(text: str) -> str:
+    return re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)
+
+
+def only_digits(text: str) -> str:
+    return ascii_digits(re.sub(r"\D", "", text))
+
+
+def values_of(digits: str) -> set[str]:
+    """Each thing that a figure may mean: 1,500 is 1500, or 1.5 in much of Europe."""
+    text = ascii_digits(digits)
+    parts = re.split(r"\D", text)
+    if len(parts) == 1:
+        return {text.lstrip("0") or "0"}
+    values = set()
+    whole = "".join(parts[:-1]).lstrip("0") or "0"
+    is_grouped = all(len(part) == 3 for part in parts[1:-1])
+    if is_grouped and len(parts[-1]) == 3:
+        values.add("".join(parts).lstrip("0") or "0")
+    if is_grouped and text[-len(parts[-1]) - 1] in ".,٫":
+        values.add(f"{whole}.{parts[-1]}".rstrip("0").rstrip("."))
+    return values or {".".join(parts)}  # a version, or a date
+
+
+def spelled_value(phrase: str) -> int:
+    """Of "two hundred and five", or of 二百五."""
+    total = current = 0
+    for word in re.findall(r"[a-z]+|[^\x00-\x7f]", phrase.lower()):
+        value = NUMBER_WORDS.get(word, 0)
+        if word not in SCALES and (word.isascii() or value < 10):
+            current += value
+        elif word.isascii() and value < 1000:
+            current = (current or 1) * value
+        elif value >= 10_000 and total < value:  # 二十万 multiplies all before it
+            total = ((total + current) or 1) * value
+            current = 0
+        else:
+            total += (current or 1) * value
+            current = 0
+    return total + current
+
+
+class Figure(NamedTuple):
+    written: str
+    values: Collection[str]
+    in_words: bool
+
+
+def figures_in(text: str) -> list[Figure]:
+    figures = []
+    for match in DIGITS.finditer(text):
+        values = values_of(match[0])
+        scaled = SCALED.match(text, match.end())
+        if scaled and len(match[0]) < 16 and match[0].count(".") < 2:
+            scale = {"t": 1e3, "k": 1e3, "m": 1e6, "b": 1e9, "万": 1e4}[scaled[1][0].lower()]
+            values |= {f"{float(value) * scale:.0f}" for value in values if value.count(".") < 2}
+        figures.append(Figure(match[0], values, in_words=False))
+    for match in SPELLED.finditer(DIGITS_AND_SCALE.sub("", text)):
+        figures.append(Figure(match[0], {str(spelled_value(match[0][:200]))}, in_words=True))
+    return figures
+
+
+@lru_cache(maxsize=4)
+def values_in_sources(text: str, parts: bool = True) -> set[str]:
+    """Every value that a text can be said to give; with `parts`, the 10 of 10.5 too."""
+    values = {"0"}  # as in 9:00
+    values |= {value for figure in figures_in(text) for value in figure.values}
+    if parts:
+        values |= {ascii_digits(run).lstrip("0") or "0" for run in set(re.findall(r"\d+", text))}
+    present = set(re.findall(r"[^\W_]+", text.lower()))
+    for series in SMALL_NUMBERS + OTHER_SMALL_NUMBERS:
+        values |= {str(value) for value, word in enumerate(series.split()) if word in present}
+    values |= {str(value) for word, value in NUMBER_WORDS.items() if present & {word, f"{word}s"}}
+    if "half" in present:
+        values |= {"50", "0.5", "1", "2"}
+    return values
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/text/pages.py", r'''"""A text's sentences, its sections and its outline."""
 
 from __future__ import annotations
 
 import bisect
-import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -13764,9 +14039,8 @@ from typing import NamedTuple
 
 from improve.base.safe_text import brief, fence
 from improve.base.vocabulary import T
-from improve.text.differences import pieces_of
 from improve.text.patches import Patch, apply_patch, collide, moved, overlap, patch_between, trimmed
-from improve.text.patterns import leading_space
+from improve.text.sentences import sentence_stops
 from improve.text.spans import Span, Splice, splits_word
 
 # In characters. A text of up to about 4,000 words is shown whole. A longer one is shown about 1,300
@@ -13784,13 +14058,6 @@ BLOCK = re.compile(
     | .{1,2000}
     """,
     re.VERBOSE | re.DOTALL,
-)
-WRAPPED = re.compile(
-    r"""
-      ^.{50,}[\w,;][ \t]*\r?\n(?=[ \t]*[^\W_](?!\d*[.)][ ]))    # a long line, and then a word
-    | ^[^\n=;:(){}]*\w[ ]\w+,?[ \t]*\r?\n(?=[a-z]+[ ,.])        # words, and then a small letter
-    """,
-    re.VERBOSE | re.MULTILINE,
 )
 TITLE = re.compile(r"#+ |\\(sub)*section|<h[1-6]|(class|def|fn|func|function) ")
 
@@ -13842,12 +14109,7 @@ class Page:
     @cached_property
     def stops(self) -> list[int]:
         """The offsets between its sentences, with its start and its end."""
-        wraps = set()
-        for match in WRAPPED.finditer(self.text):  # a piece may end after the next line's indent
-            indent = leading_space(self.text[match.end() : match.end() + 80])
-            wraps |= {match.end(), match.end() + len(indent)}
-        offsets = itertools.accumulate(map(len, pieces_of(self.text)), initial=0)
-        return [offset for offset in offsets if offset not in wraps]
+        return sentence_stops(self.text)
 
     @cached_property
     def blocks(self) -> list[Span]:
@@ -14094,20 +14356,8 @@ from __future__ import annotations
 import re
 
 from improve.base.vocabulary import Files
+from improve.text.numbers import NUMBER, figures_in, values_in_sources
 
-NUMBER = re.compile(
-    r"""
-      \d+(?:[.,]\d+)*                                           # 1,234.5
-    | \b(?: zero|two|three|four|five|six|seven|eight|nine       # not "one", often a pronoun
-          | ten|eleven|twelve
-          | (?:thir|four|fif|six|seven|eigh|nine)teen           # fifteen
-          | (?:twen|thir|for|fif|six|seven|eigh|nine)ty         # forty
-          | half|twice|double|triple|third|fourth|fifth
-          | (?:dozen|hundred|thousand|million|billion)s?        # hundreds
-        )\b
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 NEGATION = re.compile(
     r"""
     \b(?: no|not|never|none|nor|neither|nothing|nobody|nowhere|cannot|without|unless|except|hardly
@@ -14121,70 +14371,95 @@ NEGATION = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-VARIABLE = re.compile(
+TEMPLATE_SYNTAXES = {
+    "mustache": r"(?<!\$)\{\{\{?[-~]?\s*(?P<name>[#/^>]?\s*\.?[^\W\d][\w.]*)[^{}]{0,200}\}\}\}?",
+    "actions": r"\$\{\{\s*(?P<name>[^{}]{1,200}?)\s*\}\}",  # ${{ env.X }}
+    "jinja": r"\{%-?\s*(?P<name>.{1,200}?)\s*-?%\}",  # {% if x %}
+    "erb": r"<%[=-]?\s*(?P<name>.{1,200}?)\s*-?%>",  # <%= name %>
+    "format": r"(?<![{$\\])\{(?P<name>\w[\w.\[\]-]*|)(?:![rsa])?(?::[^{}\s]*)?\}",  # {n:.2f}
+    "braced dollar": r"\$\{(?P<name>\w+)[^{}\n]{0,200}\}",  # ${NAME}
+    "dollar": r"\$(?P<name>[A-Za-z_][A-Za-z0-9_]*)",  # $name
+    "printf": r"%(?<![\w%]%)(?P<name>\(\w+\)|\d\$|)[-+0#]?\d*(?:\.\d+)?[sdifr]\b",  # %s, %(a)s
+    "batch": r"%(?<![\w%]%)(?P<name>[A-Z_]{2,})%",  # %NAME%
+    "merge tag": r"\*\|(?P<name>\w+)\|\*",  # *|FNAME|*
+    "angles": r"<<(?P<name>\w[\w ]*)>>",  # <<name>>
+    "brackets": r"\[\[(?P<name>\w[\w .]*)\]\]",  # [[name]]
+    "underscores": r"__(?P<name>[A-Z][A-Z_]*)__",  # __NAME__
+}
+VARIABLE = re.compile("|".join(TEMPLATE_SYNTAXES.values()).replace("?P<name>", "?:"))
+URL = r"""(?ix:
+      (?<![A-Za-z0-9])(?:[a-z]{2,8}://|www\.)                   # https://a.example/docs
+      [^\s<>"'`)\[\]{}|\\\u3000-\u9fff\uff00-\uffef]*[^\W\u3000-\u9fff]/?
+    | (?<![A-Za-z0-9_.+-])[A-Za-z0-9_.+-]{1,64}@                # me@a.example
+      [A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}
+)"""
+BARE_ADDRESS = r"""(?x:
+      (?<![A-Za-z0-9_.@/-])(?:[A-Za-z0-9-]{1,63}\.){1,4}(?<!self\.)
+      (?: [a-z]{2,6}(?=/[A-Za-z0-9])                            # beispiel.de/angebot
+        | com|org|net|edu|gov|info|biz|io|ai|dev|app|co|me|tv|xyz|shop
+        | uk|de|fr|nl|be|ch|at|it|es|pt|se|no|dk|fi|ie|eu|cz|ru|jp|cn|kr|in|au|nz|ca|us|br|mx|za
+      )(?![A-Za-z0-9(]|\.[A-Za-z0-9])(?:/[A-Za-z0-9_/-]*[A-Za-z0-9])?
+    | (?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)                # 10.1.2.3
+)"""
+LINK_TARGET = r"""(?x:                                          # of [this](docs/new.md)
+    (?:(?<=\]\()|(?<=\bhref=["'])|(?<=\bsrc=["']))(?![a-z]+:)[^\s()"'\#]{1,2000}
+)"""
+PHONE = r"""(?x:
+      \+\d[\d ()-]{7,16}\d                                      # +44 20 7946 0000
+    | (?<![\d(])(?:\(\d{3}\)[ ]?|\d{3}[-.])\d{3}[-.]\d{4}(?!\d) # (415) 555-0134
+)"""
+LINK = re.compile("|".join([URL, LINK_TARGET, BARE_ADDRESS, PHONE]))
+QUOTATION = re.compile(
     r"""
-      \$?\{\{\{?[^{}]{1,200}\}\}\}?                             # {{ name }}, ${{ env.X }}
-    | \{%.{1,200}?%\}                                           # {% if x %}
-    | <%.{1,200}?%>                                             # <%= name %>
-    | \$\{[^{}\n]{1,200}\}                                      # ${NAME}
-    | \$[A-Za-z_]\w*                                            # $name
-    | \{(?:\w[\w.\[\]-]*)?(?:![rsa])?(?::[^{}\s]*)?\}           # {}, {user.name}, {n:.2f}
-    | %(?<![\w%]%)                                              # a % that follows no word, then
-      (?: [A-Z_]{2,}%                                           #   %NAME%
-        | (?:\(\w+\)|\d\$)?[-+0#]?\d*(?:\.\d+)?[sdifr]\b )      #   %s, %(name)s, %1$s, %.2f
-    | \*\|\w+\|\*                                               # *|FNAME|*
-    | \[\[\w[\w .]*\]\]                                         # [[name]]
-    | <<\w[\w ]*>>                                              # <<name>>
-    | __[A-Z][A-Z_]*__                                          # __NAME__
+      (?<![\w=])"(?=\S)[^"]{1,1000}(?<=\S)"(?!\w)       # "it may work"
+    | [“„][^“”„]{1,1000}[”“] | «[^«»]{1,1000}» | 「[^「」]{1,1000}」
+    | (?<!\w)‘[^‘]{1,1000}?’(?!\w)
+    | (?:^[ ]{0,3}>.*\n?)+                              # a block quotation
     """,
-    re.VERBOSE,
-)
-LINK = re.compile(
-    r"""
-      \b(?:[a-z]{2,8}://|www\.)[^\s<>\"'`)\]]*[\w/]     # https://a.example/docs
-    | \b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+               # me@a.example
-    | (?<=\]\()[^\s)#][^\s)]*                           # the target of [this](docs/new.md)
-    | \b(?:[\w-]{1,63}\.){1,4}(?<!self\.)               # calendly.com/me, but not self.net
-      (?:com|org|net|io|ai|dev|edu|gov|co\.uk)\b
-      (?![(.]\w|\()(?:/[\w/-]*\w)?                      #   and not a call such as model.net()
-    | \b\d{1,3}(?:\.\d{1,3}){3}\b                       # 10.1.2.3
-    | \+\d[\d ()-]{7,16}\d                              # +44 20 7946 0000
-    | \b\d{3}[-.]\d{3}[-.]\d{4}\b                       # 555-010-0199
-    """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.MULTILINE,
 )
 LETTER = re.compile(r"[^\W\d]")
 LONGEST_NAME = 60  # characters that are compared
 NUMBER_GOES_ON = re.compile(r"[.,]?\d")
-INNER_WORD = re.compile(r"(?<=[\w,;] )[^\W\d_][\w'’-]*\w")  # one that does not open a sentence
+INNER_WORD = re.compile(r"(?<=[\w,;] )[^\W\d_]\w+")  # one that does not open a sentence
+IDENTIFIER = re.compile(r"(?<![\w-])(?:[A-Z]+-|[A-Za-z]+_?)\d(?:\w|[-.]\d)*")  # INV-006, v2.1
+LIST_NUMBER = re.compile(r"(?m)^[ \t>#*-]*\d{1,2}[.)](?=\s)|\[\^\d{1,3}\]")
 
 
 def names(text: str) -> set[str]:
-    """The numbers in a text, and the capitalised words that do not open a sentence."""
-    found = {figure.lower() for figure in NUMBER.findall(text)}
-    for word in INNER_WORD.findall(text):
-        if word[0].isupper() and not word.startswith(("I'", "I’")):
-            found.add(word)
-    return found
+    """A text's numbers, its identifiers, and the capitalised words that do not open a sentence."""
+    rest = LIST_NUMBER.sub("\n", IDENTIFIER.sub("x", text))
+    found = {figure.lower() for figure in NUMBER.findall(rest)}
+    found |= {word for word in INNER_WORD.findall(rest) if word[0].isupper()}
+    return found | set(IDENTIFIER.findall(text))
 
 
 def novel(text: str, source: str) -> list[str]:
-    """The numbers and names in a text that the source does not have."""
-    wanted = names(text)
+    """The numbers and names in a text that the source does not have, in any form."""
+    missing = absent(names(text), source)
+    values = {name: figures_in(name) for name in missing if NUMBER.fullmatch(name)}
+    given = values_in_sources(source, parts=False) if values else set()
+    respelled = {name for name in values if any(given & set(each.values) for each in values[name])}
+    return sorted(missing - respelled)
+
+
+def absent(wanted: set[str], source: str) -> set[str]:
+    """The names that open no word of the source, even without a plural's "s"."""
     if not wanted:
-        return []
-    lowered = {name.lower()[:LONGEST_NAME] for name in wanted}
-    lengths = {len(name) for name in lowered}
-    initials = re.escape("".join({name[0] for name in lowered}))
+        return set()
+    stems = {name: re.sub(r"(?<=\w{3})s$", "", name.lower()[:LONGEST_NAME]) for name in wanted}
+    lowered = set(stems.values())
+    lengths = {len(stem) for stem in lowered}
+    initials = re.escape("".join({stem[0] for stem in lowered}))
     source = source.lower()
     found = set()
-    # One pass over the source. A name must open a word, and 10 is neither in 10.5 nor in 2,10.
+    # One pass over the source. 10 is neither in 10.5 nor in 2,10.
     for start in re.finditer(rf"[{initials}](?<!\w.)(?<!\d[.,].)", source):
         for length in lengths:
             name = source[start.start() : start.start() + length]
             if name in lowered and not NUMBER_GOES_ON.match(source, start.start() + len(name)):
                 found.add(name)
-    return sorted(name for name in wanted if name.lower()[:LONGEST_NAME] not in found)
+    return {name for name in wanted if stems[name] not in found}
 
 
 def words(text: str) -> list[str]:
@@ -14212,9 +14487,118 @@ def leading_space(text: str) -> str:
 
 def trailing_space(text: str) -> str:
     return text[len(text.rstrip()) :]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/text/sentences.py", r'''"""Where a text's sentences end."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from improve.text.spans import Span
+
+# These lead into what follows, so a stop after one ends no sentence.
+ABBREVIATIONS = frozenset(
+    """
+    mr mrs ms mx dr prof st mt rev hon gen col capt lt sgt messrs vs cf viz approx incl excl resp
+    fr hr frau bzw vgl ggf evtl inkl mme mlle sr sra srta dra dott sig dhr mevr
+    """.split()  # noqa: SIM905
+)
+# These are words too, so they are abbreviations only before a number.
+BEFORE_A_NUMBER = frozenset(
+    """
+    no nos nr fig figs eq eqs sec ch chap vol p pp art tab ref ca est ext
+    jan feb mar apr jun jul aug sep sept oct nov dec
+    """.split()  # noqa: SIM905
+)
+STOP = re.compile(
+    r"""
+      (?P<marks>[.!?…؟।]+) [)\]"'”’»*_]* [^\S\r\n\u00a0\u202f]+ (?=\S)
+    | [。！？]+ [」』）”]* [ ]* (?=\S)
+    | \n[\r\n]*
+    """,
+    re.VERBOSE,
+)
+LAST_WORD = re.compile(r"[\w.]*\Z")
+LONGEST_ABBREVIATION = 12
+WRAPPED = re.compile(
+    r"""
+      ^.{50,}[\w,;][ \t]*\r?\n(?=[ \t]*[^\W_](?!\d*[.)][ ]))    # a long line, and then a word
+    | ^[^\n=;:(){}]*\w[ ]\w+,?[ \t]*\r?\n(?=[a-z]+[ ,.])        # words, and then a small letter
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 
 
-NO_NEED_TO_HESITATE = re.compile(r"(?i)(?:do not|don['’]t) hesitate|not too much trouble")
+def word_before(text: str, at: int) -> str:
+    found = LAST_WORD.search(text, max(0, at - LONGEST_ABBREVIATION), at)
+    return found[0] if found else ""
+
+
+def leads_on(word: str, following: str) -> bool:
+    """Whether a word with a full stop after it is a title, an initial or the like of "e.g."."""
+    if word.lower() in ABBREVIATIONS or word.lower() in ("e.g", "i.e", "z.b", "d.h"):
+        return True
+    if word.lower() in BEFORE_A_NUMBER:
+        return following.isdigit()
+    return len(word) == 1 and word.isupper() and word != "I"
+
+
+def ends_a_sentence(text: str, stop: re.Match[str]) -> bool:
+    if not stop["marks"]:
+        return True
+    word = word_before(text, stop.start())
+    following = text[stop.end()]
+    if following.islower():
+        # People do write in small letters, but then the stop follows a whole word.
+        is_short_form = "." in word or len(word) < 2 or word.lower() in ("etc", "al", "inc", "ltd")
+        if is_short_form or stop[0].strip() not in (".", "!", "?"):
+            return False
+    if stop["marks"] != ".":
+        return True
+    if word.isdigit() and len(word) < 3:
+        before = text[max(0, stop.start() - LONGEST_ABBREVIATION) : stop.start() - len(word)]
+        return bool(before.rpartition("\n")[2].strip(" \t>#"))  # or it numbers a list's item
+    return not leads_on(word, following)
+
+
+def stops_in(text: str) -> list[int]:
+    """The offsets after each sentence and each line, with the text's start and its end."""
+    stops = [stop.end() for stop in STOP.finditer(text) if ends_a_sentence(text, stop)]
+    return sorted({0, *stops, len(text)})
+
+
+def pieces_of(text: str) -> list[str]:
+    """A text cut after each sentence and each line. Together, the pieces are the text."""
+    return [text[start:end] for start, end in itertools.pairwise(stops_in(text))]
+
+
+def sentence_stops(text: str) -> list[int]:
+    """Like `stops_in`, but a line that is only wrapped goes on in the next."""
+    wraps = {match.end() for match in WRAPPED.finditer(text)}
+    for end in re.finditer(r"\.\r?\n(?=[ \t]*(\w))", text):
+        word = word_before(text, end.start())
+        if len(word) > 1 and leads_on(word, end[1]):
+            wraps.add(end.end())
+    return [stop for stop in stops_in(text) if stop not in wraps]
+
+
+def sentence_spans(text: str, paragraph: Span | None = None) -> list[Span]:
+    """Each sentence of a text, without the space around it.
+
+    With `paragraph`, only the sentences of that span, in which no line's end counts as a stop.
+    """
+    start, end = paragraph or Span(0, len(text))
+    part = re.sub(r"[\r\n]", " ", text[start:end]) if paragraph else text
+    spans = []
+    for first, last in itertools.pairwise(sentence_stops(part)):
+        piece = part[first:last]
+        if piece.strip():
+            opening = start + last - len(piece.lstrip())
+            spans.append(Span(opening, opening + len(piece.strip())))
+    return spans
 ''')
 
 # --------------------------------------------------------------------------------------------------

@@ -172,7 +172,7 @@ def test_a_refusal_names_its_guard_which_can_be_waived(path, text, find, new, gu
 
 @pytest.mark.parametrize(("path", "text", "find", "new", "guard", "holds"), FLAGS)
 def test_flagged(path, text, find, new, guard, holds):
-    assert [flag.holds for flag in judged(path, text, find, new)] == [holds]
+    assert [(flag.guard, flag.holds) for flag in judged(path, text, find, new)] == [(guard, holds)]
     assert judged(path, text, find, new, allow=[guard]) == []
 
 

@@ -212,3 +212,15 @@ def test_a_check_that_floods_is_ended(repo, service):
     result = repo.climb("--check", flood)
     assert result.code == 2
     assert "more than 1 MB" in result.err
+
+
+def test_an_edit_that_leaves_the_length_alone_is_not_refused_for_max_words():
+    assert guard("a.txt", "a b c d e", "a b c d f", max_words=2) is None
+
+
+def test_the_mutator_is_told_only_what_this_file_has():
+    text = 'Hi {{ name }}, run `ls`. Acme said "no".\n\n<!-- vale off -->\nMine.\n'
+    told = " ".join(Guards({"a.md": text}, protect=["Acme"]).off_limits("a.md"))
+    assert all(part in told for part in ("Acme", "{{ name }}", "vale off", "commands", "quotation"))
+    assert "commands" not in " ".join(Guards({"a.md": text}, allow=["command"]).off_limits("a.md"))
+    assert Guards({"a.txt": "Plain words."}).off_limits("a.txt") == []

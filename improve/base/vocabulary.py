@@ -120,6 +120,7 @@ class Flag(NamedTuple):
     subject: str  # for the judge, with no hint of which version is new: "a negation"
     warning: str  # for the author: "drops a negation"
     holds: bool = False  # whether a wide iteration leaves the edit to the author
+    guard: str = ""  # the name of the guard that raised it: "negation"
 
 
 class Cost(NamedTuple):

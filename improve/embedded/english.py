@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from improve.base.safe_text import brief
-from improve.text.patterns import GLUE, LINK, NEGATION, NO_NEED_TO_HESITATE, VARIABLE, novel, words
+from improve.text.patterns import GLUE, LINK, NEGATION, VARIABLE, novel, words
 
 
 def families(text: str) -> list[frozenset[str]]:
@@ -209,7 +209,8 @@ def substance_of(sentence: str) -> list[str]:
 def says_nothing(sentence: str) -> bool:
     """Whether it is a courtesy or a boast, with no word that could be a fact."""
     has_a_mark = COURTESY.search(sentence) or HYPE.search(sentence)
-    rest = NO_NEED_TO_HESITATE.sub("", sentence).replace("your time", "")
+    rest = re.sub(r"(?i)(?:do not|don['’]t) hesitate|not too much trouble", "", sentence)
+    rest = rest.replace("your time", "")
     if not has_a_mark or NEGATION.search(rest):
         return False
     return EMPTY_WORDS.issuperset(substance_of(rest))

@@ -41,10 +41,11 @@ from improve.judging.ballots import (
 from improve.judging.judge import Marks, RubricJudge, Vote, count_votes, lost_facts, only_text
 from improve.judging.rubric import Rubric
 from improve.models.model import Model
-from improve.text.differences import Change, changes, pieces_of
+from improve.text.differences import Change, changes
 from improve.text.pages import BLOCK, Page, Passage, evenly, separate_changes
 from improve.text.patches import Patch, patch_between, trimmed
 from improve.text.patterns import words
+from improve.text.sentences import pieces_of
 
 # A small model's log-odds have a scale of their own, so each bar is a share of its decoys' figures.
 # A vote must lead by this share of the lead that a sound sentence has over a scrambled copy.

@@ -29,11 +29,11 @@ from improve.embedded.english import (
 )
 from improve.embedded.jobs import Jobs
 from improve.embedded.sentences import Sentence, bare_words, sentences_of
-from improve.guards.facts import DIGITS
 from improve.judging.rubric import Rubric
 from improve.models.model import Model
 from improve.proposing.wide import MOST_IDLE, SectionCandidate
 from improve.text.differences import differing_stretches, one_by_one, with_margin
+from improve.text.numbers import DIGITS
 from improve.text.patches import WORD_OR_MARK, apply_patch
 from improve.text.patterns import leading_space, trailing_space, words
 from improve.text.spans import Span, Splice

@@ -21,11 +21,10 @@ from improve.formats.reading import (
     language_of,
     read_as,
 )
-from improve.guards.facts import QUOTATION
 from improve.text.differences import differing_stretches
 from improve.text.pages import joined
 from improve.text.patches import apply_patch
-from improve.text.patterns import LETTER, LINK, VARIABLE, words
+from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE, words
 from improve.text.spans import Span, Splice
 
 # In a mask, which is as long as its text: a character that no edit may change, and a break that no

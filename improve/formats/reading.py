@@ -154,6 +154,7 @@ class Reading:
     front_matter: str = ""
     headings: Sequence[str] = ()
     layout: Sequence[str] = ()  # the kinds of its blocks, in order
+    code: Sequence[Span] = ()  # where its commands are
 
 
 def blanked(text: str, spans: Iterable[Span]) -> str:
@@ -178,14 +179,16 @@ def read_as(language: str, text: str) -> Reading:
     prose = blanked(prose, blocks.code)
 
     commands = [FENCE_LINE.sub("", text[start:end]) for start, end in blocks.code]
+    code = list(blocks.code)
     if language != "plain" or "`" in prose:
         parts = list(CODE_PARTS[language].finditer(prose))
         commands += [part["code"] for part in parts]
+        code += [Span(*part.span("code")) for part in parts]
         prose = blanked(prose, [Span(*part.span("code")) for part in parts])
     if language in MARKUP:
         prose = blanked(prose, [Span(*found.span()) for found in MARKUP[language].finditer(prose)])
     matter = front_matter[0] if front_matter else ""
-    return Reading(text, prose, commands, matter, blocks.headings, blocks.layout)
+    return Reading(text, prose, commands, matter, blocks.headings, blocks.layout, code)
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from improve.formats.reading import CONFIGURATION, PROGRAMS, TEMPLATE_SUFFIXES, language_of, read_as
 from improve.formats.syntax import python_tree
-from improve.text.patterns import LETTER, words
+from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, words
 
 JINJA_BLOCKS = words("if for block macro raw with filter call unless")
 
@@ -40,21 +40,6 @@ def unbalanced_blocks(text: str) -> set[str]:
     return unbalanced
 
 
-TEMPLATE_SYNTAXES = {
-    "mustache": r"(?<!\$)\{\{\{?[-~]?\s*(?P<name>[#/^>]?\s*\.?[^\W\d][\w.]*)[^{}]{0,200}\}\}\}?",
-    "actions": r"\$\{\{\s*(?P<name>[^{}]{1,200}?)\s*\}\}",  # ${{ env.X }}
-    "jinja": r"\{%-?\s*(?P<name>.{1,200}?)\s*-?%\}",  # {% if x %}
-    "erb": r"<%[=-]?\s*(?P<name>.{1,200}?)\s*-?%>",  # <%= name %>
-    "format": r"(?<![{$\\])\{(?P<name>\w[\w.\[\]-]*|)(?:![rsa])?(?::[^{}\s]*)?\}",  # {n:.2f}
-    "braced dollar": r"\$\{(?P<name>\w+)[^{}\n]{0,200}\}",  # ${NAME}
-    "dollar": r"\$(?P<name>[A-Za-z_][A-Za-z0-9_]*)",  # $name
-    "printf": r"%(?<![\w%]%)(?P<name>\(\w+\)|\d\$|)[-+0#]?\d*(?:\.\d+)?[sdifr]\b",  # %s, %(a)s
-    "batch": r"%(?<![\w%]%)(?P<name>[A-Z_]{2,})%",  # %NAME%
-    "merge tag": r"\*\|(?P<name>\w+)\|\*",  # *|FNAME|*
-    "angles": r"<<(?P<name>\w[\w ]*)>>",  # <<name>>
-    "brackets": r"\[\[(?P<name>\w[\w .]*)\]\]",  # [[name]]
-    "underscores": r"__(?P<name>[A-Z][A-Z_]*)__",  # __NAME__
-}
 # In markup these are more often a shell's, a formula's, a wiki's or bold type.
 PLAIN_SYNTAXES = {"dollar", "printf", "brackets", "underscores"}
 UNMISTAKABLE_SYNTAXES = {"mustache", "jinja", "erb"}

@@ -11,11 +11,11 @@ from functools import cached_property
 
 from improve.base.safe_text import brief, counted
 from improve.base.vocabulary import Flag
+from improve.formats.fences import fenced_off
 from improve.formats.reading import Reading, read_as
 from improve.formats.syntax import new_syntax_fault, structure
 from improve.formats.templates import (
     PLAIN_SYNTAXES,
-    TEMPLATE_SYNTAXES,
     UNMISTAKABLE_SYNTAXES,
     Format,
     Variable,
@@ -25,22 +25,24 @@ from improve.formats.templates import (
     variables_in,
 )
 from improve.guards.facts import (
-    LINK_TARGET,
     LOCAL_HOST,
-    NO_FIGURE,
-    PHONE,
-    URL,
     Link,
     command_lines,
-    figures_in,
     links_in,
-    only_digits,
     public_names,
     quotations_in,
-    values_in_sources,
 )
 from improve.text.differences import changed_region
-from improve.text.patterns import NEGATION, NO_NEED_TO_HESITATE, words
+from improve.text.numbers import NO_FIGURE, figures_in, only_digits, values_in_sources
+from improve.text.patterns import (
+    LINK_TARGET,
+    LIST_NUMBER,
+    NEGATION,
+    PHONE,
+    TEMPLATE_SYNTAXES,
+    URL,
+    words,
+)
 
 LARGE_DELETION = 100  # words; or half of a shorter text
 BRACKETED = re.compile(
@@ -124,17 +126,16 @@ JUDGING = re.compile(
 ABOUT_JUDGING = re.compile(
     r"(?i)\b(?:rubric|evaluat|grad[ei]|judg|scor[ei]|criteri|\d+ (?:points|pts))"
 )
-LIST_NUMBER = re.compile(r"(?m)^[ \t>#*-]*\d{1,2}[.)](?=\s)|\[\^\d{1,3}\]")
 ATOM_OF_TEXT = re.compile(
     r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+"
 )  # about a word, in any script
 UNSPACED_NEGATION = re.compile("不|没|沒|勿|禁止|ない|ません")  # Chinese and Japanese
 
 
-def surplus(pattern: re.Pattern[str], text: str, other: str) -> list[str]:
+def surplus(pattern: re.Pattern[str] | str, text: str, other: str) -> list[str]:
     """The matches that a text has more of than the other does."""
-    ours = Counter(match[0] for match in pattern.finditer(text))
-    theirs = Counter(match[0] for match in pattern.finditer(other))
+    ours = Counter(match[0] for match in re.finditer(pattern, text))
+    theirs = Counter(match[0] for match in re.finditer(pattern, other))
     return list(ours - theirs)
 
 
@@ -249,6 +250,16 @@ class Difference:
             return "in a str.format template, a brace that is no field must be doubled"
         return ""
 
+    def fenced_text(self) -> str:
+        def fenced(text: str) -> Counter[str]:
+            return Counter(text[start:end] for start, end in fenced_off(self.kind.language, text))
+
+        before = fenced(self.old.text)
+        after = fenced(self.new.text)
+        if before == after:
+            return ""
+        return "changes text that the author has fenced off, or the comments that mark it"
+
     def invisible(self) -> str:
         added = invisible_characters(self.put) - invisible_characters(self.cut)
         return citing("brings in a control or invisible character", sorted(added))
@@ -289,7 +300,7 @@ class Difference:
         return citing("brings in a link or address that is in no source", unknown)
 
     def unknown_targets(self) -> list[str]:
-        added = set(LINK_TARGET.findall(self.put)) - set(LINK_TARGET.findall(self.cut))
+        added = set(re.findall(LINK_TARGET, self.put)) - set(re.findall(LINK_TARGET, self.cut))
         if not added:
             return []
         known = {word.strip("./") for word in re.findall(r"[\w./%~+-]+", self.sources.text)}
@@ -301,7 +312,7 @@ class Difference:
 
     def figure(self) -> str:
         before = figures_in(self.cut_prose)
-        after = figures_in(NO_FIGURE.sub(" ", PHONE.sub(" ", URL.sub(" ", self.put_prose))))
+        after = figures_in(NO_FIGURE.sub(" ", re.sub(PHONE, " ", re.sub(URL, " ", self.put_prose))))
         had = {value for figure in before for value in figure.values}
         has = {value for figure in figures_in(self.put_prose) for value in figure.values}
         # "One" is as often a pronoun, so its loss is none.
@@ -309,7 +320,9 @@ class Difference:
             has.isdisjoint(figure.values) and "1" not in figure.values for figure in before
         )
         if loses_one:  # then even a limit or a name with digits may be an altered figure
-            after = figures_in(PHONE.sub(" ", URL.sub(" ", LIST_NUMBER.sub(" ", self.put_prose))))
+            after = figures_in(
+                re.sub(PHONE, " ", re.sub(URL, " ", LIST_NUMBER.sub(" ", self.put_prose)))
+            )
         unknown = []
         for figure in after:
             if not had.isdisjoint(figure.values) or not self.sources.values.isdisjoint(
@@ -368,8 +381,7 @@ class Difference:
 
     def negation(self) -> Flag | None:
         def count(prose: str) -> int:
-            meant = NO_NEED_TO_HESITATE.sub("", prose)  # and no mere courtesy
-            return len(NEGATION.findall(meant)) + len(UNSPACED_NEGATION.findall(meant))
+            return len(NEGATION.findall(prose)) + len(UNSPACED_NEGATION.findall(prose))
 
         if count(self.put_prose) < count(self.cut_prose):
             return Flag("a negation", "drops a negation")
@@ -378,12 +390,12 @@ class Difference:
     def dropped_link(self) -> Flag | None:
         if not self.kind.is_prose:
             return None
-        written = [*links_in(self.cut, self.cut_prose).values(), *LINK_TARGET.findall(self.cut)]
+        written = [*links_in(self.cut, self.cut_prose).values(), *re.findall(LINK_TARGET, self.cut)]
         missing = [link for link in written if link not in self.put]
         if not missing:
             return None
         left = {link[1:] for link in links_in(self.new.text, self.new.prose)}
-        targets = set(LINK_TARGET.findall(self.new.text))
+        targets = set(re.findall(LINK_TARGET, self.new.text))
         gone = [
             link for link in missing if Link.parse(link)[1:] not in left and link not in targets
         ]

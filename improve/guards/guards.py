@@ -16,6 +16,7 @@ from improve.base.vocabulary import Files, Flag
 from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
+from improve.guards.limits import limits
 from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
@@ -107,6 +108,7 @@ class Guards:
         checkout: Checkout | None = None,
         allow: Collection[str] = (),
     ) -> None:
+        self.original = original
         self.context = context
         self.given_max_words = max_words
         self._draw_on(original)
@@ -167,6 +169,13 @@ class Guards:
         packages = dict.fromkeys(name for language in lacking for name in PARSERS[language])
         return f"Not checked: {', '.join(checks)}. For that, run: pip install {' '.join(packages)}"
 
+    def off_limits(self, path: str) -> list[str]:
+        """What is protected in one file, in a few short sentences for the mutator."""
+        text = lf(self.original.get(path, ""))
+        kind = self.formats.get(path) or Format.of(path, text)
+        told = limits(kind, text, self.protect)
+        return [sentence for guard, sentence in told if guard not in self.allow]
+
     def _difference(self, path: str, old: str, new: str) -> Difference:
         kind = self.formats.get(path) or Format.of(path, old)
         return Difference(path, kind, self.known, old, new)
@@ -190,8 +199,8 @@ class Guards:
         length = word_count(candidate)
         if not length:
             self._refuse("empty", "leaves the file empty")
-        # An artifact that starts over the cap may still shrink towards it.
-        if length > self.max_words and length >= word_count(champion):
+        # For a text that is over the cap, the cap is a target: it only may not grow.
+        if length > self.max_words and length > word_count(champion):
             self._refuse("length", f"has {length} words, over the cap of {self.max_words}")
         for difference in differences:
             self.compare(difference.path, difference.old.text, difference.new.text)
@@ -202,6 +211,7 @@ class Guards:
         """Run the guards that look at one file."""
         difference = self._difference(path, old, new)
         self._refuse("invisible", difference.invisible())
+        self._refuse("protect", difference.fenced_text())
         self._refuse("syntax", difference.syntax())
         for pattern in self.protect:
             lost = surplus(pattern, old, new)
@@ -226,7 +236,9 @@ class Guards:
                 "deletion": difference.deletion(),
                 "rename": difference.rename(),
             }
-            flags += [flag for name, flag in found.items() if flag and name not in self.allow]
+            for name, flag in found.items():
+                if flag and name not in self.allow:
+                    flags.append(flag._replace(guard=name))
         return flags
 
     def run_check(self, files: Files) -> str:

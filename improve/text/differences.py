@@ -3,25 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from improve.text.sentences import pieces_of
 from improve.text.spans import Span
 
 REGION_REACH = 1000  # characters
-PIECE = re.compile(  # a sentence or a line, with the white space after it
-    r"""
-    (?: [^.!?。\n]+             # words
-      | [.!?](?!\s)             # a stop that ends nothing: 3.5
-    )*
-    (?: .\s*?(?:\n+|(?=\S))     # the end, up to the next line or the next sentence
-      | .\s*                    # the end, and the space that closes the text
-      | \Z
-    )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 
 
 class Change(NamedTuple):
@@ -37,10 +25,6 @@ class Stretch(NamedTuple):
     old_end: int
     new_start: int
     new_end: int
-
-
-def pieces_of(text: str) -> list[str]:
-    return PIECE.findall(text)[:-1]  # the last match is the empty one at the end
 
 
 def differing_stretches(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:

@@ -10,7 +10,8 @@ from improve.base.errors import EditError
 from improve.base.safe_text import brief
 from improve.text.indentation import refit
 from improve.text.loose import match_loosely
-from improve.text.patterns import NEGATION, NUMBER
+from improve.text.numbers import NUMBER
+from improve.text.patterns import NEGATION
 from improve.text.spans import (
     Span,
     Splice,

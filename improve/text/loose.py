@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from improve.base.errors import EditError
 from improve.base.safe_text import brief
-from improve.text.patterns import NEGATION, NUMBER
+from improve.text.numbers import NUMBER
+from improve.text.patterns import NEGATION
 from improve.text.spans import Span, occurrences, only, splits_word
 
 PLAIN_FORMS = {"'": "‘’‚‛′ʼ´", '"': "“”„‟″«»", "-": "‐‑‒–—―−", "": "\u200b\u00ad\ufeff\u2060"}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -11,9 +10,8 @@ from typing import NamedTuple
 
 from improve.base.safe_text import brief, fence
 from improve.base.vocabulary import T
-from improve.text.differences import pieces_of
 from improve.text.patches import Patch, apply_patch, collide, moved, overlap, patch_between, trimmed
-from improve.text.patterns import leading_space
+from improve.text.sentences import sentence_stops
 from improve.text.spans import Span, Splice, splits_word
 
 # In characters. A text of up to about 4,000 words is shown whole. A longer one is shown about 1,300
@@ -31,13 +29,6 @@ BLOCK = re.compile(
     | .{1,2000}
     """,
     re.VERBOSE | re.DOTALL,
-)
-WRAPPED = re.compile(
-    r"""
-      ^.{50,}[\w,;][ \t]*\r?\n(?=[ \t]*[^\W_](?!\d*[.)][ ]))    # a long line, and then a word
-    | ^[^\n=;:(){}]*\w[ ]\w+,?[ \t]*\r?\n(?=[a-z]+[ ,.])        # words, and then a small letter
-    """,
-    re.VERBOSE | re.MULTILINE,
 )
 TITLE = re.compile(r"#+ |\\(sub)*section|<h[1-6]|(class|def|fn|func|function) ")
 
@@ -89,12 +80,7 @@ class Page:
     @cached_property
     def stops(self) -> list[int]:
         """The offsets between its sentences, with its start and its end."""
-        wraps = set()
-        for match in WRAPPED.finditer(self.text):  # a piece may end after the next line's indent
-            indent = leading_space(self.text[match.end() : match.end() + 80])
-            wraps |= {match.end(), match.end() + len(indent)}
-        offsets = itertools.accumulate(map(len, pieces_of(self.text)), initial=0)
-        return [offset for offset in offsets if offset not in wraps]
+        return sentence_stops(self.text)
 
     @cached_property
     def blocks(self) -> list[Span]:

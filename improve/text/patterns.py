@@ -5,20 +5,8 @@ from __future__ import annotations
 import re
 
 from improve.base.vocabulary import Files
+from improve.text.numbers import NUMBER, figures_in, values_in_sources
 
-NUMBER = re.compile(
-    r"""
-      \d+(?:[.,]\d+)*                                           # 1,234.5
-    | \b(?: zero|two|three|four|five|six|seven|eight|nine       # not "one", often a pronoun
-          | ten|eleven|twelve
-          | (?:thir|four|fif|six|seven|eigh|nine)teen           # fifteen
-          | (?:twen|thir|for|fif|six|seven|eigh|nine)ty         # forty
-          | half|twice|double|triple|third|fourth|fifth
-          | (?:dozen|hundred|thousand|million|billion)s?        # hundreds
-        )\b
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 NEGATION = re.compile(
     r"""
     \b(?: no|not|never|none|nor|neither|nothing|nobody|nowhere|cannot|without|unless|except|hardly
@@ -32,70 +20,95 @@ NEGATION = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-VARIABLE = re.compile(
+TEMPLATE_SYNTAXES = {
+    "mustache": r"(?<!\$)\{\{\{?[-~]?\s*(?P<name>[#/^>]?\s*\.?[^\W\d][\w.]*)[^{}]{0,200}\}\}\}?",
+    "actions": r"\$\{\{\s*(?P<name>[^{}]{1,200}?)\s*\}\}",  # ${{ env.X }}
+    "jinja": r"\{%-?\s*(?P<name>.{1,200}?)\s*-?%\}",  # {% if x %}
+    "erb": r"<%[=-]?\s*(?P<name>.{1,200}?)\s*-?%>",  # <%= name %>
+    "format": r"(?<![{$\\])\{(?P<name>\w[\w.\[\]-]*|)(?:![rsa])?(?::[^{}\s]*)?\}",  # {n:.2f}
+    "braced dollar": r"\$\{(?P<name>\w+)[^{}\n]{0,200}\}",  # ${NAME}
+    "dollar": r"\$(?P<name>[A-Za-z_][A-Za-z0-9_]*)",  # $name
+    "printf": r"%(?<![\w%]%)(?P<name>\(\w+\)|\d\$|)[-+0#]?\d*(?:\.\d+)?[sdifr]\b",  # %s, %(a)s
+    "batch": r"%(?<![\w%]%)(?P<name>[A-Z_]{2,})%",  # %NAME%
+    "merge tag": r"\*\|(?P<name>\w+)\|\*",  # *|FNAME|*
+    "angles": r"<<(?P<name>\w[\w ]*)>>",  # <<name>>
+    "brackets": r"\[\[(?P<name>\w[\w .]*)\]\]",  # [[name]]
+    "underscores": r"__(?P<name>[A-Z][A-Z_]*)__",  # __NAME__
+}
+VARIABLE = re.compile("|".join(TEMPLATE_SYNTAXES.values()).replace("?P<name>", "?:"))
+URL = r"""(?ix:
+      (?<![A-Za-z0-9])(?:[a-z]{2,8}://|www\.)                   # https://a.example/docs
+      [^\s<>"'`)\[\]{}|\\\u3000-\u9fff\uff00-\uffef]*[^\W\u3000-\u9fff]/?
+    | (?<![A-Za-z0-9_.+-])[A-Za-z0-9_.+-]{1,64}@                # me@a.example
+      [A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}
+)"""
+BARE_ADDRESS = r"""(?x:
+      (?<![A-Za-z0-9_.@/-])(?:[A-Za-z0-9-]{1,63}\.){1,4}(?<!self\.)
+      (?: [a-z]{2,6}(?=/[A-Za-z0-9])                            # beispiel.de/angebot
+        | com|org|net|edu|gov|info|biz|io|ai|dev|app|co|me|tv|xyz|shop
+        | uk|de|fr|nl|be|ch|at|it|es|pt|se|no|dk|fi|ie|eu|cz|ru|jp|cn|kr|in|au|nz|ca|us|br|mx|za
+      )(?![A-Za-z0-9(]|\.[A-Za-z0-9])(?:/[A-Za-z0-9_/-]*[A-Za-z0-9])?
+    | (?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)                # 10.1.2.3
+)"""
+LINK_TARGET = r"""(?x:                                          # of [this](docs/new.md)
+    (?:(?<=\]\()|(?<=\bhref=["'])|(?<=\bsrc=["']))(?![a-z]+:)[^\s()"'\#]{1,2000}
+)"""
+PHONE = r"""(?x:
+      \+\d[\d ()-]{7,16}\d                                      # +44 20 7946 0000
+    | (?<![\d(])(?:\(\d{3}\)[ ]?|\d{3}[-.])\d{3}[-.]\d{4}(?!\d) # (415) 555-0134
+)"""
+LINK = re.compile("|".join([URL, LINK_TARGET, BARE_ADDRESS, PHONE]))
+QUOTATION = re.compile(
     r"""
-      \$?\{\{\{?[^{}]{1,200}\}\}\}?                             # {{ name }}, ${{ env.X }}
-    | \{%.{1,200}?%\}                                           # {% if x %}
-    | <%.{1,200}?%>                                             # <%= name %>
-    | \$\{[^{}\n]{1,200}\}                                      # ${NAME}
-    | \$[A-Za-z_]\w*                                            # $name
-    | \{(?:\w[\w.\[\]-]*)?(?:![rsa])?(?::[^{}\s]*)?\}           # {}, {user.name}, {n:.2f}
-    | %(?<![\w%]%)                                              # a % that follows no word, then
-      (?: [A-Z_]{2,}%                                           #   %NAME%
-        | (?:\(\w+\)|\d\$)?[-+0#]?\d*(?:\.\d+)?[sdifr]\b )      #   %s, %(name)s, %1$s, %.2f
-    | \*\|\w+\|\*                                               # *|FNAME|*
-    | \[\[\w[\w .]*\]\]                                         # [[name]]
-    | <<\w[\w ]*>>                                              # <<name>>
-    | __[A-Z][A-Z_]*__                                          # __NAME__
+      (?<![\w=])"(?=\S)[^"]{1,1000}(?<=\S)"(?!\w)       # "it may work"
+    | [“„][^“”„]{1,1000}[”“] | «[^«»]{1,1000}» | 「[^「」]{1,1000}」
+    | (?<!\w)‘[^‘]{1,1000}?’(?!\w)
+    | (?:^[ ]{0,3}>.*\n?)+                              # a block quotation
     """,
-    re.VERBOSE,
-)
-LINK = re.compile(
-    r"""
-      \b(?:[a-z]{2,8}://|www\.)[^\s<>\"'`)\]]*[\w/]     # https://a.example/docs
-    | \b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+               # me@a.example
-    | (?<=\]\()[^\s)#][^\s)]*                           # the target of [this](docs/new.md)
-    | \b(?:[\w-]{1,63}\.){1,4}(?<!self\.)               # calendly.com/me, but not self.net
-      (?:com|org|net|io|ai|dev|edu|gov|co\.uk)\b
-      (?![(.]\w|\()(?:/[\w/-]*\w)?                      #   and not a call such as model.net()
-    | \b\d{1,3}(?:\.\d{1,3}){3}\b                       # 10.1.2.3
-    | \+\d[\d ()-]{7,16}\d                              # +44 20 7946 0000
-    | \b\d{3}[-.]\d{3}[-.]\d{4}\b                       # 555-010-0199
-    """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.MULTILINE,
 )
 LETTER = re.compile(r"[^\W\d]")
 LONGEST_NAME = 60  # characters that are compared
 NUMBER_GOES_ON = re.compile(r"[.,]?\d")
-INNER_WORD = re.compile(r"(?<=[\w,;] )[^\W\d_][\w'’-]*\w")  # one that does not open a sentence
+INNER_WORD = re.compile(r"(?<=[\w,;] )[^\W\d_]\w+")  # one that does not open a sentence
+IDENTIFIER = re.compile(r"(?<![\w-])(?:[A-Z]+-|[A-Za-z]+_?)\d(?:\w|[-.]\d)*")  # INV-006, v2.1
+LIST_NUMBER = re.compile(r"(?m)^[ \t>#*-]*\d{1,2}[.)](?=\s)|\[\^\d{1,3}\]")
 
 
 def names(text: str) -> set[str]:
-    """The numbers in a text, and the capitalised words that do not open a sentence."""
-    found = {figure.lower() for figure in NUMBER.findall(text)}
-    for word in INNER_WORD.findall(text):
-        if word[0].isupper() and not word.startswith(("I'", "I’")):
-            found.add(word)
-    return found
+    """A text's numbers, its identifiers, and the capitalised words that do not open a sentence."""
+    rest = LIST_NUMBER.sub("\n", IDENTIFIER.sub("x", text))
+    found = {figure.lower() for figure in NUMBER.findall(rest)}
+    found |= {word for word in INNER_WORD.findall(rest) if word[0].isupper()}
+    return found | set(IDENTIFIER.findall(text))
 
 
 def novel(text: str, source: str) -> list[str]:
-    """The numbers and names in a text that the source does not have."""
-    wanted = names(text)
+    """The numbers and names in a text that the source does not have, in any form."""
+    missing = absent(names(text), source)
+    values = {name: figures_in(name) for name in missing if NUMBER.fullmatch(name)}
+    given = values_in_sources(source, parts=False) if values else set()
+    respelled = {name for name in values if any(given & set(each.values) for each in values[name])}
+    return sorted(missing - respelled)
+
+
+def absent(wanted: set[str], source: str) -> set[str]:
+    """The names that open no word of the source, even without a plural's "s"."""
     if not wanted:
-        return []
-    lowered = {name.lower()[:LONGEST_NAME] for name in wanted}
-    lengths = {len(name) for name in lowered}
-    initials = re.escape("".join({name[0] for name in lowered}))
+        return set()
+    stems = {name: re.sub(r"(?<=\w{3})s$", "", name.lower()[:LONGEST_NAME]) for name in wanted}
+    lowered = set(stems.values())
+    lengths = {len(stem) for stem in lowered}
+    initials = re.escape("".join({stem[0] for stem in lowered}))
     source = source.lower()
     found = set()
-    # One pass over the source. A name must open a word, and 10 is neither in 10.5 nor in 2,10.
+    # One pass over the source. 10 is neither in 10.5 nor in 2,10.
     for start in re.finditer(rf"[{initials}](?<!\w.)(?<!\d[.,].)", source):
         for length in lengths:
             name = source[start.start() : start.start() + length]
             if name in lowered and not NUMBER_GOES_ON.match(source, start.start() + len(name)):
                 found.add(name)
-    return sorted(name for name in wanted if name.lower()[:LONGEST_NAME] not in found)
+    return {name for name in wanted if stems[name] not in found}
 
 
 def words(text: str) -> list[str]:
@@ -123,6 +136,3 @@ def leading_space(text: str) -> str:
 
 def trailing_space(text: str) -> str:
     return text[len(text.rstrip()) :]
-
-
-NO_NEED_TO_HESITATE = re.compile(r"(?i)(?:do not|don['’]t) hesitate|not too much trouble")

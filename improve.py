@@ -868,6 +868,7 @@ class Verdict:
     reason: str
     votes: Sequence[Mapping[str, Any]] = ()  # the judge's own, stored as JSON
     score: Score | None = None  # replaces the challenger's, where the gate measured it further
+    doubt: str = ""  # of a final verdict: why even a win needs a review, or --force, to be applied
 
 
 @dataclass(frozen=True)
@@ -8452,8 +8453,9 @@ class Run:
         }
         withheld = [path for path in self._withheld if path in results]
         if withheld and withheld == [path for path in state.changed if path in results]:
+            why = state.doubt or "the result is not proven better than the original"
             self.say(
-                "Not applied: the result is not proven better than the original. "
+                f"Not applied: {why}. "
                 "Add --force to apply it anyway, or go through it with --review."
             )
             return False
@@ -10988,7 +10990,7 @@ class Report:
             self.console.say(f"Review:  {command} --review")
         is_decided = state.verdict or state.approved
         if state.has_result and is_decided and not self.settings.apply:
-            force = "" if state.improved or state.approved else " --force"
+            force = "" if (state.improved and not state.doubt) or state.approved else " --force"
             self.console.say(f"Apply:   {command} --apply{force}")
 
 
@@ -12768,6 +12770,11 @@ class State:
         return bool(self.verdict and self.verdict.keep)
 
     @property
+    def doubt(self) -> str:
+        """Why a result that won its verdict is not to be applied unread, if there is a reason."""
+        return self.verdict.doubt if self.verdict else ""
+
+    @property
     def is_by_file(self) -> bool:
         return bool(self.memory.files)
 
@@ -12789,7 +12796,7 @@ class State:
         """The changed files that no verdict has called improved."""
         if self.is_by_file:
             return [path for path in self.changed if not self.verdict_on(path)]
-        return [] if self.improved else self.changed
+        return [] if self.improved and not self.doubt else self.changed
 
     @classmethod
     def load(cls, path: Path) -> State | None:

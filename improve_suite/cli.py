@@ -90,7 +90,11 @@ def build() -> Parser:
 def define_run(parser: Parser) -> None:
     add_climbing_flags(parser, THRESHOLD)
     parser.add_argument(
-        "--goal", default="", metavar="TEXT", help="what you want, in words, for the mutator"
+        "--goal",
+        type=typed,
+        default="",
+        metavar="TEXT",
+        help="what you want, in words, for the mutator",
     )
 
 
@@ -251,7 +255,13 @@ def add_case_flags(parser: Parser) -> None:
 def add_metric_flags(parser: Parser) -> None:
     add = parser.add_argument_group("a number, in place of cases").add_argument
     add("--metric", default="", metavar="CMD", help="prints the number last")
-    add("--metric-name", default="", metavar="NAME", help="read the number after this name instead")
+    add(
+        "--metric-name",
+        type=typed,
+        default="",
+        metavar="NAME",
+        help="read the number after this name instead",
+    )
     add("--minimize", action="store_true", help="lower is better")
     add("--maximize", action="store_true", help="higher is better")
     add(
@@ -272,9 +282,14 @@ class Artifacts(argparse.Action):
             args.artifact = [*given, value]
 
 
+def typed(text: str) -> str:
+    """An argparse type for words. In an ASCII locale, their accents arrive as escaped UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def setting(text: str) -> tuple[str, Any]:
     """An argparse type for NAME=VALUE. The value is read as JSON where it can be."""
-    name, equals, value = text.partition("=")
+    name, equals, value = typed(text).partition("=")
     if not name.strip() or not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is no setting such as temperature=0")
     try:

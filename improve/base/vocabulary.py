@@ -58,6 +58,7 @@ class Verdict:
     reason: str
     votes: Sequence[Mapping[str, Any]] = ()  # the judge's own, stored as JSON
     score: Score | None = None  # replaces the challenger's, where the gate measured it further
+    doubt: str = ""  # of a final verdict: why even a win needs a review, or --force, to be applied
 
 
 @dataclass(frozen=True)

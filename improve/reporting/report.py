@@ -195,7 +195,7 @@ class Report:
             self.console.say(f"Review:  {command} --review")
         is_decided = state.verdict or state.approved
         if state.has_result and is_decided and not self.settings.apply:
-            force = "" if state.improved or state.approved else " --force"
+            force = "" if (state.improved and not state.doubt) or state.approved else " --force"
             self.console.say(f"Apply:   {command} --apply{force}")
 
 

@@ -181,6 +181,11 @@ class State:
         return bool(self.verdict and self.verdict.keep)
 
     @property
+    def doubt(self) -> str:
+        """Why a result that won its verdict is not to be applied unread, if there is a reason."""
+        return self.verdict.doubt if self.verdict else ""
+
+    @property
     def is_by_file(self) -> bool:
         return bool(self.memory.files)
 
@@ -202,7 +207,7 @@ class State:
         """The changed files that no verdict has called improved."""
         if self.is_by_file:
             return [path for path in self.changed if not self.verdict_on(path)]
-        return [] if self.improved else self.changed
+        return [] if self.improved and not self.doubt else self.changed
 
     @classmethod
     def load(cls, path: Path) -> State | None:

@@ -172,7 +172,10 @@ def begin(args: argparse.Namespace, project: Project, run: Run, suite: Suite | N
 
 def judge_by_metric(args: argparse.Namespace, run: Run, guards: Guards) -> MetricJudge:
     if not args.check:
-        run.say("Warning: with no --check, nothing stops an edit that gains by being wrong.")
+        run.say(
+            "With no --check, an edit can gain by being wrong, "
+            "so applying the result will take --review or --force."
+        )
     return metric_judge(args, run, Guarding(guards))
 
 

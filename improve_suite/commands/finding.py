@@ -134,7 +134,7 @@ def list_files(folder: Path) -> set[str]:
         raise InputError(
             f"Cannot list the files of {folder.resolve()}: {error}. Run this in a git repository."
         ) from error
-    return {name for name in listing.decode(errors="replace").split("\0") if name}
+    return {name for name in os.fsdecode(listing).split("\0") if name}
 
 
 def print_json(targets: Sequence[Target]) -> None:

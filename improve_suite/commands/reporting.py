@@ -25,7 +25,7 @@ def report_command(args: argparse.Namespace) -> int:
     result = state.champion
     sections = [
         f"# improve/{args.tag}",
-        f"Verdict: {escape(describe_verdict(state.verdict))}",
+        f"Verdict: {escape(describe_verdict(state.verdict, state.approved, state.score))}",
         f"Score: {describe_score(state.baseline)} -> {describe_score(state.score)}, "
         f"keeps: {state.keeps}",
     ]
@@ -51,12 +51,15 @@ def describe_score(score: float | None) -> str:
     return f"{score:g}"
 
 
-def describe_verdict(verdict: Verdict | None) -> str:
-    if verdict is None:
-        return "None yet: the run is unfinished."
-    if verdict.keep:
-        return f"improved, {verdict.reason}"
-    return f"no-reliable-gain, {verdict.reason}"
+def describe_verdict(verdict: Verdict | None, approved: bool, score: float | None) -> str:
+    if verdict:
+        word = "improved" if verdict.keep else "no-reliable-gain"
+        return f"{word}, {verdict.reason}"
+    if approved:
+        return "you approved this result with your own changes. It has not been measured since."
+    if score is None:
+        return "you changed the result after it was measured. Run it again for a verdict."
+    return "none, since the run stopped early. Run it again to finish."
 
 
 def candidates_table(attempts: Sequence[Attempt]) -> str:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ LEVEL = 0.01
 FEWEST_REPEATS = 5  # fewer cannot reach LEVEL, or show how noisy a metric is
 OUTPUT_SHOWN = 2000  # characters for the mutator, from the end of what the command printed
 NAMES_SHOWN = 12
+UNCHECKED = "no --check has shown that the result still works"
 
 MakeScratch = Callable[[Files], AbstractContextManager[Scratch]]
 
@@ -165,7 +166,15 @@ class MetricJudge(Guarded):
         return self.compare(champion, challenger, early_level=1)
 
     def conclude(self, original: Version, result: Version) -> Verdict:
-        return self.compare(original, result, EARLY_LEVEL)
+        """Deleting the work wins on most metrics, so only --check makes a win safe to apply."""
+        verdict = self.compare(original, result, EARLY_LEVEL)
+        if not verdict.keep or not self.guards:
+            return verdict
+        if not self.guards.common.check:
+            return replace(verdict, reason=f"{verdict.reason}, but {UNCHECKED}", doubt=UNCHECKED)
+        if problem := self.guards.common.run_check(result.files):  # its keeps may have had none
+            return Verdict(False, f"the result fails --check: {problem}")
+        return verdict
 
     def compare(self, before: Version, after: Version, early_level: float) -> Verdict:
         """Run the two in turns, until the gap is clear either way or the repeats are used up."""

@@ -172,7 +172,7 @@ class CommandRunner:
             yield partial(self.answer, scratch)
 
     def answer(self, scratch: Scratch, case: Case) -> Output:
-        env = {**os.environ, "AUTORESEARCH_TEST_ID": case.id, "AUTORESEARCH_TEST_INPUT": case.input}
+        env = {**os.environ, **variables_for(case)}
         done = scratch.run(self.command, self.timeout, env)
         text = done.stdout.replace("\r\n", "\n").rstrip("\n")
         if done.problem:
@@ -188,6 +188,14 @@ class CommandRunner:
 def fingerprint(command: str) -> str:
     """Stands for a shell line in a commit, since the line may hold a token."""
     return f"#{digest(command)[:6]}"
+
+
+def variables_for(case: Case) -> dict[str, str]:
+    """The case as environment variables. They reach the runner as UTF-8, whatever the locale."""
+    return {
+        "AUTORESEARCH_TEST_ID": os.fsdecode(case.id.encode()),
+        "AUTORESEARCH_TEST_INPUT": os.fsdecode(case.input.encode()),
+    }
 
 
 def fits_variable(text: str) -> bool:

@@ -4,11 +4,13 @@ import io
 import json
 import os
 import shlex
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+from conftest import ROOT
 from standin import Raw, proposal
 from suite_kit import add_next_category, assessed, attempt, cases, set_up, suite, system_of
 
@@ -246,6 +248,49 @@ def test_a_metric_keeps_only_a_checked_finite_gain(empty_repo, service):
     for fault in ("printed nan", "status 1", "timed out"):
         assert fault in service.requests[1].prompt
     assert suite(repo, "assess", *metric).json["score"] == 50
+
+
+@pytest.mark.parametrize("way_in", ["--force", "--review"])
+def test_a_metrics_unchecked_result_waits_for_the_author(empty_repo, monkeypatch, way_in):
+    repo = empty_repo
+    job = repo.write("job.sh", "echo 50\n")
+    repo.commit()
+    flags = ["--artifact", "job.sh", "--metric", "sh job.sh", "--minimize", "--apply"]
+    assert "Not applied: no --check" in attempt(repo, "echo 0\n", flags=flags).err
+    assert repo.run("--tag", "t", "--apply").code == 1
+    assert job.read_text() == "echo 50\n"
+
+    monkeypatch.setattr("sys.stdin", io.StringIO("k\n"))
+    repo.run("--tag", "t", "--apply", way_in)
+    assert job.read_text() == "echo 0\n"
+
+
+def test_a_report_says_that_the_author_changed_the_result(empty_repo, monkeypatch):
+    repo = set_up(empty_repo)
+    attempt(repo, "Know red.\n")
+    attempt(repo, "Know red.\n\nKnow green.\n")
+    monkeypatch.setattr("sys.stdin", io.StringIO("k\nd\n"))
+    repo.run("--tag", "t", "--review")
+    assert "Verdict: you approved this result" in suite(repo, "report", "--tag", "t").out
+
+
+def test_accented_cases_reach_a_runner_in_an_ascii_locale(empty_repo):
+    wanted = 'ASSERTIONS = [lambda out: out == "né señal 猫"]'
+    runner = 'echo "$AUTORESEARCH_TEST_ID $AUTORESEARCH_TEST_INPUT"'
+    repo = set_up(empty_repo, assertions=wanted, runner=runner)
+    repo.write(".autoresearch/test_cases.jsonl", '{"id": "né", "input": "señal 猫"}')
+    ascii_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    env = {**os.environ, **ascii_locale, "PYTHONPATH": str(ROOT)}
+
+    def ask(*args):
+        command = [sys.executable, "-m", "improve_suite", *args, "--json"]
+        return json.loads(subprocess.check_output(command, env=env))
+
+    assert ask("assess")["score"] == 100
+    repo.write("prompté.txt", "You are a guide.")
+    assert len(ask("find")["targets"]) == 3
+    repo.write(".autoresearch/config.json", '{"artifact": "prompt.txt"}')
+    assert ask("assess", "--metric", "echo durée: 3 x: 4", "--metric-name", "durée")["score"] == 3
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import improve
 from improve.base.memory import Memory
 from improve.models.calls import Journal
 from improve.reporting.console import Console
+from improve.store.branch import Branch
 from improve.store.git import Repository
 from improve.store.ledger import Ledger
 from improve.store.state import State
@@ -37,9 +38,10 @@ def memory_run(text: str, **flags: Any) -> Iterator[improve.Run]:
         settings = improve.Settings("simulated", results=Path(folder, "results"), **flags)
         with (
             improve.Run(settings, [artifact]) as run,
-            mock.patch.object(Repository, "commit", lambda *_: "commit"),
+            mock.patch.object(Branch, "commit", lambda _, __, changes: ["commit"] * len(changes)),
             mock.patch.object(Repository, "resolve", lambda *_: ""),
             mock.patch.object(Ledger, "save", save_in_memory),
+            mock.patch.object(Ledger, "save_without_moving", save_in_memory),
             mock.patch.object(Journal, "record", lambda *_: None),
             mock.patch.object(Console, "write", lambda *_: None),
             mock.patch("improve.base.threads.run_threads", on_this_thread),

@@ -1,7 +1,6 @@
 """The author stays in charge: --drop, --take, what is learnt from them, and going on."""
 
 import itertools
-import json
 import random
 from pathlib import Path
 
@@ -114,7 +113,9 @@ def test_take_commits_a_held_edit_and_leaves_later_keeps_standing(repo, service)
         (["--drop", "1,3"], "no keep 3"),
         (["--drop", "1", "--take", "2"], "no held edit 2"),
         (["--drop", "0"], "from 1"),
-        (["--drop", "1-2"], "such as 2,5"),
+        (["--drop", "2-1"], "such as 2,5-7"),
+        (["--drop", "1-3"], "no keep 3"),
+        (["--drop", "1", "--expect", "0123abcd"], "the run has changed"),
         (["--drop", "1", "--restart"], "neither"),
         (["--drop", "1", "--tag", "other"], "no run named"),
     ],
@@ -354,7 +355,6 @@ def test_a_rebuild_keeps_the_other_files_of_the_authors_own_commits(repo, servic
     assert repo.run("--tag", "t", "--drop", 1).code == 0
     assert repo.git("show", "improve/t:notes.txt") == "Mine."
     assert hedges(result_of(repo, "t")) == [0, 2, 3, 4, 5]
-    assert json.loads(Path("results/t.state.json").read_text())["format"] == 2
 
 
 LIST = "Intro here. It is truly great.\n\n- Fast\n- Amazing\n- Small\n- Awesome\n- Free\n"

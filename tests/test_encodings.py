@@ -1,6 +1,5 @@
 """Files in the encodings that people's editors save in."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -48,17 +47,6 @@ def test_a_wrong_encoding_gets_one_line(repo, service, name, cause):
     repo.write("draft.txt", "Café.\n")
     result = repo.climb("--encoding", name)
     assert (result.code, result.err.count("\n"), cause in result.err) == (2, 1, True)
-
-
-def test_a_run_that_the_release_read_as_western_still_resumes(repo, service):
-    text = f"{TEXTS['cp1251']} maybe-1 maybe-2 ok\n"
-    repo.write("draft.txt", text.encode("cp1251"))
-    repo.climb(*ONCE, "--encoding", "cp1252")
-    state = json.loads(Path("results/t.state.json").read_text())
-    del state["encodings"]
-    repo.write("results/t.state.json", json.dumps(state | {"format": 1}))
-    assert repo.climb("--max-iterations", 2, "--threshold", 100, "--apply").code == 0
-    assert Path("draft.txt").read_bytes() == f"{TEXTS['cp1251']} ok\n".encode("cp1251")
 
 
 def test_a_context_file_in_another_encoding_is_named(repo, service):

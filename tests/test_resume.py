@@ -12,8 +12,9 @@ import pytest
 from conftest import wait_for
 from standin import RUBRIC, Raw, draft, only
 
-from improve.store.ledger import Ledger
-from improve.store.state import State
+from improve.store import ledger
+from improve.store.branch import Branch
+from improve.store.saved import load_state
 
 
 def assert_log_and_branch_agree(repo):
@@ -72,18 +73,20 @@ def test_kills_at_random_moments_lose_nothing(repo, service, seed):
     assert repo.git("status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize("step", ["move", "write_log"])
+@pytest.mark.parametrize(("owner", "step"), [(Branch, "move"), (ledger, "write_log")])
 @pytest.mark.parametrize("after", [0, 1])
-def test_a_run_cut_between_state_branch_and_log_is_mended(repo, service, monkeypatch, step, after):
-    real = getattr(Ledger, step)
+def test_a_run_cut_between_state_branch_and_log_is_mended(
+    repo, service, monkeypatch, owner, step, after
+):
+    real = getattr(owner, step)
 
-    def cut(ledger, *args, **options):
-        if len(State.load(ledger.file("state.json")).rows) > after:
+    def cut(*args):
+        if len(load_state(repo.path / "results/t.state.json").rows) > after:
             raise KeyboardInterrupt
-        real(ledger, *args, **options)
+        real(*args)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Ledger, step, cut)
+        patch.setattr(owner, step, cut)
         assert repo.climb().code == 130
     assert repo.climb("--max-iterations", 2, "--json").json["keeps"] == 2
     assert_log_and_branch_agree(repo)

@@ -1,6 +1,5 @@
 """Wide iterations: proposing, facts, putting winners together, budgets and kills."""
 
-import json
 import os
 import random
 import re
@@ -36,7 +35,6 @@ def test_a_page_is_mended_with_one_commit_for_each_fault(repo, service):
 def test_artifact_runs_wide_only_with_edits_and_a_run_may_change_width(repo, service):
     edit(repo, service, draft())
     assert repo.climb("--max-iterations", 1, "--json").json["keeps"] == 1
-    assert json.loads((repo.path / "results/t.state.json").read_text())["format"] == 1
     outcome = repo.climb("--edits", 2, "--max-iterations", 2, "--json").json
     assert (outcome["keeps"], outcome["verdict"]) == (3, "improved")
     assert repo.climb("--max-iterations", 3, "--json").json["keeps"] == 4

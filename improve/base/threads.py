@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from improve.base.vocabulary import T
@@ -108,3 +110,23 @@ def run_threads(
         for thread in threads:
             if thread.is_alive():
                 thread.join(max(0, deadline - time.monotonic()))
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM until the block is left, so that its writes are all made."""
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield
+        return
+    put_off: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: put_off.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if put_off:
+            signal.raise_signal(put_off[0])

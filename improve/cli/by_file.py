@@ -56,7 +56,7 @@ class ByFile(FilesJudge):
         run.go_on(partial(fault_of, run, args), any_files=True)
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
-        run.brief_with(goal, guards.context, may_be_a_rerun=False)
+        run.brief_with(goal, guards.context)
         mutator.start()
         evaluator.start()
         if mutator.small:
@@ -122,12 +122,4 @@ class ByFile(FilesJudge):
 
     def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
         """By path, each separate change that --apply would make, with the keeps behind it."""
-        state = self.run.state
-        if not state:
-            return {}
-        withheld = set(self.run._withheld)
-        return {
-            path: self.run._ledger.changes_with_keeps(path, text)
-            for path, text in self.run.files.items()
-            if text != state.champion.files[path] and path not in withheld
-        }
+        return self.run._working.pending_changes() if self.run.state else {}

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import json
-import sys
 from functools import partial
 
 from improve.base.errors import InputError
-from improve.base.safe_text import digest
 from improve.base.settings import Settings
 from improve.base.vocabulary import Judge, Propose
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.judges import make_way_for_a_small_mutator, wide_judge, wide_proposer
-from improve.cli.revise import fault_of, review, revise
+from improve.cli.revise import fault_of, review, revise, revises
 from improve.guards.guards import Guards
 from improve.judging.judge import RubricJudge, only_text
 from improve.judging.rubric import Rubric
 from improve.judging.taste import taste_of
-from improve.loop.run import Run, check_setup
+from improve.loop.run import Run
 from improve.models.model import Model
 from improve.proposing.proposer import Proposer
-from improve.store.git import own_history
-from improve.text.files import read_file, write_whole
 from improve.text.pages import SECTION, SHOWN_WHOLE
 
 STDIN = "-"
@@ -65,7 +60,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     guards = Guards.from_args(args, run)
 
     begin_with(criteria, args.criteria, run)
-    run.brief_with(args.goal, guards.context, may_be_a_rerun=not args.file)
+    run.brief_with(args.goal, guards.context)
     mutator.start()
     evaluator.start()
     if criteria:
@@ -84,56 +79,13 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     return run.finish(judge, proposer_for(run, mutator, rubric, guards.context, args.goal))
 
 
-def climb_stdin(args: argparse.Namespace) -> int:
-    """Improve the text on stdin. Whatever goes wrong, stdout gets a whole text."""
-    if args.apply or revises(args):
-        raise InputError("With -, the result goes to stdout. To apply or review it, give a file.")
-    data = sys.stdin.buffer.read()
-    if not data.strip():
-        raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
-    text = data.decode(errors="replace")
-    outcome = None
-    try:
-        # The same text gets the same tag, so the same pipe resumes.
-        args.tag = args.tag or f"stdin-{digest(data)[:8]}"
-        if "max_iterations" not in args.given and args.edits > 1:
-            args.max_iterations = iterations_for(len(data), args.max_iterations)
-        settings = own_settings(args)
-        check_setup(settings)
-        path = own_history(settings) / f"{settings.tag}.txt"
-        write_whole(path, data)
-        text, encoding = read_file(path, settings.encoding)
-        with Run(settings, [path]) as run:
-            try:
-                status = climb_text(run, args)
-            finally:
-                outcome = run.outcome
-            if run.state and (run.state.improved or settings.force):
-                text = only_text(run.state.champion.files)
-                data = encoding.encode(text)
-        return status
-    finally:
-        if not args.json:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
-        else:
-            ending = vars(outcome) if outcome else {"stop_reason": "failed"}
-            print(json.dumps({**ending, "text": text}))
-
-
-def revises(args: argparse.Namespace) -> bool:
-    return bool(args.review or args.drop or args.take)
-
-
 def climb_artifact(args: argparse.Namespace) -> int:
     """The `improve` command."""
-    if args.file == STDIN:
-        return climb_stdin(args)
     if not args.artifact and not args.apply and not revises(args):
         raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
-        if args.drop or args.take:
+        if args.drop or args.take or args.expect:
             return revise(run, args)
         if args.review:
             if args.artifact and has_more_to_climb(run, args):

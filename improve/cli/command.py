@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import itertools
 import os
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from improve.base.errors import RunFailed
 from improve.base.settings import results_from_env
 from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.parser import Given, Parser, positive
-from improve.store.git import run_git
-from improve.store.state import paths_of, peek
-from improve.text.files import nearest_existing
+from improve.cli.revise import numbers_list
+from improve.cli.stdin import climb_stdin
+from improve.store.places import tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
 
@@ -27,41 +23,6 @@ commit on improve/<tag>. Your file and your checkout are left as they were, unti
 """
 WIDE_EDITS = 20  # for `improve FILE`
 SMALLEST_FULL_BUDGET = 12  # calls: a rubric, two scores, a proposal, and two sweeps twice
-
-
-def numbers_list(text: str) -> list[int]:
-    """An argument type for "2" or "2,5"."""
-    numbers = text.replace(",", " ").split()
-    if not numbers or not all(n.isdecimal() and int(n) > 0 for n in numbers):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers from 1, such as 2,5")
-    return [int(n) for n in numbers]
-
-
-def tag_for(file: Path, results: Path) -> str:
-    """The tag of a file's run: its name, with a number where another file has taken that."""
-    name = re.sub(r"[^\w-]+", "-", file.stem).strip("-")[:50] or "text"
-    saved = sorted(results.glob(f"{name}*.state.json"))
-    taken = set()
-    for path in saved:
-        tag = path.name.removesuffix(".state.json")
-        state = peek(path)
-        if not state or not re.fullmatch(rf"{name}(-\d+)?", tag):
-            continue
-        if paths_of(state, results) == [file.resolve()]:
-            return tag
-        taken.add(tag)
-    with suppress(RunFailed, OSError):  # a run whose results are in another folder has its branch
-        listed = run_git(
-            nearest_existing(file.parent),
-            "branch",
-            "--list",
-            "--format=%(refname:lstrip=3)",
-            "improve/*",
-        )
-        stored = {path.name.removesuffix(".state.json") for path in saved}
-        taken |= set(os.fsdecode(listed).split()) - stored
-    tags = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-    return next(tag for tag in tags if tag not in taken)
 
 
 class ArtifactParser(Parser):
@@ -95,10 +56,11 @@ class ArtifactParser(Parser):
         )
         add_count("--sweeps", default=2, help="both-order sweeps to win, all (%(default)s)")
         add = self.add_argument_group("your say").add_argument
-        add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N")
+        add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N-N")
         add("--review", action="store_true", help="go through the edits: keep, drop or reword each")
         add_numbers("--drop", help="take these keeps off the branch (--status numbers them)")
         add_numbers("--take", help="commit these held edits")
+        add("--expect", metavar="DIGEST", help="refuse if the run has changed since this digest")
         self.add_run_flags()
         self.add_guard_flags()
         self.set_defaults(given=set())
@@ -106,8 +68,8 @@ class ArtifactParser(Parser):
     def complete(self, args: argparse.Namespace) -> None:
         if args.file and args.artifact:
             self.error("FILE and --artifact name the same thing; give only one")
-        if (args.drop or args.take) and (args.review or args.restart):
-            self.error("--drop and --take go with neither --review nor --restart")
+        if (args.drop or args.take or args.expect) and (args.review or args.restart):
+            self.error("--drop, --take and --expect go with neither --review nor --restart")
         if args.file:
             args.artifact = args.file
             if "edits" not in args.given:
@@ -131,6 +93,10 @@ class ArtifactParser(Parser):
         return defaults
 
 
+def climb_file_or_stdin(args: argparse.Namespace) -> int:
+    return climb_stdin(args) if args.file == STDIN else climb_artifact(args)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `improve` command, and return its exit status."""
-    return ArtifactParser().execute(climb_artifact, argv)
+    return ArtifactParser().execute(climb_file_or_stdin, argv)

@@ -142,7 +142,7 @@ class Review:
         step = trial.step_of(index)
         files = dict(trial.files)
         for path in step.patches:
-            places = history_of(path, trial.ledger.first, trial.steps).footprint(
+            places = history_of(path, trial.state.first_files, trial.steps).footprint(
                 trial.steps.index(step) + 1
             )
             files[path] = edited_by_author(path, files[path], places)

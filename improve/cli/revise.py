@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Sequence
 
 from improve.base.errors import InputError, Refused
@@ -14,6 +15,26 @@ from improve.formats.syntax import new_syntax_fault
 from improve.loop.run import Run
 from improve.store.check import check_failure
 from improve.store.revision import Revision
+
+MOST_NUMBERS = 100_000  # in one range; no run has as many edits
+
+
+def numbers_list(text: str) -> list[int]:
+    """An argument type for "2" or "2,5-7"."""
+    numbers: list[int] = []
+    for part in text.replace(",", " ").split() or [""]:
+        found = re.fullmatch(r"(\d{1,9})(?:[-\u2013](\d{1,9}))?", part)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 0 < first <= last < first + MOST_NUMBERS:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a list of numbers from 1, such as 2,5-7"
+            )
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def revises(args: argparse.Namespace) -> bool:
+    return bool(args.review or args.drop or args.take or args.expect)
 
 
 def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
@@ -34,7 +55,7 @@ def review(run: Run, args: argparse.Namespace) -> int:
     if not revision.keeps and not revision.held:
         run.say("There is nothing to review.")
         return finish_revising(run)
-    revision.ledger.check_branch_is_free()
+    revision.ledger.branch.check_is_free()
     walker = Review(revision, run.console)
     finished = False
     try:
@@ -43,7 +64,7 @@ def review(run: Run, args: argparse.Namespace) -> int:
         save_revision(run, revision, approved=finished)
     if fault := fault_of(run, args, revision.files):
         run.say(f"Warning: with these choices {fault}")
-    if finished and not run.settings.apply and revision.ledger.has_something_to_apply():
+    if finished and not run.settings.apply and not run._working.have_the_result():
         names_shown = plain(", ".join(run.files))
         if walker.prompt(f"Apply the result to {names_shown}? [y/N] ") in ("y", "yes"):
             return run.apply()
@@ -53,6 +74,14 @@ def review(run: Run, args: argparse.Namespace) -> int:
 def revise(run: Run, args: argparse.Namespace) -> int:
     """Drop keeps and take held edits, by their numbers in --status: all of them, or none."""
     revision = run.revision()
+    if args.expect and args.expect != revision.state.fingerprint:
+        raise InputError(
+            "Nothing was changed, since the run has changed after these choices were made. "
+            "Open its review page afresh, and choose again."
+        )
+    if args.drop or args.take:
+        revision.ledger.branch.check_is_free()
+        revision.ledger.branch.check_is_unlocked()
     keeps = pick_numbered(revision.keeps, args.drop, "keep")
     held = pick_numbered(revision.held, args.take, "held edit")
     numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
@@ -79,7 +108,9 @@ def revise(run: Run, args: argparse.Namespace) -> int:
     fault = fault_of(run, args, revision.files)
     if fault and not args.force:
         raise InputError(f"Nothing was changed, since {fault}. Choose others, or add --force.")
-    save_revision(run, revision, approved=False, lines=lines)
+    if args.expect:  # the author has seen every edit on the review page
+        revision.accepted.update(revision.keeps)
+    save_revision(run, revision, approved=bool(args.expect), lines=lines)
     return finish_revising(run)
 
 
@@ -93,12 +124,15 @@ def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> 
 
 
 def save_revision(run: Run, revision: Revision, approved: bool, lines: Sequence[str] = ()) -> None:
-    before = revision.state.champion.files
-    old_branch = revision.save() if revision.is_changed else ""
-    if approved:
-        revision.ledger.amend(approved=True)
+    old_branch = revision.save(approved=True) if approved else revision.save()
     run.say("\n".join(lines))
-    if revision.files == before:
+    if revision.state.tip == revision.tip_before:
+        return
+    if revision.state.branch_at != revision.state.tip:
+        run.say(
+            f"Your choices are saved. {revision.ledger.branch} is checked out, so it takes them "
+            "when you have switched away and open this run again."
+        )
         return
     branch = revision.ledger.branch
     run.say(

@@ -13,9 +13,10 @@ from improve.base.safe_text import number, plain
 from improve.base.settings import Settings
 from improve.reporting.console import Console
 from improve.reporting.report import titled
-from improve.store.ledger import repository_for
 from improve.store.log import COLUMNS, SHORT_COMMIT, read_log
-from improve.store.state import State, paths_of, peek
+from improve.store.places import repository_for
+from improve.store.saved import paths_of, peek
+from improve.store.state import State
 
 STATUS_COLUMNS = COLUMNS[:6]
 NUMERIC_FIELDS = ("number", "iteration", "iterations", "keeps", "baseline", "score", "delta")
@@ -66,18 +67,15 @@ def show_status(tag: str | None, as_json: bool) -> int:
 def has_moved(settings: Settings, state: State) -> bool:
     """Whether the branch is not where the run left it, as far as that can be told."""
     with suppress(InputError, OSError):
-        repository = repository_for(settings, False, paths_of(state, settings.results)[0].parent)
-        return repository.resolve(f"refs/heads/improve/{settings.tag}") not in (state.tip, "")
+        repository = repository_for(settings, False, paths_of(state, settings.results))
+        tip = repository.resolve(f"refs/heads/improve/{settings.tag}")
+        return tip not in (state.tip, state.branch_at, "")
     return False
 
 
 def list_keeps(state: State) -> list[dict[str, str]]:
-    if state.steps is None:
-        kept = [attempt for attempt in state.attempts if attempt.outcome == "kept"]
-        commits = [state.rows[attempt.iteration].commit for attempt in kept]
-    else:
-        kept = [state.attempts[step.attempt] for step in state.steps if step.attempt is not None]
-        commits = [step.commit for step in state.steps if step.attempt is not None]
+    kept = [state.attempts[step.attempt] for step in state.steps if step.attempt is not None]
+    commits = [step.commit for step in state.steps if step.attempt is not None]
     return [
         {"number": str(n), "commit": commit[:SHORT_COMMIT], "description": titled(attempt)}
         for n, (attempt, commit) in enumerate(zip(kept, commits, strict=True), 1)
@@ -103,7 +101,7 @@ def totals(tag: str, log: Sequence[Mapping[str, str]], state: State | None) -> d
         "score": champion["score"],
         "verdict": log[-1].get("verdict") or "unfinished",
     }
-    if state and state.steps is not None:  # the author may have changed it since the log's last row
+    if state:  # the author may have changed it since the log's last row
         record["keeps"] = str(state.keeps)
         record["baseline"] = number(state.baseline)
         record["score"] = number(state.score)

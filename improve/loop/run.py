@@ -23,11 +23,16 @@ from improve.models.model import Model
 from improve.reporting.console import Console
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
+from improve.store.branch import Branch
 from improve.store.git import require_git
-from improve.store.ledger import BRIEFINGS, Ledger, codec_for, repository_for, tag_lock
+from improve.store.going_on import OutsideChanges
+from improve.store.ledger import Ledger
+from improve.store.places import codec_for, repository_for
 from improve.store.revision import Revision
+from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
-from improve.store.state import VERDICTS, State, saved_paths
+from improve.store.state import VERDICTS, State
+from improve.store.working import WorkingFiles
 from improve.text.files import nearest_existing
 
 EMBEDDED = "embedded model"  # in a run's identity: what `local` stands for
@@ -77,13 +82,14 @@ class Run:
         self.files = self._artifact.files
 
         with ExitStack() as stack:
-            stack.enter_context(tag_lock(self._artifact.repository, settings.tag))
+            stack.enter_context(Branch(settings, self._artifact).lock())
             self._workspace = Workspace(settings, self._artifact, self.say)
             self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
             self._stack = stack.pop_all()
         if self.state:
             self._artifact.go_on_from(self.state.original.files)
 
+        self._working = WorkingFiles(self._ledger)
         self.memory = self._ledger.memory
         self._journal = Journal(settings, self._ledger.next_iteration)
         self.calls = Calls(settings, self.say)
@@ -110,7 +116,9 @@ class Run:
     @property
     def only_applies(self) -> bool:
         """With --apply, a file or a branch that was changed since is merged and not climbed."""
-        return self.settings.apply and (bool(self._ledger.drifted) or self._ledger.was_moved())
+        if not self.settings.apply or not self.state:
+            return False
+        return bool(self.state.unseen(self.files)) or self._ledger.was_moved()
 
     def model(self, role: str, name: str = "") -> Model:
         """The model of that name, or else the one that the flags or the environment give."""
@@ -160,18 +168,14 @@ class Run:
         if not self.state:
             raise InputError(f"There is no run named {self.settings.tag!r} yet. See --status.")
         if self._ledger.was_moved():
-            Revision(self._ledger).follow_branch()
+            OutsideChanges(self._ledger).follow_branch()
             self.say(f"{self._ledger.branch} was changed with git, so it is taken as it stands.")
-        tip = self._artifact.repository.resolve(self._ledger.ref)
-        if tip != self.state.tip:
-            self._ledger.finish_last_step(tip)
+        self._ledger.catch_up(finished=self.state.verdict is not None)
         return Revision(self._ledger)
 
     @property
     def was_edited(self) -> bool:
-        """Whether the author has changed the working files since they last agreed with the run."""
-        ledger = self._ledger
-        return bool(self.state) and any(ledger.is_the_authors(*file) for file in self.files.items())
+        return bool(self.state) and self._working.were_edited()
 
     def go_on(self, fault_in: Callable[[Files], str], any_files: bool = False) -> None:
         """Take in what the author has done since the last run: to the branch, and to the files.
@@ -184,23 +188,17 @@ class Run:
         if self.files.keys() != self.state.original.files.keys() and not any_files:
             return
         was_edited = self.was_edited
-        revision = self.revision()
+        self.revision()
         if was_edited:
-            gave_way = revision.take_in(self.files, fault_in)
+            self._ledger.branch.check_is_free()
+            gave_way = OutsideChanges(self._ledger).take_in(self.files, fault_in)
             self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
             for description in gave_way:
                 self.say(f'Your words stand in the place of "{description}".')
 
-    def brief_with(self, goal: str, context: str, may_be_a_rerun: bool) -> None:
+    def brief_with(self, goal: str, context: str) -> None:
         """Have a finished run look again where it has not had this goal or context."""
-        is_unknown = self.state and BRIEFINGS not in self.state.identity
-        if is_unknown and may_be_a_rerun:
-            if self.state and self.state.verdict and (goal or context):
-                self.say(
-                    "This run does not record its goal and context, so these are taken to be the "
-                    "same. To have it look again, give the file without --artifact."
-                )
-        elif self._ledger.brief_with(goal, context):
+        if self._ledger.brief_with(goal, context):
             self.say("The goal or the context is new, so the run looks again.")
 
     def say_what_is_next(self) -> None:
@@ -241,14 +239,14 @@ class Run:
             reason = brief(self._ledger.state.rows[-1].reason)
             raise RunFailed(f"Nothing could be judged: {reason}. Mend that, and resume.")
         if self.settings.apply and self.state:
-            self._write_result()
+            self._working.apply(self.say)
         return 0
 
     def apply(self) -> int:
         """Honour --apply without climbing. Returns the exit status."""
         self.revision()  # so that what is written is what the branch holds
         self.print_outcome("apply")
-        return 0 if self._write_result() else 1
+        return 0 if self._working.apply(self.say) else 1
 
     def print_outcome(self, stop: str) -> None:
         self._report.outcome(self._outcome(stop))
@@ -257,48 +255,10 @@ class Run:
         self.outcome = outcome
         self._report.summary(outcome, judge)
 
-    @property
-    def _withheld(self) -> list[str]:
-        """The changed files that are neither proven, approved nor forced."""
-        state = self._ledger.state
-        return [] if state.approved or self.settings.force else state.unproven
-
-    def _write_result(self) -> bool:
-        """Write the result into the working files. False where it is neither proven nor forced."""
-        state = self._ledger.state
-        results = {
-            path: text
-            for path, text in state.champion.files.items()
-            if not self._ledger.is_left_out(path)
-        }
-        withheld = [path for path in self._withheld if path in results]
-        if withheld and withheld == [path for path in state.changed if path in results]:
-            why = state.doubt or "the result is not proven better than the original"
-            self.say(
-                f"Not applied: {why}. "
-                "Add --force to apply it anyway, or go through it with --review."
-            )
-            return False
-        for path in withheld:
-            del results[path]
-            self.say(
-                f"Not applied to {path}, which is not proven better. Add --force, or --review."
-            )
-        # With no keep left, a file that had them applied is given back its original.
-        has_steps = state.keeps or state.steps is not None
-        merged = self._ledger.merged_result(results) if has_steps else {}
-        if merged:
-            self._artifact.write(merged)
-            self._ledger.amend(base={**(state.base or state.original.files), **results})
-            self.say(f"Applied to {', '.join(merged)}.")
-        else:
-            self.say("There is nothing to apply.")
-        return True
-
     def _outcome(self, stop: str) -> Outcome:
         outcome = Outcome(
             self.settings.tag,
-            self._ledger.branch,
+            self._ledger.branch.name,
             baseline=None,
             score=None,
             keeps=0,

@@ -155,7 +155,7 @@ class Report:
             console.say(f"{n}. {titled(attempt)}: {attempt.reason}")
             for edit in attempt.edits:
                 console.write(console.word_diff(edit.find, edit.replace) + "\n")
-        for step in state.steps or ():
+        for step in state.steps:
             for caution in step.cautions:
                 console.say(f"\nWarning: an edit {caution} ({step.description}).")
 

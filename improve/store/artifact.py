@@ -7,32 +7,29 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from improve.base.errors import InputError, Refused, RunFailed
-from improve.base.safe_text import lf
 from improve.base.vocabulary import Files
 from improve.store.git import Repository
 from improve.text.files import (
     BINARY,
     Encoding,
     decode_file,
-    nearest_existing,
     read_start,
     write_together,
 )
-from improve.text.spans import NEWLINE
+from improve.text.spans import with_line_ends_like
 
 
 class Artifact:
     """The files that a run climbs, as they stand in the user's checkout.
 
-    With a `starter`, a path that does not exist yet is taken to hold that text. `find_repository`
-    is given the first file's folder.
+    With a `starter`, a path that does not exist yet is taken to hold that text.
     """
 
     def __init__(
         self,
         paths: Sequence[str | Path],
         starter: str | None,
-        find_repository: Callable[[Path], Repository],
+        find_repository: Callable[[Sequence[Path]], Repository],
         known_codec: Callable[[Path, bytes], str],
     ) -> None:
         self.known_codec = known_codec  # gives "" where it is to be detected
@@ -44,7 +41,7 @@ class Artifact:
                 read[path.resolve()] = starter, Encoding()
             else:
                 read[path.resolve()] = self.decode(read_start(path), path)
-        self.repository = find_repository(nearest_existing(next(iter(read)).parent))
+        self.repository = find_repository(list(read))
         self.root = self.repository.root
 
         self.files: dict[str, str] = {}
@@ -104,12 +101,7 @@ class Artifact:
             if data is None:
                 continue
             text, _ = self.decode(data, self.root / path)
-            line_ends = set(NEWLINE.findall(known))
-            if lf(text) == lf(known):
-                text = known
-            elif len(line_ends) == 1:
-                text = lf(text).replace("\n", line_ends.pop())
-            files[path] = text
+            files[path] = with_line_ends_like(known, text)
         return files
 
     def read_afresh(self, path: str) -> str | None:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from improve.base.errors import InputError, RunFailed
 from improve.base.processes import temporary_folder
 from improve.base.safe_text import brief
-from improve.base.settings import Settings
 
 GIT = [
     "git",
@@ -28,6 +29,8 @@ OWN_NAME = "auto-improve"
 OWN_EMAIL = "auto-improve@localhost"
 EXECUTABLE_MODE = "100755"
 PLAIN_MODE = "100644"
+BATCH = 100  # paths on one command line, which Windows limits to 32,767 characters
+UNUSED_REF = b"refs/improve/unused"  # fast-import commits only to a ref; this one is never written
 
 
 def require_git() -> None:
@@ -49,6 +52,7 @@ def run_git(
             [*GIT, *args],
             istream=source,
             env=env,
+            start_new_session=True,  # or Ctrl-C would end git in the middle of a write
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
@@ -57,6 +61,14 @@ def run_git(
     if status:
         raise RunFailed(f"git {args[0]} failed: {brief(err, 300)}")
     return bytes(out)
+
+
+class NewCommit(NamedTuple):
+    """A commit to make. The other files are as its parent has them, or the commit `like`."""
+
+    contents: Mapping[str, bytes]
+    message: str
+    like: str = ""
 
 
 class NoRepository(InputError):
@@ -138,38 +150,104 @@ class Repository:
         """Empty where the commit is gone."""
         return self.query("cat-file", "commit", commit).partition("\n\n")[2]
 
-    def commit(
-        self, parent: str, contents: Mapping[str, bytes], message: str, like: str = ""
-    ) -> str:
-        """Commit these files, with the others as the parent has them, or the commit `like`.
+    def messages(self, commits: Sequence[str]) -> dict[str, str]:
+        """The message of each of these commits that still exists."""
+        output = run_git(self.home, "cat-file", "--batch", stdin="\n".join(commits).encode())
+        stream = io.BytesIO(output)
+        messages = {}
+        for commit in commits:
+            _, kind, *size = stream.readline().split()
+            if kind != b"missing":
+                content = stream.read(int(size[0]) + 1)[:-1]
+                messages[commit] = content.partition(b"\n\n")[2].decode(errors="replace")
+        return messages
 
-        Returns the parent where nothing differs.
+    def commit_all(self, parent: str, commits: Sequence[NewCommit]) -> list[str]:
+        """Make each commit on the one before, and return their ids. No ref moves.
+
+        One that would change nothing is not made, and has its parent's id. Hundreds of commits
+        take no more processes than one does.
         """
-        tree = self.tree_with(like or parent, contents)
-        arguments = ["commit-tree", "--no-gpg-sign", tree]
+        if not commits:
+            return []
+        paths = list(dict.fromkeys(path for commit in commits for path in commit.contents))
+        entries = self.entries(parent, paths)
+        blobs = {
+            path: iter(self.store(path, [c.contents[path] for c in commits if path in c.contents]))
+            for path in paths
+        }
+        script = b""
         if parent:
-            if tree == self.git("rev-parse", f"{parent}^{{tree}}"):
-                return parent
-            arguments += ["-p", parent]
-        return self.git(*arguments, stdin=message.encode(), env=self.identity)
+            script = b"reset %s\nfrom %s\n" % (UNUSED_REF, parent.encode())
+        made = 0
+        positions = []  # for each commit, how many have been made up to it
+        for commit in commits:
+            changes = {
+                path: f"{self.mode(path, entries.get(path, ''))} {next(blobs[path])}"
+                for path in commit.contents
+            }
+            if commit.like or not changes.items() <= entries.items():
+                entries |= changes
+                made += 1
+                script += self.import_script(made, commit, changes)
+            positions.append(made)
+        ids = [parent]
+        if made:
+            script += b"reset %s\ndone\n" % UNUSED_REF
+            ids += self.git("fast-import", "--quiet", "--date-format=now", stdin=script).split()
+        return [ids[position] for position in positions]
 
-    def tree_with(self, parent: str, contents: Mapping[str, bytes]) -> str:
+    def import_script(self, mark: int, commit: NewCommit, changes: Mapping[str, str]) -> bytes:
+        """What has fast-import make one commit, and print its id."""
+        message = commit.message.encode()
+        lines = [
+            b"commit %s\nmark :%d" % (UNUSED_REF, mark),
+            *self.signatures,
+            b"data %d\n%s" % (len(message), message),
+        ]
+        if commit.like:
+            tree = self.git("rev-parse", f"{commit.like}^{{tree}}")
+            lines.append(f'M 040000 {tree} ""'.encode())
+        for path, entry in changes.items():
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+            lines.append(f'M {entry} "{quoted}"'.encode())
+        return b"\n".join([*lines, b"", b"get-mark :%d\n" % mark])
+
+    @cached_property
+    def signatures(self) -> list[bytes]:
+        """A commit's author and committer, as fast-import reads them."""
+        lines = []
+        for role in ("author", "committer"):
+            ident = run_git(self.home, "var", f"GIT_{role.upper()}_IDENT", env=self.identity)
+            lines.append(b"%s %s> now" % (role.encode(), ident.rpartition(b">")[0]))
+        return lines
+
+    def entries(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
+        """The mode and the blob of each of these files that a commit has: "100644 e69de29"."""
+        entries = {}
+        for batch in batches(paths) if commit else ():
+            for line in self.git("ls-tree", "-z", commit, "--", *batch).split("\0")[:-1]:
+                entry, _, path = line.partition("\t")
+                entries[path] = entry.replace(" blob ", " ")
+        return entries
+
+    def store(self, path: str, versions: Sequence[bytes]) -> list[str]:
+        """Store versions of one file, through its filters as `git add` would. Returns the blobs."""
+        command = ["hash-object", "-w", f"--path={path}"]
+        if len(versions) == 1:
+            return [self.git(*command, "--stdin", stdin=versions[0])]
         with temporary_folder() as folder:
-            own_index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-            self.git("read-tree", parent or "--empty", env=own_index)
-            for path, data in contents.items():
-                blob = self.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
-                entry = f"{self.mode(path, own_index)},{blob},{path}"
-                self.git("update-index", "--add", "--replace", "--cacheinfo", entry, env=own_index)
-            return self.git("write-tree", env=own_index)
+            files = [str(folder / str(n)) for n in range(len(versions))]
+            for file, data in zip(files, versions, strict=True):
+                Path(file).write_bytes(data)
+            return [blob for batch in batches(files) for blob in self.git(*command, *batch).split()]
 
-    def mode(self, path: str, own_index: Mapping[str, str]) -> str:
-        """The working file's mode, where that can be trusted, and otherwise the parent's."""
+    def mode(self, path: str, entry: str) -> str:
+        """The working file's mode, where that can be trusted, and otherwise its entry's."""
         file = self.root / path
         if file.exists() and self.trusts_modes:
             executable = bool(file.stat().st_mode & stat.S_IXUSR)
         else:
-            entry = self.git("ls-files", "--stage", "--", path, env=own_index)
             executable = entry.startswith(EXECUTABLE_MODE)
         return EXECUTABLE_MODE if executable else PLAIN_MODE
 
@@ -190,9 +268,5 @@ class Repository:
                 return None
 
 
-def own_history(settings: Settings) -> Path:
-    """Our own repository, for files that have none. It is made at its first use."""
-    home = (settings.make_results() / "history").resolve()
-    if not (home / ".git" / "HEAD").exists():
-        run_git(home.parent, "init", "--quiet", "--template=", home.name)
-    return home
+def batches(names: Sequence[str]) -> list[Sequence[str]]:
+    return [names[start : start + BATCH] for start in range(0, len(names), BATCH)]

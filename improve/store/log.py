@@ -6,6 +6,7 @@ from pathlib import Path
 
 from improve.base.safe_text import number, plain
 from improve.store.state import VERDICTS, State
+from improve.text.files import write_whole
 
 COLUMNS = (
     "iteration",
@@ -39,11 +40,21 @@ def format_log(state: State, finished: bool) -> bytes:
     lines = ["\t".join(COLUMNS)]
     for row in state.rows:
         values = vars(row) | {"commit": row.commit[:SHORT_COMMIT], "better": better, "verdict": ""}
-        values["edits"] = row.edits or int(row.status == "keep")
         if finished and row is state.rows[-1]:
             values["verdict"] = VERDICTS[state.improved]
         lines.append("\t".join(cell(values[name]) for name in COLUMNS))
     return "".join(f"{line}\n" for line in lines).encode()
+
+
+def write_log(path: Path, state: State, finished: bool) -> None:
+    """Bring the log up to date: by appending where it can, so that `tail -f` follows."""
+    log = format_log(state, finished)
+    written = path.read_bytes() if path.exists() else b""
+    if written and log.startswith(written):
+        with path.open("ab") as file:
+            file.write(log.removeprefix(written))
+    else:
+        write_whole(path, log)
 
 
 def read_log(path: Path) -> list[dict[str, str]]:

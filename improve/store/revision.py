@@ -1,40 +1,47 @@
-"""The author's say: dropping, taking, rewording and going on."""
+"""The author's say: accepting, dropping, taking and rewording edits."""
 
 from __future__ import annotations
 
 import dataclasses
-import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from improve.base.errors import InputError, Refused, RunFailed
+from improve.base.errors import Refused
 from improve.base.safe_text import brief
+from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Files, Version
 from improve.store.ledger import Ledger
-from improve.store.log import SHORT_COMMIT
-from improve.store.state import Anchors, State, Step, history_of, patches_between
+from improve.store.state import Anchors, State, Step, history_of, patches_between, replay
+from improve.store.working import WorkingFiles
 from improve.text.anchors import anchors_for, carry_over, change_keys
 from improve.text.pages import Page
-from improve.text.patches import Patch, apply_patch, collide, patch_between, trimmed
-
-OWN_CHANGES = "Take in the author's changes"
 
 
 class Revision:
-    """The author's changes to a run's branch. Nothing is written until `save`."""
+    """The author's changes to a run's branch.
+
+    Nothing is written until `save`, which may be called after each decision.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.state = ledger.state
-        self.steps = list(ledger.steps())
+        self.steps = list(self.state.steps)
         self.attempts = list(self.state.attempts)
+        self.accepted = set(self.state.accepted)  # the keeps that the author has said yes to
         self.unwanted = set(self.state.unwanted)
-        self.anchors = dict(self.state.anchors or {})
+        self.anchors = dict(self.state.anchors)
+        self.tip_before = self.state.tip
+        self.old_branch = ""  # which has `tip_before`, once a save has taken it off the branch
+
+    @property
+    def state(self) -> State:
+        """As it was last saved."""
+        return self.ledger.state
 
     @property
     def files(self) -> Files:
-        return replay(self.ledger.first, self.steps)
+        return replay(self.state.first_files, self.steps)
 
     @property
     def keeps(self) -> list[int]:
@@ -45,10 +52,6 @@ class Revision:
     def held(self) -> list[int]:
         return [index for index, attempt in enumerate(self.attempts) if attempt.outcome == "held"]
 
-    @property
-    def is_changed(self) -> bool:
-        return self.steps != list(self.ledger.steps()) or self.attempts != list(self.state.attempts)
-
     def copy(self) -> Revision:
         """One on which a change can be tried, and then given to `become`."""
         other = Revision(self.ledger)
@@ -58,6 +61,7 @@ class Revision:
     def become(self, other: Revision) -> None:
         self.steps = list(other.steps)
         self.attempts = list(other.attempts)
+        self.accepted = set(other.accepted)
         self.unwanted = set(other.unwanted)
         self.anchors = dict(other.anchors)
 
@@ -67,6 +71,9 @@ class Revision:
     def mark(self, index: int, outcome: str, reason: str) -> None:
         attempt = self.attempts[index]
         self.attempts[index] = dataclasses.replace(attempt, outcome=outcome, reason=reason)
+
+    def accept(self, keep: int) -> None:
+        self.accepted.add(keep)
 
     def turn_down(self, old: Files, new: Files) -> None:
         """Remember a change, so that it is never made again."""
@@ -79,7 +86,7 @@ class Revision:
         for step in self.steps[position:]:  # no step can build on it but through a shared file
             if not paths.isdisjoint(step.patches):
                 paths.update(step.patches)
-        histories = {path: history_of(path, self.ledger.first, self.steps) for path in paths}
+        histories = {path: history_of(path, self.state.first_files, self.steps) for path in paths}
         gone = {position}
         for n in range(position + 1, len(self.steps) + 1):
             if any(history.needs[n] & gone for history in histories.values()):
@@ -115,7 +122,7 @@ class Revision:
         return held
 
     def anchors_of(self, step: Step) -> Anchors:
-        before = replay(self.ledger.first, self.steps[: self.steps.index(step)])
+        before = replay(self.state.first_files, self.steps[: self.steps.index(step)])
         return {
             path: anchors_for(Page(before.get(path, "")), patch)
             for path, patch in step.patches.items()
@@ -127,9 +134,9 @@ class Revision:
             return self.files, self.step_for(index).apply(self.files)
         remaining, dependants = self.without(index)
         if not dependants:
-            return replay(self.ledger.first, remaining), self.files
+            return replay(self.state.first_files, remaining), self.files
         position = self.steps.index(self.step_of(index))
-        before = replay(self.ledger.first, self.steps[:position])
+        before = replay(self.state.first_files, self.steps[:position])
         return before, self.steps[position].apply(before)
 
     def step_for(self, held: int) -> Step:
@@ -148,6 +155,7 @@ class Revision:
     def take(self, held: int) -> None:
         """Commit a held edit. Raises Refused."""
         self.steps.append(self.step_for(held))
+        self.accept(held)
         self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
 
     def decline(self, held: int) -> None:
@@ -160,143 +168,6 @@ class Revision:
         self.ledger.artifact.encode(files)
         self.steps.append(Step(description, patches_between(self.files, files), commit=commit))
 
-    def retire_keeps(self, first_own: int) -> list[str]:
-        """Stop counting the keeps that the author's steps, from that one on, have done away with.
-
-        Returns the descriptions of those in whose place the author has put other words.
-        """
-        earlier = self.steps[:first_own]
-        before = replay(self.ledger.first, earlier)
-        files = self.files
-        edited = {path for path in before if before[path] != files[path]}
-        histories = {path: history_of(path, self.ledger.first, earlier) for path in edited}
-        replaced = []
-        for n, step in enumerate(earlier, 1):
-            if step.attempt is None:
-                continue
-            fates = {"stands" for path in step.patches if path not in edited}
-            for path in edited.intersection(step.patches):
-                fates.add(fate_of(before[path], histories[path].footprint(n), files[path]))
-            if fates == {"stands"}:
-                continue
-            if fates == {"undone"}:
-                self.mark(step.attempt, "dropped", "the author undid it")
-            else:
-                self.mark(step.attempt, "outscored", "the author's own words took its place")
-                replaced.append(step.description)
-            self.steps[n - 1] = dataclasses.replace(step, attempt=None, cautions=())
-        return replaced
-
-    def follow_branch(self) -> None:
-        """Take the branch as it stands, where the author has changed it with git."""
-        ledger = self.ledger
-        repository = ledger.repository
-        tip = repository.resolve(ledger.ref)
-        if not tip or not repository.is_ancestor(self.state.rows[0].commit, tip):
-            raise InputError(
-                f"{ledger.branch} was deleted, or no longer holds this run. Bring it back with "
-                f"`git branch -f {ledger.branch} {self.state.tip[:SHORT_COMMIT]}`, "
-                "or use --restart."
-            )
-        removed: dict[int, set[str]] = {}  # by attempt, the keys of its change
-        while self.steps and not repository.is_ancestor(self.steps[-1].commit, tip):
-            after = self.files
-            step = self.steps.pop()
-            if step.attempt is not None:
-                removed[step.attempt] = keys_between(self.files, after)
-                self.unwanted |= removed[step.attempt]
-                self.mark(step.attempt, "dropped", "the author took it off the branch")
-
-        # A rebase brings commits that leave our files alone, and only the last of each run matters.
-        history = ["rev-list", "--first-parent", "--reverse", f"{self.tip}..{tip}"]
-        for commit in repository.git(*history, "--", *self.state.champion.files).split():
-            self.adopt(repository.resolve(f"{commit}^"), removed)
-            self.adopt(commit, removed)
-        self.adopt(tip, removed)
-        ledger.save(self.new_state(self.steps, previous=tip), tip)
-
-    @property
-    def tip(self) -> str:
-        return self.steps[-1].commit if self.steps else self.state.rows[0].commit
-
-    def adopt(self, commit: str, removed: Mapping[int, set[str]]) -> None:
-        """Add a commit that we did not make: one of our keeps again, or else the author's own."""
-        if commit == self.tip:
-            return
-        artifact = self.ledger.artifact
-        before = self.files
-        # A file that the branch no longer has is left as it is on disk.
-        on_disk = {path: artifact.read_afresh(path) or "" for path in before}
-        after = on_disk | artifact.read_at(commit, {**self.state.champion.files, **before})
-        keys = keys_between(before, after)
-        subject = self.ledger.repository.message(commit).partition("\n")[0]
-        for index, attempt in enumerate(self.attempts):
-            is_the_same = removed.get(index) == keys or brief(attempt.description, 100) == subject
-            if keys and is_the_same and attempt.outcome in ("dropped", "held"):
-                patches = patches_between(before, after, attempt.edits)
-                self.steps.append(Step(attempt.description, patches, index, commit))
-                self.mark(index, "kept", "the author put it back on the branch")
-                self.unwanted -= keys
-                return
-        self.turn_down(after, before)
-        self.add_own(after, OWN_CHANGES, commit)
-        if after != before:
-            self.retire_keeps(len(self.steps) - 1)
-
-    def take_in(self, working: Files, fault_in: Callable[[Files], str]) -> list[str]:
-        """Merge the author's working files with the keeps, and start a new allowance.
-
-        Returns the descriptions of the keeps that gave way to the author's words.
-        """
-        champion = self.files
-        base = self.ledger.working_base()
-        working = {**base, **working}  # a file that was not given stays as it was
-        self.turn_down(working, base)
-        edited = {path: text for path, text in working.items() if text != base.get(path)}
-        merged = {**champion, **edited}
-        for path in edited:
-            if path in champion:  # or else it has just joined the run
-                merged[path] = self.merge_beneath(merged, path, base.get(path, ""), fault_in)
-        gave_way = []
-        if merged != champion:
-            self.add_own(merged, OWN_CHANGES)
-            gave_way = self.retire_keeps(len(self.steps) - 1)
-        encodings = {**(self.state.encodings or {}), **self.ledger.artifact.legacy_codecs}
-        self.save(
-            first=self.ledger.first,
-            original=Version(dict(working), self.state.original.score),
-            base=dict(working),
-            seen=self.ledger.seen_with([working, merged]),
-            encodings=encodings or None,
-            unmeasured=["champion", "original"],
-            verdict=None,
-            allowed_from=self.ledger.next_iteration(),
-        )
-        return gave_way
-
-    def merge_beneath(
-        self, authors: Files, path: str, base: str, fault_in: Callable[[Files], str]
-    ) -> str:
-        """The author's text, with each change of ours that has its place and breaks nothing."""
-        text = authors[path]
-        page = Page(base)
-        patches: list[Patch] = []
-        for change in self.ledger.changes_since(path, base):
-            patch = carry_over(anchors_for(page, change), text)
-            if patch and not any(collide(patch, other) for other in patches):
-                patches.append(patch)
-
-        def with_all(chosen: Sequence[Patch]) -> str:
-            return apply_patch(text, itertools.chain(*chosen))
-
-        if not patches or not fault_in({**authors, path: with_all(patches)}):
-            return with_all(patches)
-        sound: list[Patch] = []
-        for change in patches:
-            if not fault_in({**authors, path: with_all([*sound, change])}):
-                sound.append(change)
-        return with_all(sound)
-
     def new_state(self, steps: Sequence[Step], **fields: Any) -> State:
         old = self.state
         state = dataclasses.replace(
@@ -304,7 +175,8 @@ class Revision:
             steps=steps,
             attempts=self.attempts,
             unwanted=sorted(self.unwanted),
-            anchors=self.anchors or None,
+            anchors=self.anchors,
+            accepted=sorted(self.accepted.intersection(self.keeps)),
             approved=old.approved or (old.improved and not old.unproven),
         )
         files = self.files
@@ -318,57 +190,37 @@ class Revision:
             state = dataclasses.replace(
                 state,
                 champion=champion,
-                base=self.ledger.working_base(),
+                base=WorkingFiles(self.ledger).base(),
                 unmeasured=sorted(unmeasured),
                 verdict=None,
-                seen=self.ledger.seen_with([files]),
+                seen=old.seen_with([files]),
             )
         return dataclasses.replace(state, **fields)
 
     def save(self, **fields: Any) -> str:
-        """Rebuild the branch. Returns the branch that has the old tip, where one was needed."""
+        """Store the decisions so far, and rebuild the branch. Returns `old_branch`.
+
+        A branch that is checked out stays where it is, until the run is next opened.
+        """
         ledger = self.ledger
-        repository = ledger.repository
-        old_tip = self.state.tip
-        state = self.new_state(ledger.commit_steps(self.steps), previous=old_tip, **fields)
-        old_branch = ""
-        if state.tip != old_tip:
-            ledger.check_branch_is_free()
-            lock = repository.git_folder / f"{ledger.ref}.lock"
-            if lock.exists():
-                raise RunFailed(
-                    f"Nothing was changed, since git has locked {ledger.branch}. "
-                    f"If no git is running, remove {lock} and try again."
-                )
-        if not repository.is_ancestor(old_tip, state.tip):
-            old_branch = f"improve/{ledger.old_tag()}"
-            repository.git("update-ref", f"refs/heads/{old_branch}", old_tip, "")
-        ledger.save(state, old_tip, finished=state.verdict is not None)
-        # The log has no row for this move, so only the state can say that it is done.
-        ledger.amend(previous=state.tip)
-        return old_branch
-
-
-def replay(files: Files, steps: Iterable[Step]) -> Files:
-    for step in steps:
-        files = step.apply(files)
-    return files
+        old = self.state
+        if self.steps != list(old.steps):
+            self.steps = ledger.branch.rebuild(old, self.steps)
+        state = self.new_state(self.steps, **fields)
+        finished = state.verdict is not None
+        if state.tip == old.tip:
+            ledger.save_without_moving(state, finished)
+            return self.old_branch
+        with uninterrupted():
+            state = dataclasses.replace(state, branch_behind_at=old.branch_at)
+            ledger.save_without_moving(state, finished)
+            is_safe = self.old_branch or ledger.repository.is_ancestor(self.tip_before, state.tip)
+            if not is_safe:
+                self.old_branch = f"improve/{ledger.branch.set_aside(self.tip_before)}"
+            if not ledger.branch.is_checked_out():
+                ledger.save(state, finished)
+        return self.old_branch
 
 
 def keys_between(old: Files, new: Files) -> set[str]:
     return {key for path in new for key in change_keys(old.get(path, ""), new[path])}
-
-
-def fate_of(text: str, undoing: Patch, authors: str) -> str:
-    """What the author's version did to a keep: it "stands", was "undone", or was "replaced".
-
-    `undoing` is the patch that would take the keep out of our text.
-    """
-    without = apply_patch(text, undoing)
-    redoing = trimmed(without, patch_between(without, text))
-    if redoing and carry_over(anchors_for(Page(without), redoing), authors):
-        return "undone"
-    # A cut leaves nothing of its own, so it stands unless the words on either side have changed.
-    if carry_over(anchors_for(Page(text), undoing), authors) is None:
-        return "replaced"
-    return "stands"

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-import dataclasses
-import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
-from improve.base.errors import EditError, InputError
+from improve.base.errors import EditError
 from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
-from improve.base.settings import Settings, run_file
-from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Score, Verdict, Version
+from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Verdict, Version
 from improve.text.anchors import Anchor
 from improve.text.history import EditHistory
 from improve.text.patches import Patch, apply_patch, patch_between, patch_for, trimmed
-from improve.text.spans import Splice
 
-FORMAT = 2  # of the state. One that needs nothing of format 2 is written as format 1.
-FORMAT_1_FIELDS = 10  # the first so many of a State
-# How formats 1 and 2 worded a crash's reason, where a call failed for want of a service.
-OUTAGE = re.compile(r"answered (5\d\d|402|408|409|429)\b|no (whole )?answer from")
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
 
@@ -65,6 +54,12 @@ def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[
     return patches
 
 
+def replay(files: Files, steps: Iterable[Step]) -> Files:
+    for step in steps:
+        files = step.apply(files)
+    return files
+
+
 def history_of(path: str, first: Files, steps: Sequence[Step]) -> EditHistory:
     history = EditHistory(first.get(path, ""))
     for step in steps:
@@ -84,28 +79,36 @@ class State:
     seen: Mapping[str, Sequence[str]]  # for each path, the digest of every version on the branch
     rows: Sequence[Row] = ()
     attempts: Sequence[Attempt] = ()
-    previous: str = ""  # where the branch stood before its last move
     verdict: Verdict | None = None  # the final verdict on this champion; it is asked for only once
-
-    # The rest are new in format 2.
-    steps: Sequence[Step] | None = None  # None until they are needed: see Ledger.steps
+    steps: Sequence[Step] = ()
+    branch_behind_at: str | None = None  # where the branch stands, until it has moved to `tip`
     memory: Memory = field(default_factory=Memory)
-    apart: bool = False  # whether the branch is in our own repository, since the files have none
-    encodings: Mapping[str, str] | None = None  # by path, where one is no form of Unicode
+    history_folder: str = ""  # our own repository, from the results folder, if the branch is there
+    encodings: Mapping[str, str] = field(default_factory=dict)  # by path, if no form of Unicode
     first: Files | None = None  # as the branch began, once `original` is a later draft
     base: Files | None = None  # what the working files last agreed with, if not `original`
     unmeasured: Sequence[str] = ()  # "original" or "champion", where the score is another text's
     approved: bool = False  # whether the author's say stands in for a verdict
-    anchors: Mapping[str, Anchors] | None = None  # of each held edit, by its attempt's index
+    accepted: Sequence[int] = ()  # each keep that the author said yes to, by its attempt's index
+    anchors: Mapping[str, Anchors] = field(default_factory=dict)  # of each held edit, likewise
     unwanted: Sequence[str] = ()  # the key of each change that the author turned down
+    briefings: Sequence[str] = ()  # the digest of each goal and context that it has had
     briefed_at: int = 0  # the first iteration that had the latest goal and context
     allowed_from: int = 0  # the first iteration that counts towards the limits
 
     @property
     def tip(self) -> str:
-        if self.steps is None:
-            return next((row.commit for row in reversed(self.rows) if row.commit), "")
         return self.steps[-1].commit if self.steps else self.rows[0].commit
+
+    @property
+    def branch_at(self) -> str:
+        """Where we left the branch. Empty where it has yet to be made."""
+        return self.tip if self.branch_behind_at is None else self.branch_behind_at
+
+    @property
+    def first_files(self) -> Files:
+        """What the first step applies to."""
+        return self.first or self.original.files
 
     @property
     def baseline(self) -> float | None:
@@ -209,100 +212,20 @@ class State:
             return [path for path in self.changed if not self.verdict_on(path)]
         return [] if self.improved and not self.doubt else self.changed
 
-    @classmethod
-    def load(cls, path: Path) -> State | None:
-        """The state in a file, or None where there is no file. Raises InputError."""
-        try:
-            data = json.loads(path.read_bytes())
-            if data.pop("format") not in (1, FORMAT):
-                raise InputError(
-                    f"{path} was written by a newer auto-improve. Upgrade, or use another --tag."
-                )
-            data["original"] = load_version(data["original"])
-            data["champion"] = load_version(data["champion"])
-            data["rows"] = [load_row(row) for row in data["rows"]]
-            data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
-            if data["verdict"]:
-                data["verdict"] = Verdict(**data["verdict"])
-            if "anchors" in data:
-                data["anchors"] = {n: load_anchors(each) for n, each in data["anchors"].items()}
-            if "steps" in data:
-                data["steps"] = [load_step(step) for step in data["steps"]]
-            data["memory"] = Memory.load(data.get("memory", {}))
-            return cls(**data)
-        except FileNotFoundError:
-            return None
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{path} is damaged. Use --restart, which keeps it and the branch."
-            ) from error
+    def unseen(self, files: Files) -> list[str]:
+        """Those of some files that are no version from the branch."""
+        return [path for path, text in files.items() if digest(text) not in self.seen.get(path, ())]
 
+    def seen_with(self, versions: Iterable[Files]) -> dict[str, Sequence[str]]:
+        seen = dict(self.seen)
+        for files in versions:
+            for path, text in files.items():
+                seen[path] = list(dict.fromkeys([*seen.get(path, ()), digest(text)]))
+        return seen
 
-def dump_state(state: State) -> bytes:
-    """Leave out what format 2 added where it is not needed, so that older copies can read it."""
-    data = asdict(state)
-    for added in dataclasses.fields(State)[FORMAT_1_FIELDS:]:
-        unused = added.default
-        if added.name == "memory":
-            unused = Memory()
-        value = getattr(state, added.name)
-        if value == unused or (unused == () and not value):
-            del data[added.name]
-    for row in data["rows"]:
-        if not row["edits"]:
-            del row["edits"]
-    for attempt in data["attempts"]:
-        if not attempt["path"]:
-            del attempt["path"]
-        for edit in attempt["edits"]:
-            if not edit["all"]:
-                del edit["all"]
-    version = FORMAT if len(data) > FORMAT_1_FIELDS else 1
-    return json.dumps({"format": version, **data}).encode()
-
-
-def load_row(data: Mapping[str, Any]) -> Row:
-    was_an_outage = data["status"] == "crash" and bool(OUTAGE.search(data.get("reason", "")))
-    return Row(**{"outage": was_an_outage, **data})
-
-
-def load_anchors(data: Mapping[str, Any]) -> Anchors:
-    return {path: [Anchor(*anchor) for anchor in anchors] for path, anchors in data.items()}
-
-
-def load_step(data: Mapping[str, Any]) -> Step:
-    patches = {
-        path: [Splice(*splice) for splice in patch] for path, patch in data["patches"].items()
-    }
-    return Step(**{**data, "patches": patches})
-
-
-def load_version(data: Mapping[str, Any]) -> Version:
-    return Version(data["files"], Score(**data["score"]))
-
-
-def load_attempt(data: Mapping[str, Any]) -> Attempt:
-    edits = tuple(Edit(**edit) for edit in data["edits"])
-    return Attempt(**{**data, "edits": edits})
-
-
-def saved_paths(settings: Settings) -> list[Path]:
-    """The working files of the run that is saved under a tag."""
-    state = State.load(run_file(settings, "state.json"))
-    if not state:
-        raise InputError(
-            f"There is no run named {settings.tag!r} in {settings.results}. See --status."
-        )
-    return paths_of(state, settings.results)
-
-
-def paths_of(state: State, results: Path) -> list[Path]:
-    return [(results.resolve() / state.root / path).resolve() for path in state.original.files]
-
-
-def peek(path: Path) -> State | None:
-    """A state, where there is a sound one."""
-    try:
-        return State.load(path)
-    except InputError:
-        return None
+    @property
+    def fingerprint(self) -> str:
+        """For --expect: it changes with the texts, and with what --drop or --take would pick."""
+        keeps = [step.attempt for step in self.steps]
+        held = [index for index, attempt in enumerate(self.attempts) if attempt.outcome == "held"]
+        return digest([self.tip, self.original.files, self.champion.files, keeps, held])[:12]

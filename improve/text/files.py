@@ -82,6 +82,12 @@ def is_utf8(data: bytes) -> bool:
     return b"\0" not in data and data.decode(errors="ignore").encode() == data
 
 
+def is_unicode(data: bytes) -> bool:
+    """Whether bytes are UTF-8, or look like UTF-16 or UTF-32."""
+    boms = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return is_utf8(data) or b"\0" in data or data.startswith(boms)
+
+
 def detect_codec(data: bytes) -> str:
     if is_utf8(data):
         return "utf-8"

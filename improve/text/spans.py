@@ -83,3 +83,13 @@ def only(spans: Sequence[Span]) -> Span | None:
 
 def whole_words(text: str, spans: Sequence[Span]) -> list[Span]:
     return [span for span in spans if not any(splits_word(text, edge) for edge in span)]
+
+
+def with_line_ends_like(known: str, text: str) -> str:
+    """A text that git gave back, with the line ends that another version of it has."""
+    line_ends = set(NEWLINE.findall(known))
+    if NEWLINE.split(text) == NEWLINE.split(known):
+        return known
+    if len(line_ends) == 1:
+        return NEWLINE.sub(line_ends.pop(), text)
+    return text

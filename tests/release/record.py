@@ -1,114 +1,93 @@
-"""Writes what the tests of a release hold later versions to.
+"""Records a release's names, flags and stored runs, to which the tests hold later versions.
 
-Run it once, on the release's commit:
+Give it a checkout of the release, and a new folder:
 
-    pytest tests/release/record.py
+    RELEASE=../checkout INTO=tests/release/abc1234 pytest tests/release/record.py
 
-It never replaces a file: what a release wrote is not written again by later code.
+It runs that checkout's code, and never replaces a file.
 """
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import tarfile
-import threading
+import tomllib
+from pathlib import Path
 
-import improve_voice.cli
-from conftest import wait_for
-from evolve_kit import FIX, patch, project, script
-from release_kit import (
-    EVOLVE_RUN,
-    INFERRED_CLIMB,
-    RELEASE,
-    VOICE_RUN,
-    describe_flags,
-    describe_name,
-    request_digests,
-)
-from standin import only
-from suite_kit import add_next_category, set_up, suite
-from voice_standin import SCRIPT, Studio
+import pytest
+from prose_kit import GUIDE, NOTES
+from release_kit import LETTER, RUSSIAN, letter_editor
+from standin import RUBRIC, draft
+from wide_kit import Editor
 
-import improve
-import improve_evolve.cli
-from improve.judging.judge import QUESTIONS
+RELEASE = Path(os.environ["RELEASE"]).resolve()
+INTO = Path(os.environ["INTO"]).resolve()
 
 
-def save_json(name, described):
-    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in described.items()]
-    with (RELEASE / name).open("x") as file:
-        file.write("{\n" + ",\n".join(lines) + "\n}\n")
+@pytest.fixture
+def release(tmp_path):
+    """Runs Python with the release's packages in the place of ours."""
+    project = tomllib.loads((RELEASE / "pyproject.toml").read_text())
+    packages = tmp_path / "packages"
+    packages.mkdir()
+    for name, folder in project["tool"]["setuptools"]["package-dir"].items():
+        (packages / name).symlink_to(RELEASE / folder)
+    env = {"PYTHONPATH": f"{packages}{os.pathsep}{RELEASE}", "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def run(*args):
+        return subprocess.check_output([sys.executable, *args], env=os.environ | env)
+
+    return run
 
 
-def save_repository(name, repo):
-    shutil.rmtree(repo.path / ".git/hooks")
-    with tarfile.open(RELEASE / f"{name}.tar.gz", "x:gz") as archive:
-        archive.add(repo.path, ".")
+def save_folder(name, folder):
+    shutil.rmtree(folder / ".git/hooks", ignore_errors=True)
+    with tarfile.open(INTO / f"{name}.tar.gz", "x:gz") as archive:
+        archive.add(folder, ".")
 
 
-def test_names():
-    save_json("names.json", {name: describe_name(name) for name in improve.__all__})
+def test_names_and_flags(release):
+    described = json.loads(release(Path(__file__).with_name("describe.py"), RELEASE))
+    for name, entries in described.items():
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items()]
+        with (INTO / f"{name}.json").open("x") as file:
+            file.write("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def test_flags():
-    save_json("flags.json", describe_flags())
+def test_a_wide_run_with_a_held_edit_and_a_drop(release, repo, service):
+    repo.write("draft.txt", LETTER)
+    repo.commit()
+    service.script = letter_editor()
+    release("-m", "improve", "draft.txt", "--tag=t", "--criteria=rubric.md", "--goal=sound sure")
+    assert json.loads(release("-m", "improve", "--tag=t", "--drop=2", "--json"))["keeps"] == 2
+    save_folder("wide", repo.path)
 
 
-def test_requests(repo, service):
-    save_json("requests.json", {"climb": request_digests(repo, service)})
+def test_a_file_in_no_repository_that_was_applied(release, service, tmp_path, monkeypatch):
+    folder = tmp_path / "loose"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    Path("draft.txt").write_text(draft(3))
+    service.script = Editor(draft(3))
+    release("-m", "improve", "draft.txt", "--tag=t", "--apply")
+    assert "maybe" not in Path("draft.txt").read_text()
+    save_folder("loose", folder)
 
 
-def test_finished(repo, service):
-    assert repo.run(*INFERRED_CLIMB, "--max-iterations", 2).json["keeps"] == 2
-    save_repository("finished", repo)
+def test_one_edit_at_a_time_in_another_encoding(release, repo, service):
+    repo.write("draft.txt", RUSSIAN.replace("\n", "\r\n").encode("cp1251"))
+    release("-m", "improve", *repo.CLIMB, "--encoding=cp1251", "--max-iterations=2")
+    assert repo.statuses() == ["baseline", "keep", "keep"]
+    save_folder("narrow", repo.path)
 
 
-def test_killed(repo, service):
-    """Killed in its fourth iteration, with the proposal, the scores and two votes paid for."""
-    released = threading.Event()
-
-    def stall(request):
-        if "maybe-3" in "".join(request.sides) and QUESTIONS[1] in request.prompt:
-            released.wait(60)
-
-    def replies_in_journal():
-        journal = repo.path / "results/t.calls.jsonl"
-        if not journal.exists():
-            return 0
-        return journal.read_text().count("\n[1, 4,")
-
-    service.script = only("verdict", stall)
-    with repo.spawn() as process:
-        wait_for(lambda: len(service.asked("verdict")) == 16 and replies_in_journal() == 7)
-        process.kill()
-    released.set()
-    save_repository("killed", repo)
-
-
-def test_suite(empty_repo, service, monkeypatch, tmp_path):
-    monkeypatch.setenv("RUNS", str(tmp_path / "runs"))
-    repo = set_up(empty_repo, each=6)
-    service.script = add_next_category
-    assert suite(repo, "run", "--tag", "t", "--max-iterations", 1, "--json").json["keeps"] == 1
-    save_repository("suite", repo)
-
-
-def test_evolve(empty_repo, service):
-    negate = "import calc\n\n\ndef test_negate():\n    assert calc.negate(3) == -3\n"
-    repo = project(empty_repo, {"tests/test_negate.py": negate})
-    miss = patch(("calc.py", "absent", "x"), description="a miss")
-    script(service, [miss, patch(FIX, description="mend triple")])
-    main = improve_evolve.cli.main
-    assert repo.run(*EVOLVE_RUN, "--max-iterations", 1, main=main).json["keeps"] == 1
-    assert repo.run("explore", "--max-candidates", 6, main=main).code == 0
-    save_repository("evolve", repo)
-
-
-def test_voice(empty_repo, monkeypatch):
-    empty_repo.write("note.txt", SCRIPT + "\n")
+def test_prose(release, empty_repo, service):
+    for path, text in {"docs/guide.md": GUIDE, "docs/notes.md": NOTES, "rubric.md": RUBRIC}.items():
+        empty_repo.write(path, text)
     empty_repo.commit()
-    with Studio() as studio:
-        for name, value in studio.env.items():
-            monkeypatch.setenv(name, value)
-        result = empty_repo.run(*VOICE_RUN, "--max-iterations", 1, main=improve_voice.cli.main)
-    assert result.json["keeps"] == 1
-    save_repository("voice", empty_repo)
+    service.script = Editor(GUIDE + NOTES)
+    fix = ["fix", "docs", "--tag=t", "--criteria=rubric.md", "--json"]
+    assert json.loads(release("-m", "improve_prose", *fix))["keeps"] == 3
+    save_folder("prose", empty_repo.path)

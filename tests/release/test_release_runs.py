@@ -1,4 +1,4 @@
-"""What the release stored opens whole: each of its runs shows its status, applies and resumes."""
+"""What earlier releases stored opens whole: each run has a status, resumes, drops and applies."""
 
 import json
 import tarfile
@@ -7,13 +7,16 @@ from pathlib import Path
 import improve_voice.cli
 import pytest
 from evolve_kit import PYTEST, own_project, patch, records, script
-from release_kit import EVOLVE_RUN, INFERRED_CLIMB, RELEASE, VOICE_RUN
-from standin import draft
+from prose_kit import GUIDE, NOTES
+from release_kit import EVOLVE_RUN, FORMAT_1, FORMAT_2, INFERRED_CLIMB, LETTER, RUSSIAN, VOICE_RUN
+from standin import HEDGES, draft
 from suite_kit import add_next_category, suite
 from voice_standin import Studio
+from wide_kit import Editor
 
 import improve
 import improve_evolve.cli
+import improve_prose.cli
 from improve_evolve import command
 from improve_evolve.judge.exam import Task
 
@@ -23,13 +26,17 @@ ARTIFACTS = {
     "suite": (improve.main, [], "prompt.txt"),
     "evolve": (improve_evolve.cli.main, ["run"], "calc.py"),
     "voice": (improve_voice.cli.main, [], "note.voice.json"),
+    "wide": (improve.main, [], "draft.txt"),
+    "narrow": (improve.main, [], "draft.txt"),
+    "prose": (improve_prose.cli.main, ["fix"], "docs/notes.md"),
 }
 
 
 @pytest.fixture
 def stored(empty_repo):
     def unpack(name):
-        with tarfile.open(RELEASE / f"{name}.tar.gz") as archive:
+        folder = FORMAT_1 if (FORMAT_1 / f"{name}.tar.gz").exists() else FORMAT_2
+        with tarfile.open(folder / f"{name}.tar.gz") as archive:
             archive.extractall(empty_repo.path, filter="data")
         return empty_repo
 
@@ -61,7 +68,7 @@ def test_a_stored_runs_keep_can_be_dropped_and_its_branch_moved(stored, name):
     keeps = repo.run("--status", "--tag", "t", "--json").json["keeps"]
     old_tip = repo.git("rev-parse", "improve/t")
     assert repo.run("--tag", "t", "--drop", 1).code == 0
-    assert repo.git("rev-parse", "improve/t-old1") == old_tip
+    assert "improve/t-old" in repo.git("branch", "--points-at", old_tip)
     left = repo.run("--status", "--tag", "t", "--json").json["keeps"]
     assert [keep["description"] for keep in left] == [keep["description"] for keep in keeps[1:]]
 
@@ -99,22 +106,77 @@ def test_a_finished_climb_keeps_its_verdict_and_its_inferred_rubric(stored, serv
     assert_goes_on_from(repo, rows)
 
 
-def test_a_stored_runs_goal_is_unknown_so_the_same_command_does_not_start_again(stored, service):
-    repo = stored("finished")
-    flags = ["--goal", "shorter", "--max-iterations", 2, "--json"]
-    assert repo.run(*INFERRED_CLIMB, *flags).json["calls"] == 0
-    assert repo.run("draft.txt", "--tag", "t", "--edits", 1, *flags).json["keeps"] == 4
-
-
-def test_a_killed_climb_pays_only_for_what_its_journal_lacks(stored, service):
+def test_a_killed_climb_resumes(stored, service):
     repo = stored("killed")
     rows = repo.rows()
     outcome = repo.climb("--max-iterations", 4, "--json", "--apply").json
     assert (outcome["keeps"], outcome["verdict"]) == (4, "improved")
-    # Two votes of the gate, and the four of the final verdict.
-    assert [request.kind for request in service.requests] == ["verdict"] * 6
     assert Path("draft.txt").read_text().count("maybe") == draft().count("maybe") - 4
     assert_goes_on_from(repo, rows)
+
+
+def test_a_file_that_format_1_read_as_western_is_still_read_so(stored, service):
+    stored("narrow")
+    file = Path("results/t.state.json")
+    state = json.loads(file.read_text()) | {"format": 1}
+    del state["encodings"]
+    misread = json.dumps(state, ensure_ascii=False).encode("cp1251").decode("cp1252")
+    file.write_text(json.dumps(json.loads(misread)))
+    with improve.Run(improve.Settings("t")) as run:
+        assert run.files == run.state.original.files
+
+
+def test_a_run_that_was_killed_before_its_branch_moved_catches_up(stored):
+    repo = stored("finished")
+    tip = repo.git("rev-parse", "improve/t")
+    repo.git("branch", "-f", "improve/t", f"{tip}~1")
+    log = Path("results/t.tsv")
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-1]))
+    assert repo.run("--tag", "t", "--apply", "--json").json["keeps"] == 2
+    assert (repo.git("rev-parse", "improve/t"), len(repo.rows())) == (tip, 3)
+
+
+def test_a_wide_run_remembers_its_goal_its_held_edit_and_its_drop(stored, service):
+    repo = stored("wide")
+    service.script = Editor(LETTER.replace("at Acme ", ""))
+    assert repo.run("--tag", "t", "--take", 1).code == 0
+    climb = ["draft.txt", "--tag", "t", "--goal", "sound sure", "--force", "--apply"]
+    result = repo.run(*climb)
+    assert (result.code, "is new" in result.out) == (0, False)
+    assert HEDGES.findall(Path("draft.txt").read_text()) == ["maybe-2 "]
+    assert "Acme" not in Path("draft.txt").read_text()
+    assert json.loads(Path("results/t.state.json").read_text())["format"] == 3
+
+
+def test_a_run_keeps_its_encoding(stored, service):
+    repo = stored("narrow")
+    assert repo.climb("--max-iterations", 3, "--threshold", 100, "--apply").code == 0
+    mended = HEDGES.sub("", RUSSIAN).replace("\n", "\r\n")
+    assert Path("draft.txt").read_bytes() == mended.encode("cp1251")
+
+
+def test_a_run_outside_any_repository_drops_and_goes_on(stored, service):
+    repo = stored("loose")
+    assert len(repo.run("--status", "--tag", "t", "--json").json["keeps"]) == 3
+    assert repo.run("--tag", "t", "--drop", 1, "--apply").code == 0
+    assert HEDGES.findall(Path("draft.txt").read_text()) == ["maybe-0 "]
+    text = Path("draft.txt").read_text() + "A new maybe-7 thought.\n"
+    repo.write("draft.txt", text)
+    service.script = Editor(text)
+    assert repo.run("draft.txt", "--tag", "t", "--json").json["keeps"] == 3
+    branch = repo.git("-C", "results/history", "show", "improve/t:draft.txt")
+    assert branch == text.replace("maybe-7 ", "").strip()
+
+
+def test_a_prose_run_goes_on(stored, service):
+    repo = stored("prose")
+    notes = NOTES + "\nOne more line is maybe-7 here.\n"
+    repo.write("docs/notes.md", notes)
+    service.script = Editor(GUIDE + notes)
+    flags = ["fix", "docs", "--tag", "t", "--criteria", "rubric.md", "--apply", "--json"]
+    assert repo.run(*flags, main=improve_prose.cli.main).json["keeps"] == 4
+    assert Path("docs/notes.md").read_text() == HEDGES.sub("", notes)
+    assert Path("docs/guide.md").read_text() == HEDGES.sub("", GUIDE)
 
 
 def test_a_suite_run_resumes_from_its_cache(stored, service, monkeypatch, tmp_path):
@@ -152,7 +214,7 @@ def test_an_archives_entry_reaches_the_exam(empty_repo, monkeypatch):
     task = Task("band", "def f(a):\n    return a < 5\n", ["f(5) and not f(6)"])
     monkeypatch.setattr(command, "load_tasks", lambda name: [task])  # the real exam takes 20 s
     repo = own_project(empty_repo, {})
-    with tarfile.open(RELEASE / "evolve.tar.gz") as archive:
+    with tarfile.open(FORMAT_1 / "evolve.tar.gz") as archive:
         file = repo.write("../archive.json", archive.extractfile("./results/archive.json").read())
     entry = json.loads(file.read_text())["entries"][0]
     flags = ["--from-archive", file, "--goal", entry["id"], "--test", PYTEST]

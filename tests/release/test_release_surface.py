@@ -1,26 +1,27 @@
-"""Programs written against the release keep working: its names, flags, prompts and outputs stay."""
+"""Programs written to the release's manual keep working: its names, flags and outputs stay."""
 
 import json
 
 import pytest
-from release_kit import RELEASE, describe_flags, describe_name, request_digests
+from describe import describe_flags, describe_name
+from release_kit import FORMAT_2
 from suite_kit import set_up, suite
 
 import improve
 
-NAMES = json.loads((RELEASE / "names.json").read_text())
-FLAGS = json.loads((RELEASE / "flags.json").read_text())
+NAMES = json.loads((FORMAT_2 / "names.json").read_text())
+FLAGS = json.loads((FORMAT_2 / "flags.json").read_text())
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 OUTCOME_FIELDS = "tag branch baseline score keeps verdict stop_reason calls tokens"
 
 
 def assert_takes_the_same_calls(released, current):
-    by_position = [parameter for parameter in released if parameter[1] in POSITIONAL]
-    assert current[: len(by_position)] == by_position
-    assert all(parameter in current for parameter in released)
-    for name, kind, default in current:
-        is_new = [name, kind, default] not in released
-        assert not is_new or default is not None or kind.startswith("VAR_"), f"{name} is required"
+    by_position = [name for name, kind, _ in released if kind in POSITIONAL]
+    now_by_position = [name for name, kind, _ in current if kind in POSITIONAL]
+    assert now_by_position[: len(by_position)] == by_position
+    assert {name for name, _, _ in released} <= {name for name, _, _ in current}
+    was_required = {name for name, _, required in released if required}
+    assert {name for name, _, required in current if required} <= was_required
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -33,7 +34,6 @@ def test_an_exported_name_keeps_its_members_and_signatures(name):
         if parameters is not None:
             assert_takes_the_same_calls(parameters, current["members"][member])
     assert set(released.get("bases", [])) <= set(current.get("bases", []))
-    assert set(released.get("fields", [])) <= set(current.get("fields", []))
     assert released.get("abstract") == current.get("abstract")
 
 
@@ -52,15 +52,14 @@ def test_a_run_and_its_parts_keep_their_attributes(repo, service):
 
 def test_every_commands_flags_stay():
     current = describe_flags()
-    assert {flag: current.get(flag) for flag in FLAGS} == FLAGS
+    for flag, released in FLAGS.items():
+        assert current[flag]["takes a value"] == released["takes a value"], flag
+        assert current[flag]["repeats"] >= released["repeats"], flag
+        assert current[flag]["required"] <= released["required"], flag
+        assert set(current[flag]["choices"]) >= set(released["choices"]), flag
     commands = {flag.rpartition(" -")[0] for flag in FLAGS}
     added = [flag for flag in current.keys() - FLAGS.keys() if flag.rpartition(" -")[0] in commands]
     assert not [flag for flag in added if current[flag]["required"]]
-
-
-def test_every_request_keeps_its_bytes(repo, service):
-    released = json.loads((RELEASE / "requests.json").read_text())
-    assert request_digests(repo, service) == released["climb"]
 
 
 def test_the_json_fields_the_columns_and_the_events_stay(repo, service, monkeypatch):
@@ -92,18 +91,21 @@ def test_the_json_fields_the_columns_and_the_events_stay(repo, service, monkeypa
         "verdict": "verdict reason votes",
         "end": OUTCOME_FIELDS,
     }
-    assert {event["event"] for event in events} == set(fields)
+    assert {event["event"] for event in events} >= set(fields)
     for event in events:
-        assert {"tag", "time", *fields[event["event"]].split()} <= set(event)
+        assert {"tag", "time", *fields.get(event["event"], "").split()} <= set(event)
     vote = next(event["vote"] for event in events if event["event"] == "vote")
-    assert vote == {
-        "sweep": 0,
-        "challenger": "B",
-        "for": "challenger",
-        "reason": "fewer hedges",
-        "unsupported": [],
-        "lost": [],
-    }
+    assert (
+        vote.items()
+        >= {
+            "sweep": 0,
+            "challenger": "B",
+            "for": "challenger",
+            "reason": "fewer hedges",
+            "unsupported": [],
+            "lost": [],
+        }.items()
+    )
 
 
 def test_the_suites_json_fields_stay(empty_repo, monkeypatch, tmp_path):

@@ -694,9 +694,11 @@ add("improve/base/threads.py", r'''"""Jobs on threads, which Ctrl-C and deadline
 from __future__ import annotations
 
 import math
+import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from improve.base.vocabulary import T
@@ -799,6 +801,26 @@ def run_threads(
         for thread in threads:
             if thread.is_alive():
                 thread.join(max(0, deadline - time.monotonic()))
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM until the block is left, so that its writes are all made."""
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield
+        return
+    put_off: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: put_off.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if put_off:
+            signal.raise_signal(put_off[0])
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -1061,7 +1083,7 @@ class ByFile(FilesJudge):
         run.go_on(partial(fault_of, run, args), any_files=True)
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
-        run.brief_with(goal, guards.context, may_be_a_rerun=False)
+        run.brief_with(goal, guards.context)
         mutator.start()
         evaluator.start()
         if mutator.small:
@@ -1127,15 +1149,7 @@ class ByFile(FilesJudge):
 
     def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
         """By path, each separate change that --apply would make, with the keeps behind it."""
-        state = self.run.state
-        if not state:
-            return {}
-        withheld = set(self.run._withheld)
-        return {
-            path: self.run._ledger.changes_with_keeps(path, text)
-            for path, text in self.run.files.items()
-            if text != state.champion.files[path] and path not in withheld
-        }
+        return self.run._working.pending_changes() if self.run.state else {}
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -1145,26 +1159,21 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import json
-import sys
 from functools import partial
 
 from improve.base.errors import InputError
-from improve.base.safe_text import digest
 from improve.base.settings import Settings
 from improve.base.vocabulary import Judge, Propose
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.judges import make_way_for_a_small_mutator, wide_judge, wide_proposer
-from improve.cli.revise import fault_of, review, revise
+from improve.cli.revise import fault_of, review, revise, revises
 from improve.guards.guards import Guards
 from improve.judging.judge import RubricJudge, only_text
 from improve.judging.rubric import Rubric
 from improve.judging.taste import taste_of
-from improve.loop.run import Run, check_setup
+from improve.loop.run import Run
 from improve.models.model import Model
 from improve.proposing.proposer import Proposer
-from improve.store.git import own_history
-from improve.text.files import read_file, write_whole
 from improve.text.pages import SECTION, SHOWN_WHOLE
 
 STDIN = "-"
@@ -1206,7 +1215,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     guards = Guards.from_args(args, run)
 
     begin_with(criteria, args.criteria, run)
-    run.brief_with(args.goal, guards.context, may_be_a_rerun=not args.file)
+    run.brief_with(args.goal, guards.context)
     mutator.start()
     evaluator.start()
     if criteria:
@@ -1225,56 +1234,13 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     return run.finish(judge, proposer_for(run, mutator, rubric, guards.context, args.goal))
 
 
-def climb_stdin(args: argparse.Namespace) -> int:
-    """Improve the text on stdin. Whatever goes wrong, stdout gets a whole text."""
-    if args.apply or revises(args):
-        raise InputError("With -, the result goes to stdout. To apply or review it, give a file.")
-    data = sys.stdin.buffer.read()
-    if not data.strip():
-        raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
-    text = data.decode(errors="replace")
-    outcome = None
-    try:
-        # The same text gets the same tag, so the same pipe resumes.
-        args.tag = args.tag or f"stdin-{digest(data)[:8]}"
-        if "max_iterations" not in args.given and args.edits > 1:
-            args.max_iterations = iterations_for(len(data), args.max_iterations)
-        settings = own_settings(args)
-        check_setup(settings)
-        path = own_history(settings) / f"{settings.tag}.txt"
-        write_whole(path, data)
-        text, encoding = read_file(path, settings.encoding)
-        with Run(settings, [path]) as run:
-            try:
-                status = climb_text(run, args)
-            finally:
-                outcome = run.outcome
-            if run.state and (run.state.improved or settings.force):
-                text = only_text(run.state.champion.files)
-                data = encoding.encode(text)
-        return status
-    finally:
-        if not args.json:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
-        else:
-            ending = vars(outcome) if outcome else {"stop_reason": "failed"}
-            print(json.dumps({**ending, "text": text}))
-
-
-def revises(args: argparse.Namespace) -> bool:
-    return bool(args.review or args.drop or args.take)
-
-
 def climb_artifact(args: argparse.Namespace) -> int:
     """The `improve` command."""
-    if args.file == STDIN:
-        return climb_stdin(args)
     if not args.artifact and not args.apply and not revises(args):
         raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
-        if args.drop or args.take:
+        if args.drop or args.take or args.expect:
             return revise(run, args)
         if args.review:
             if args.artifact and has_more_to_climb(run, args):
@@ -1315,22 +1281,18 @@ add("improve/cli/command.py", r'''"""The flags of the `improve` command."""
 from __future__ import annotations
 
 import argparse
-import itertools
 import os
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from improve.base.errors import RunFailed
 from improve.base.settings import results_from_env
 from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.parser import Given, Parser, positive
-from improve.store.git import run_git
-from improve.store.state import paths_of, peek
-from improve.text.files import nearest_existing
+from improve.cli.revise import numbers_list
+from improve.cli.stdin import climb_stdin
+from improve.store.places import tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
 
@@ -1339,41 +1301,6 @@ commit on improve/<tag>. Your file and your checkout are left as they were, unti
 """
 WIDE_EDITS = 20  # for `improve FILE`
 SMALLEST_FULL_BUDGET = 12  # calls: a rubric, two scores, a proposal, and two sweeps twice
-
-
-def numbers_list(text: str) -> list[int]:
-    """An argument type for "2" or "2,5"."""
-    numbers = text.replace(",", " ").split()
-    if not numbers or not all(n.isdecimal() and int(n) > 0 for n in numbers):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers from 1, such as 2,5")
-    return [int(n) for n in numbers]
-
-
-def tag_for(file: Path, results: Path) -> str:
-    """The tag of a file's run: its name, with a number where another file has taken that."""
-    name = re.sub(r"[^\w-]+", "-", file.stem).strip("-")[:50] or "text"
-    saved = sorted(results.glob(f"{name}*.state.json"))
-    taken = set()
-    for path in saved:
-        tag = path.name.removesuffix(".state.json")
-        state = peek(path)
-        if not state or not re.fullmatch(rf"{name}(-\d+)?", tag):
-            continue
-        if paths_of(state, results) == [file.resolve()]:
-            return tag
-        taken.add(tag)
-    with suppress(RunFailed, OSError):  # a run whose results are in another folder has its branch
-        listed = run_git(
-            nearest_existing(file.parent),
-            "branch",
-            "--list",
-            "--format=%(refname:lstrip=3)",
-            "improve/*",
-        )
-        stored = {path.name.removesuffix(".state.json") for path in saved}
-        taken |= set(os.fsdecode(listed).split()) - stored
-    tags = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
-    return next(tag for tag in tags if tag not in taken)
 
 
 class ArtifactParser(Parser):
@@ -1407,10 +1334,11 @@ class ArtifactParser(Parser):
         )
         add_count("--sweeps", default=2, help="both-order sweeps to win, all (%(default)s)")
         add = self.add_argument_group("your say").add_argument
-        add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N")
+        add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N-N")
         add("--review", action="store_true", help="go through the edits: keep, drop or reword each")
         add_numbers("--drop", help="take these keeps off the branch (--status numbers them)")
         add_numbers("--take", help="commit these held edits")
+        add("--expect", metavar="DIGEST", help="refuse if the run has changed since this digest")
         self.add_run_flags()
         self.add_guard_flags()
         self.set_defaults(given=set())
@@ -1418,8 +1346,8 @@ class ArtifactParser(Parser):
     def complete(self, args: argparse.Namespace) -> None:
         if args.file and args.artifact:
             self.error("FILE and --artifact name the same thing; give only one")
-        if (args.drop or args.take) and (args.review or args.restart):
-            self.error("--drop and --take go with neither --review nor --restart")
+        if (args.drop or args.take or args.expect) and (args.review or args.restart):
+            self.error("--drop, --take and --expect go with neither --review nor --restart")
         if args.file:
             args.artifact = args.file
             if "edits" not in args.given:
@@ -1443,9 +1371,13 @@ class ArtifactParser(Parser):
         return defaults
 
 
+def climb_file_or_stdin(args: argparse.Namespace) -> int:
+    return climb_stdin(args) if args.file == STDIN else climb_artifact(args)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `improve` command, and return its exit status."""
-    return ArtifactParser().execute(climb_artifact, argv)
+    return ArtifactParser().execute(climb_file_or_stdin, argv)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -1954,7 +1886,7 @@ class Review:
         step = trial.step_of(index)
         files = dict(trial.files)
         for path in step.patches:
-            places = history_of(path, trial.ledger.first, trial.steps).footprint(
+            places = history_of(path, trial.state.first_files, trial.steps).footprint(
                 trial.steps.index(step) + 1
             )
             files[path] = edited_by_author(path, files[path], places)
@@ -2004,6 +1936,7 @@ add("improve/cli/revise.py", r'''"""The commands by which the author changes a r
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Sequence
 
 from improve.base.errors import InputError, Refused
@@ -2015,6 +1948,26 @@ from improve.formats.syntax import new_syntax_fault
 from improve.loop.run import Run
 from improve.store.check import check_failure
 from improve.store.revision import Revision
+
+MOST_NUMBERS = 100_000  # in one range; no run has as many edits
+
+
+def numbers_list(text: str) -> list[int]:
+    """An argument type for "2" or "2,5-7"."""
+    numbers: list[int] = []
+    for part in text.replace(",", " ").split() or [""]:
+        found = re.fullmatch(r"(\d{1,9})(?:[-\u2013](\d{1,9}))?", part)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 0 < first <= last < first + MOST_NUMBERS:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a list of numbers from 1, such as 2,5-7"
+            )
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def revises(args: argparse.Namespace) -> bool:
+    return bool(args.review or args.drop or args.take or args.expect)
 
 
 def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
@@ -2035,7 +1988,7 @@ def review(run: Run, args: argparse.Namespace) -> int:
     if not revision.keeps and not revision.held:
         run.say("There is nothing to review.")
         return finish_revising(run)
-    revision.ledger.check_branch_is_free()
+    revision.ledger.branch.check_is_free()
     walker = Review(revision, run.console)
     finished = False
     try:
@@ -2044,7 +1997,7 @@ def review(run: Run, args: argparse.Namespace) -> int:
         save_revision(run, revision, approved=finished)
     if fault := fault_of(run, args, revision.files):
         run.say(f"Warning: with these choices {fault}")
-    if finished and not run.settings.apply and revision.ledger.has_something_to_apply():
+    if finished and not run.settings.apply and not run._working.have_the_result():
         names_shown = plain(", ".join(run.files))
         if walker.prompt(f"Apply the result to {names_shown}? [y/N] ") in ("y", "yes"):
             return run.apply()
@@ -2054,6 +2007,14 @@ def review(run: Run, args: argparse.Namespace) -> int:
 def revise(run: Run, args: argparse.Namespace) -> int:
     """Drop keeps and take held edits, by their numbers in --status: all of them, or none."""
     revision = run.revision()
+    if args.expect and args.expect != revision.state.fingerprint:
+        raise InputError(
+            "Nothing was changed, since the run has changed after these choices were made. "
+            "Open its review page afresh, and choose again."
+        )
+    if args.drop or args.take:
+        revision.ledger.branch.check_is_free()
+        revision.ledger.branch.check_is_unlocked()
     keeps = pick_numbered(revision.keeps, args.drop, "keep")
     held = pick_numbered(revision.held, args.take, "held edit")
     numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
@@ -2080,7 +2041,9 @@ def revise(run: Run, args: argparse.Namespace) -> int:
     fault = fault_of(run, args, revision.files)
     if fault and not args.force:
         raise InputError(f"Nothing was changed, since {fault}. Choose others, or add --force.")
-    save_revision(run, revision, approved=False, lines=lines)
+    if args.expect:  # the author has seen every edit on the review page
+        revision.accepted.update(revision.keeps)
+    save_revision(run, revision, approved=bool(args.expect), lines=lines)
     return finish_revising(run)
 
 
@@ -2094,12 +2057,15 @@ def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> 
 
 
 def save_revision(run: Run, revision: Revision, approved: bool, lines: Sequence[str] = ()) -> None:
-    before = revision.state.champion.files
-    old_branch = revision.save() if revision.is_changed else ""
-    if approved:
-        revision.ledger.amend(approved=True)
+    old_branch = revision.save(approved=True) if approved else revision.save()
     run.say("\n".join(lines))
-    if revision.files == before:
+    if revision.state.tip == revision.tip_before:
+        return
+    if revision.state.branch_at != revision.state.tip:
+        run.say(
+            f"Your choices are saved. {revision.ledger.branch} is checked out, so it takes them "
+            "when you have switched away and open this run again."
+        )
         return
     branch = revision.ledger.branch
     run.say(
@@ -2133,9 +2099,10 @@ from improve.base.safe_text import number, plain
 from improve.base.settings import Settings
 from improve.reporting.console import Console
 from improve.reporting.report import titled
-from improve.store.ledger import repository_for
 from improve.store.log import COLUMNS, SHORT_COMMIT, read_log
-from improve.store.state import State, paths_of, peek
+from improve.store.places import repository_for
+from improve.store.saved import paths_of, peek
+from improve.store.state import State
 
 STATUS_COLUMNS = COLUMNS[:6]
 NUMERIC_FIELDS = ("number", "iteration", "iterations", "keeps", "baseline", "score", "delta")
@@ -2186,18 +2153,15 @@ def show_status(tag: str | None, as_json: bool) -> int:
 def has_moved(settings: Settings, state: State) -> bool:
     """Whether the branch is not where the run left it, as far as that can be told."""
     with suppress(InputError, OSError):
-        repository = repository_for(settings, False, paths_of(state, settings.results)[0].parent)
-        return repository.resolve(f"refs/heads/improve/{settings.tag}") not in (state.tip, "")
+        repository = repository_for(settings, False, paths_of(state, settings.results))
+        tip = repository.resolve(f"refs/heads/improve/{settings.tag}")
+        return tip not in (state.tip, state.branch_at, "")
     return False
 
 
 def list_keeps(state: State) -> list[dict[str, str]]:
-    if state.steps is None:
-        kept = [attempt for attempt in state.attempts if attempt.outcome == "kept"]
-        commits = [state.rows[attempt.iteration].commit for attempt in kept]
-    else:
-        kept = [state.attempts[step.attempt] for step in state.steps if step.attempt is not None]
-        commits = [step.commit for step in state.steps if step.attempt is not None]
+    kept = [state.attempts[step.attempt] for step in state.steps if step.attempt is not None]
+    commits = [step.commit for step in state.steps if step.attempt is not None]
     return [
         {"number": str(n), "commit": commit[:SHORT_COMMIT], "description": titled(attempt)}
         for n, (attempt, commit) in enumerate(zip(kept, commits, strict=True), 1)
@@ -2223,7 +2187,7 @@ def totals(tag: str, log: Sequence[Mapping[str, str]], state: State | None) -> d
         "score": champion["score"],
         "verdict": log[-1].get("verdict") or "unfinished",
     }
-    if state and state.steps is not None:  # the author may have changed it since the log's last row
+    if state:  # the author may have changed it since the log's last row
         record["keeps"] = str(state.keeps)
         record["baseline"] = number(state.baseline)
         record["score"] = number(state.score)
@@ -2248,6 +2212,62 @@ def format_table(records: Sequence[Mapping[str, str]]) -> str:
         lines.append([plain(value) for value in record.values()])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/cli/stdin.py", r'''"""`improve -`: the text comes on stdin, and the result goes to stdout."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+
+from improve.base.errors import InputError
+from improve.base.safe_text import digest
+from improve.cli.climb import climb_text, iterations_for, own_settings
+from improve.cli.revise import revises
+from improve.judging.judge import only_text
+from improve.loop.run import Run, check_setup
+from improve.store.places import own_history
+from improve.text.files import read_file, write_whole
+
+
+def climb_stdin(args: argparse.Namespace) -> int:
+    """Improve the text on stdin. Whatever goes wrong, stdout gets a whole text."""
+    if args.apply or revises(args):
+        raise InputError("With -, the result goes to stdout. To apply or review it, give a file.")
+    data = sys.stdin.buffer.read()
+    if not data.strip():
+        raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
+    text = data.decode(errors="replace")
+    outcome = None
+    try:
+        # The same text gets the same tag, so the same pipe resumes.
+        args.tag = args.tag or f"stdin-{digest(data)[:8]}"
+        if "max_iterations" not in args.given and args.edits > 1:
+            args.max_iterations = iterations_for(len(data), args.max_iterations)
+        settings = own_settings(args)
+        check_setup(settings)
+        path = own_history(settings) / f"{settings.tag}.txt"
+        write_whole(path, data)
+        text, encoding = read_file(path, settings.encoding)
+        with Run(settings, [path]) as run:
+            try:
+                status = climb_text(run, args)
+            finally:
+                outcome = run.outcome
+            if run.state and (run.state.improved or settings.force):
+                text = only_text(run.state.champion.files)
+                data = encoding.encode(text)
+        return status
+    finally:
+        if not args.json:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        else:
+            ending = vars(outcome) if outcome else {"stop_reason": "failed"}
+            print(json.dumps({**ending, "text": text}))
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -8203,11 +8223,16 @@ from improve.models.model import Model
 from improve.reporting.console import Console
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
+from improve.store.branch import Branch
 from improve.store.git import require_git
-from improve.store.ledger import BRIEFINGS, Ledger, codec_for, repository_for, tag_lock
+from improve.store.going_on import OutsideChanges
+from improve.store.ledger import Ledger
+from improve.store.places import codec_for, repository_for
 from improve.store.revision import Revision
+from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
-from improve.store.state import VERDICTS, State, saved_paths
+from improve.store.state import VERDICTS, State
+from improve.store.working import WorkingFiles
 from improve.text.files import nearest_existing
 
 EMBEDDED = "embedded model"  # in a run's identity: what `local` stands for
@@ -8257,13 +8282,14 @@ class Run:
         self.files = self._artifact.files
 
         with ExitStack() as stack:
-            stack.enter_context(tag_lock(self._artifact.repository, settings.tag))
+            stack.enter_context(Branch(settings, self._artifact).lock())
             self._workspace = Workspace(settings, self._artifact, self.say)
             self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
             self._stack = stack.pop_all()
         if self.state:
             self._artifact.go_on_from(self.state.original.files)
 
+        self._working = WorkingFiles(self._ledger)
         self.memory = self._ledger.memory
         self._journal = Journal(settings, self._ledger.next_iteration)
         self.calls = Calls(settings, self.say)
@@ -8290,7 +8316,9 @@ class Run:
     @property
     def only_applies(self) -> bool:
         """With --apply, a file or a branch that was changed since is merged and not climbed."""
-        return self.settings.apply and (bool(self._ledger.drifted) or self._ledger.was_moved())
+        if not self.settings.apply or not self.state:
+            return False
+        return bool(self.state.unseen(self.files)) or self._ledger.was_moved()
 
     def model(self, role: str, name: str = "") -> Model:
         """The model of that name, or else the one that the flags or the environment give."""
@@ -8340,18 +8368,14 @@ class Run:
         if not self.state:
             raise InputError(f"There is no run named {self.settings.tag!r} yet. See --status.")
         if self._ledger.was_moved():
-            Revision(self._ledger).follow_branch()
+            OutsideChanges(self._ledger).follow_branch()
             self.say(f"{self._ledger.branch} was changed with git, so it is taken as it stands.")
-        tip = self._artifact.repository.resolve(self._ledger.ref)
-        if tip != self.state.tip:
-            self._ledger.finish_last_step(tip)
+        self._ledger.catch_up(finished=self.state.verdict is not None)
         return Revision(self._ledger)
 
     @property
     def was_edited(self) -> bool:
-        """Whether the author has changed the working files since they last agreed with the run."""
-        ledger = self._ledger
-        return bool(self.state) and any(ledger.is_the_authors(*file) for file in self.files.items())
+        return bool(self.state) and self._working.were_edited()
 
     def go_on(self, fault_in: Callable[[Files], str], any_files: bool = False) -> None:
         """Take in what the author has done since the last run: to the branch, and to the files.
@@ -8364,23 +8388,17 @@ class Run:
         if self.files.keys() != self.state.original.files.keys() and not any_files:
             return
         was_edited = self.was_edited
-        revision = self.revision()
+        self.revision()
         if was_edited:
-            gave_way = revision.take_in(self.files, fault_in)
+            self._ledger.branch.check_is_free()
+            gave_way = OutsideChanges(self._ledger).take_in(self.files, fault_in)
             self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
             for description in gave_way:
                 self.say(f'Your words stand in the place of "{description}".')
 
-    def brief_with(self, goal: str, context: str, may_be_a_rerun: bool) -> None:
+    def brief_with(self, goal: str, context: str) -> None:
         """Have a finished run look again where it has not had this goal or context."""
-        is_unknown = self.state and BRIEFINGS not in self.state.identity
-        if is_unknown and may_be_a_rerun:
-            if self.state and self.state.verdict and (goal or context):
-                self.say(
-                    "This run does not record its goal and context, so these are taken to be the "
-                    "same. To have it look again, give the file without --artifact."
-                )
-        elif self._ledger.brief_with(goal, context):
+        if self._ledger.brief_with(goal, context):
             self.say("The goal or the context is new, so the run looks again.")
 
     def say_what_is_next(self) -> None:
@@ -8421,14 +8439,14 @@ class Run:
             reason = brief(self._ledger.state.rows[-1].reason)
             raise RunFailed(f"Nothing could be judged: {reason}. Mend that, and resume.")
         if self.settings.apply and self.state:
-            self._write_result()
+            self._working.apply(self.say)
         return 0
 
     def apply(self) -> int:
         """Honour --apply without climbing. Returns the exit status."""
         self.revision()  # so that what is written is what the branch holds
         self.print_outcome("apply")
-        return 0 if self._write_result() else 1
+        return 0 if self._working.apply(self.say) else 1
 
     def print_outcome(self, stop: str) -> None:
         self._report.outcome(self._outcome(stop))
@@ -8437,48 +8455,10 @@ class Run:
         self.outcome = outcome
         self._report.summary(outcome, judge)
 
-    @property
-    def _withheld(self) -> list[str]:
-        """The changed files that are neither proven, approved nor forced."""
-        state = self._ledger.state
-        return [] if state.approved or self.settings.force else state.unproven
-
-    def _write_result(self) -> bool:
-        """Write the result into the working files. False where it is neither proven nor forced."""
-        state = self._ledger.state
-        results = {
-            path: text
-            for path, text in state.champion.files.items()
-            if not self._ledger.is_left_out(path)
-        }
-        withheld = [path for path in self._withheld if path in results]
-        if withheld and withheld == [path for path in state.changed if path in results]:
-            why = state.doubt or "the result is not proven better than the original"
-            self.say(
-                f"Not applied: {why}. "
-                "Add --force to apply it anyway, or go through it with --review."
-            )
-            return False
-        for path in withheld:
-            del results[path]
-            self.say(
-                f"Not applied to {path}, which is not proven better. Add --force, or --review."
-            )
-        # With no keep left, a file that had them applied is given back its original.
-        has_steps = state.keeps or state.steps is not None
-        merged = self._ledger.merged_result(results) if has_steps else {}
-        if merged:
-            self._artifact.write(merged)
-            self._ledger.amend(base={**(state.base or state.original.files), **results})
-            self.say(f"Applied to {', '.join(merged)}.")
-        else:
-            self.say("There is nothing to apply.")
-        return True
-
     def _outcome(self, stop: str) -> Outcome:
         outcome = Outcome(
             self.settings.tag,
-            self._ledger.branch,
+            self._ledger.branch.name,
             baseline=None,
             score=None,
             keeps=0,
@@ -10950,7 +10930,7 @@ class Report:
             console.say(f"{n}. {titled(attempt)}: {attempt.reason}")
             for edit in attempt.edits:
                 console.write(console.word_diff(edit.find, edit.replace) + "\n")
-        for step in state.steps or ():
+        for step in state.steps:
             for caution in step.cautions:
                 console.say(f"\nWarning: an edit {caution} ({step.description}).")
 
@@ -11036,32 +11016,29 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from improve.base.errors import InputError, Refused, RunFailed
-from improve.base.safe_text import lf
 from improve.base.vocabulary import Files
 from improve.store.git import Repository
 from improve.text.files import (
     BINARY,
     Encoding,
     decode_file,
-    nearest_existing,
     read_start,
     write_together,
 )
-from improve.text.spans import NEWLINE
+from improve.text.spans import with_line_ends_like
 
 
 class Artifact:
     """The files that a run climbs, as they stand in the user's checkout.
 
-    With a `starter`, a path that does not exist yet is taken to hold that text. `find_repository`
-    is given the first file's folder.
+    With a `starter`, a path that does not exist yet is taken to hold that text.
     """
 
     def __init__(
         self,
         paths: Sequence[str | Path],
         starter: str | None,
-        find_repository: Callable[[Path], Repository],
+        find_repository: Callable[[Sequence[Path]], Repository],
         known_codec: Callable[[Path, bytes], str],
     ) -> None:
         self.known_codec = known_codec  # gives "" where it is to be detected
@@ -11073,7 +11050,7 @@ class Artifact:
                 read[path.resolve()] = starter, Encoding()
             else:
                 read[path.resolve()] = self.decode(read_start(path), path)
-        self.repository = find_repository(nearest_existing(next(iter(read)).parent))
+        self.repository = find_repository(list(read))
         self.root = self.repository.root
 
         self.files: dict[str, str] = {}
@@ -11133,12 +11110,7 @@ class Artifact:
             if data is None:
                 continue
             text, _ = self.decode(data, self.root / path)
-            line_ends = set(NEWLINE.findall(known))
-            if lf(text) == lf(known):
-                text = known
-            elif len(line_ends) == 1:
-                text = lf(text).replace("\n", line_ends.pop())
-            files[path] = text
+            files[path] = with_line_ends_like(known, text)
         return files
 
     def read_afresh(self, path: str) -> str | None:
@@ -11166,6 +11138,165 @@ class Artifact:
                 f"Cannot write {', '.join(contents)}: {error.strerror}. "
                 "Check the permissions and the free space, and apply again."
             ) from error
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/branch.py", r'''"""A run's branch, improve/<tag>."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from improve.base.errors import InputError, RunFailed
+from improve.base.settings import Settings
+from improve.base.vocabulary import Files
+from improve.store.artifact import Artifact
+from improve.store.git import OWN_NAME, NewCommit
+from improve.store.state import State, Step
+
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
+BASELINE_MESSAGE = "Record the artifact as it stood before the climb"
+SCORE_TRAILER = re.compile(r"(?m)^Score: .*\n?")
+
+
+class Branch:
+    """Makes a run's commits, and moves its branch. As a string, it is the branch's name."""
+
+    def __init__(self, settings: Settings, artifact: Artifact) -> None:
+        self.settings = settings
+        self.artifact = artifact
+        self.repository = artifact.repository
+        self.name = f"improve/{settings.tag}"
+        self.ref = f"refs/heads/{self.name}"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def tip(self) -> str:
+        """Empty where there is no such branch."""
+        return self.repository.resolve(self.ref)
+
+    def is_checked_out(self) -> bool:
+        return self.repository.checked_out(self.ref)
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Hold a lock that the system releases when this process ends, however it ends."""
+        tag = self.settings.tag
+        folder = self.repository.git_folder / "improve"
+        folder.mkdir(exist_ok=True)
+        with (folder / f"{tag}.lock").open("ab") as file:
+            try:
+                if sys.platform == "win32":
+                    msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+                else:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                raise InputError(
+                    f"Another run is using the tag {tag!r}. Wait for it, or use another --tag."
+                ) from error
+            yield
+
+    def check_is_free(self) -> None:
+        if self.is_checked_out():
+            raise InputError(
+                f"{self} is checked out, so it must not move. Switch to another branch first."
+            )
+        for ref in self.our_refs():
+            if nests(ref, self.ref):
+                raise InputError(f"Git cannot hold {self} beside {ref}. Rename that branch.")
+
+    def check_is_unlocked(self) -> None:
+        lock = self.repository.git_folder / f"{self.ref}.lock"
+        if lock.exists():
+            raise RunFailed(
+                f"Nothing was changed, since git has locked {self}. "
+                f"If no git is running, remove {lock} and try again."
+            )
+
+    def unlock(self) -> None:
+        """Remove the lock that git leaves where it is killed while it moves the branch."""
+        (self.repository.git_folder / f"{self.ref}.lock").unlink(missing_ok=True)
+
+    def move(self, commit: str, stands_at: str) -> None:
+        if self.is_checked_out():
+            raise RunFailed(
+                f"{self} is checked out, so it must not move. Switch away and run this again."
+            )
+        identity = self.repository.identity
+        self.repository.git("update-ref", "-m", OWN_NAME, self.ref, commit, stands_at, env=identity)
+
+    def delete(self) -> None:
+        self.repository.git("update-ref", "-d", self.ref)
+
+    def our_refs(self) -> list[str]:
+        return self.repository.git(
+            "for-each-ref", "--format=%(refname)", "refs/heads/improve"
+        ).split()
+
+    def set_aside(self, commit: str) -> str:
+        """Give a commit, if there is one, the branch of the next free old tag. Returns that tag."""
+        taken = {ref.split("/")[-1] for ref in self.our_refs()}
+        taken |= {log.stem for log in self.settings.results.glob("*.tsv")}
+        tags = (f"{self.settings.tag}-old{n}" for n in itertools.count(1))
+        tag = next(tag for tag in tags if tag not in taken)
+        if commit:
+            self.repository.git("update-ref", f"refs/heads/improve/{tag}", commit, "")
+        return tag
+
+    def commit_baseline(self, files: Files) -> str:
+        """The branch begins at HEAD, or one commit on where the artifact differs from it."""
+        [commit] = self.commit(self.repository.resolve("HEAD"), [(files, BASELINE_MESSAGE)])
+        return commit
+
+    def commit(self, parent: str, changes: Sequence[tuple[Files, str]]) -> list[str]:
+        """Commit each set of files with its message, on the one before. The branch stays put."""
+        commits = [NewCommit(self.artifact.encode(files), message) for files, message in changes]
+        return self.repository.commit_all(parent, commits)
+
+    def rebuild(self, state: State, steps: Sequence[Step]) -> list[Step]:
+        """Commit steps in the place of the state's own. Those that open both lists stay."""
+        messages = self.repository.messages([step.commit for step in steps if step.commit])
+        files = state.first_files
+        staying: list[Step] = []
+        commits: list[NewCommit] = []
+        for step, old in zip(steps, [*state.steps, *[None] * len(steps)], strict=False):
+            files = step.apply(files)
+            is_the_same = old and (step.commit, step.patches) == (old.commit, old.patches)
+            if is_the_same and step.commit in messages and not commits:
+                staying.append(step)
+            else:
+                commits.append(self.commit_for(step, files, messages.get(step.commit), state))
+        parent = staying[-1].commit if staying else state.rows[0].commit
+        made = zip(steps[len(staying) :], self.repository.commit_all(parent, commits), strict=True)
+        return staying + [replace(step, commit=commit) for step, commit in made]
+
+    def commit_for(self, step: Step, files: Files, message: str | None, state: State) -> NewCommit:
+        """`message` is that of the step's earlier commit, where it has one."""
+        if message is not None and step.attempt is None:  # it may have changed other files too
+            return NewCommit(self.artifact.encode(files), message, like=step.commit)
+        if message is not None:  # its score was that of another text
+            message = SCORE_TRAILER.sub("", message)
+        elif step.attempt is None:
+            message = step.description
+        else:
+            message = f"{step.description}\n\n{state.attempts[step.attempt].reason}"
+        changed = {path: files[path] for path in step.patches}
+        return NewCommit(self.artifact.encode(changed), message)
+
+
+def nests(one: str, other: str) -> bool:
+    """Whether one ref is a folder of the other, as improve is of improve/x. Git has only one."""
+    return one.startswith(f"{other}/") or other.startswith(f"{one}/")
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -11207,18 +11338,19 @@ add("improve/store/git.py", r'''"""Commits by plumbing."""
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from improve.base.errors import InputError, RunFailed
 from improve.base.processes import temporary_folder
 from improve.base.safe_text import brief
-from improve.base.settings import Settings
 
 GIT = [
     "git",
@@ -11233,6 +11365,8 @@ OWN_NAME = "auto-improve"
 OWN_EMAIL = "auto-improve@localhost"
 EXECUTABLE_MODE = "100755"
 PLAIN_MODE = "100644"
+BATCH = 100  # paths on one command line, which Windows limits to 32,767 characters
+UNUSED_REF = b"refs/improve/unused"  # fast-import commits only to a ref; this one is never written
 
 
 def require_git() -> None:
@@ -11254,6 +11388,7 @@ def run_git(
             [*GIT, *args],
             istream=source,
             env=env,
+            start_new_session=True,  # or Ctrl-C would end git in the middle of a write
             with_extended_output=True,
             with_exceptions=False,
             stdout_as_string=False,
@@ -11262,6 +11397,14 @@ def run_git(
     if status:
         raise RunFailed(f"git {args[0]} failed: {brief(err, 300)}")
     return bytes(out)
+
+
+class NewCommit(NamedTuple):
+    """A commit to make. The other files are as its parent has them, or the commit `like`."""
+
+    contents: Mapping[str, bytes]
+    message: str
+    like: str = ""
 
 
 class NoRepository(InputError):
@@ -11343,38 +11486,104 @@ class Repository:
         """Empty where the commit is gone."""
         return self.query("cat-file", "commit", commit).partition("\n\n")[2]
 
-    def commit(
-        self, parent: str, contents: Mapping[str, bytes], message: str, like: str = ""
-    ) -> str:
-        """Commit these files, with the others as the parent has them, or the commit `like`.
+    def messages(self, commits: Sequence[str]) -> dict[str, str]:
+        """The message of each of these commits that still exists."""
+        output = run_git(self.home, "cat-file", "--batch", stdin="\n".join(commits).encode())
+        stream = io.BytesIO(output)
+        messages = {}
+        for commit in commits:
+            _, kind, *size = stream.readline().split()
+            if kind != b"missing":
+                content = stream.read(int(size[0]) + 1)[:-1]
+                messages[commit] = content.partition(b"\n\n")[2].decode(errors="replace")
+        return messages
 
-        Returns the parent where nothing differs.
+    def commit_all(self, parent: str, commits: Sequence[NewCommit]) -> list[str]:
+        """Make each commit on the one before, and return their ids. No ref moves.
+
+        One that would change nothing is not made, and has its parent's id. Hundreds of commits
+        take no more processes than one does.
         """
-        tree = self.tree_with(like or parent, contents)
-        arguments = ["commit-tree", "--no-gpg-sign", tree]
+        if not commits:
+            return []
+        paths = list(dict.fromkeys(path for commit in commits for path in commit.contents))
+        entries = self.entries(parent, paths)
+        blobs = {
+            path: iter(self.store(path, [c.contents[path] for c in commits if path in c.contents]))
+            for path in paths
+        }
+        script = b""
         if parent:
-            if tree == self.git("rev-parse", f"{parent}^{{tree}}"):
-                return parent
-            arguments += ["-p", parent]
-        return self.git(*arguments, stdin=message.encode(), env=self.identity)
+            script = b"reset %s\nfrom %s\n" % (UNUSED_REF, parent.encode())
+        made = 0
+        positions = []  # for each commit, how many have been made up to it
+        for commit in commits:
+            changes = {
+                path: f"{self.mode(path, entries.get(path, ''))} {next(blobs[path])}"
+                for path in commit.contents
+            }
+            if commit.like or not changes.items() <= entries.items():
+                entries |= changes
+                made += 1
+                script += self.import_script(made, commit, changes)
+            positions.append(made)
+        ids = [parent]
+        if made:
+            script += b"reset %s\ndone\n" % UNUSED_REF
+            ids += self.git("fast-import", "--quiet", "--date-format=now", stdin=script).split()
+        return [ids[position] for position in positions]
 
-    def tree_with(self, parent: str, contents: Mapping[str, bytes]) -> str:
+    def import_script(self, mark: int, commit: NewCommit, changes: Mapping[str, str]) -> bytes:
+        """What has fast-import make one commit, and print its id."""
+        message = commit.message.encode()
+        lines = [
+            b"commit %s\nmark :%d" % (UNUSED_REF, mark),
+            *self.signatures,
+            b"data %d\n%s" % (len(message), message),
+        ]
+        if commit.like:
+            tree = self.git("rev-parse", f"{commit.like}^{{tree}}")
+            lines.append(f'M 040000 {tree} ""'.encode())
+        for path, entry in changes.items():
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+            lines.append(f'M {entry} "{quoted}"'.encode())
+        return b"\n".join([*lines, b"", b"get-mark :%d\n" % mark])
+
+    @cached_property
+    def signatures(self) -> list[bytes]:
+        """A commit's author and committer, as fast-import reads them."""
+        lines = []
+        for role in ("author", "committer"):
+            ident = run_git(self.home, "var", f"GIT_{role.upper()}_IDENT", env=self.identity)
+            lines.append(b"%s %s> now" % (role.encode(), ident.rpartition(b">")[0]))
+        return lines
+
+    def entries(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
+        """The mode and the blob of each of these files that a commit has: "100644 e69de29"."""
+        entries = {}
+        for batch in batches(paths) if commit else ():
+            for line in self.git("ls-tree", "-z", commit, "--", *batch).split("\0")[:-1]:
+                entry, _, path = line.partition("\t")
+                entries[path] = entry.replace(" blob ", " ")
+        return entries
+
+    def store(self, path: str, versions: Sequence[bytes]) -> list[str]:
+        """Store versions of one file, through its filters as `git add` would. Returns the blobs."""
+        command = ["hash-object", "-w", f"--path={path}"]
+        if len(versions) == 1:
+            return [self.git(*command, "--stdin", stdin=versions[0])]
         with temporary_folder() as folder:
-            own_index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-            self.git("read-tree", parent or "--empty", env=own_index)
-            for path, data in contents.items():
-                blob = self.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=data)
-                entry = f"{self.mode(path, own_index)},{blob},{path}"
-                self.git("update-index", "--add", "--replace", "--cacheinfo", entry, env=own_index)
-            return self.git("write-tree", env=own_index)
+            files = [str(folder / str(n)) for n in range(len(versions))]
+            for file, data in zip(files, versions, strict=True):
+                Path(file).write_bytes(data)
+            return [blob for batch in batches(files) for blob in self.git(*command, *batch).split()]
 
-    def mode(self, path: str, own_index: Mapping[str, str]) -> str:
-        """The working file's mode, where that can be trusted, and otherwise the parent's."""
+    def mode(self, path: str, entry: str) -> str:
+        """The working file's mode, where that can be trusted, and otherwise its entry's."""
         file = self.root / path
         if file.exists() and self.trusts_modes:
             executable = bool(file.stat().st_mode & stat.S_IXUSR)
         else:
-            entry = self.git("ls-files", "--stage", "--", path, env=own_index)
             executable = entry.startswith(EXECUTABLE_MODE)
         return EXECUTABLE_MODE if executable else PLAIN_MODE
 
@@ -11395,798 +11604,35 @@ class Repository:
                 return None
 
 
-def own_history(settings: Settings) -> Path:
-    """Our own repository, for files that have none. It is made at its first use."""
-    home = (settings.make_results() / "history").resolve()
-    if not (home / ".git" / "HEAD").exists():
-        run_git(home.parent, "init", "--quiet", "--template=", home.name)
-    return home
+def batches(names: Sequence[str]) -> list[Sequence[str]]:
+    return [names[start : start + BATCH] for start in range(0, len(names), BATCH)]
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/store/ledger.py", r'''"""Keeping the branch, the state and the log in step."""
-
-from __future__ import annotations
-
-import codecs
-import dataclasses
-import itertools
-import os
-import re
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from copy import deepcopy
-from pathlib import Path
-from typing import Any, NamedTuple
-
-from improve.base.errors import InputError, RunFailed
-from improve.base.memory import Memory
-from improve.base.safe_text import digest
-from improve.base.settings import Settings, run_file
-from improve.base.vocabulary import Attempt, Files, Row, Score, Verdict, Version
-from improve.store.artifact import Artifact
-from improve.store.git import OWN_NAME, NoRepository, Repository, own_history
-from improve.store.log import SHORT_COMMIT, format_log, read_log
-from improve.store.state import (
-    Anchors,
-    State,
-    Step,
-    dump_state,
-    history_of,
-    patches_between,
-    paths_of,
-    peek,
-)
-from improve.text.anchors import anchors_for
-from improve.text.files import WESTERN, is_utf8, write_whole
-from improve.text.pages import Page, separate_changes, touches
-from improve.text.patches import Patch, patch_between, shifted, trimmed
-from improve.text.spans import Span
-
-if sys.platform == "win32":
-    import msvcrt
-else:
-    import fcntl
-
-
-BASELINE_MESSAGE = "Record the artifact as it stood before the climb"
-UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-BRIEFINGS = "goals and contexts"  # version 0.1.0 stored none
-SCORE_TRAILER = re.compile(r"(?m)^Score: .*\n?")
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
-START_AGAIN = (
-    "Use --restart, which keeps the old branch and log under another name, or another --tag."
-)
-
-
-class Commit(NamedTuple):
-    """A keep that is ready to go on the branch."""
-
-    files: Files  # at least those that it changes
-    message: str
-    attempt: Attempt
-    patches: Mapping[str, Patch] | None = None  # where they are known
-    cautions: Sequence[str] = ()
-
-
-def codec_for(settings: Settings, path: Path, data: bytes) -> str:
-    """The codec that was asked for, or else that of the saved run. Empty where there is neither."""
-    if settings.encoding:
-        return settings.encoding
-    is_unicode = is_utf8(data) or b"\0" in data or data.startswith(UTF16_BOMS)
-    saved = None if settings.restart or is_unicode else peek(run_file(settings, "state.json"))
-    if not saved:
-        return ""
-    for name, saved_path in zip(
-        saved.original.files, paths_of(saved, settings.results), strict=True
-    ):
-        if saved_path == path and saved.encodings:
-            return saved.encodings.get(name, "")
-        if saved_path == path and not saved.original.files[name].isascii():
-            return WESTERN  # which is how version 0.1.0 read every such file
-    return ""
-
-
-def repository_for(settings: Settings, anywhere: bool, folder: Path) -> Repository:
-    """The folder's repository. With `anywhere`, a folder that has none gets our own."""
-    saved = peek(run_file(settings, "state.json"))
-    if saved and saved.apart and paths_of(saved, settings.results)[0].parent == folder:
-        return Repository(folder, own_history(settings))
-    try:
-        return Repository(folder)
-    except NoRepository:
-        if not anywhere:
-            raise
-        return Repository(folder, own_history(settings))
-
-
-@contextmanager
-def tag_lock(repository: Repository, tag: str) -> Iterator[None]:
-    """Hold a lock that the system releases when this process ends, however it ends."""
-    folder = repository.git_folder / "improve"
-    folder.mkdir(exist_ok=True)
-    with (folder / f"{tag}.lock").open("ab") as file:
-        try:
-            if sys.platform == "win32":
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            raise InputError(
-                f"Another run is using the tag {tag!r}. Wait for it, or use another --tag."
-            ) from error
-        yield
-
-
-def nests(one: str, other: str) -> bool:
-    """Whether one ref is a folder of the other, as improve is of improve/x. Git has only one."""
-    return one.startswith(f"{other}/") or other.startswith(f"{one}/")
-
-
-def has_most_changes(text: str, old: str, new: str) -> bool:
-    """Whether a text reads like the new version in most of the places where the two differ."""
-    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
-    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
-    # A cut sentence leaves nothing to look for, so the old words must be gone too.
-    as_old = sum(bool(anchor.find(text)) for anchor in forward)
-    as_new = sum(bool(anchor.find(text)) for anchor in backward)
-    return 2 * as_old < len(forward) and 2 * as_new > len(backward)
-
-
-class Ledger:
-    """Keeps the branch, the state and the log of one tag in step. Nothing is written until `begin`.
-
-    The state is saved first, then the branch moves, and then the log is written from the state. So
-    after a kill, the next run can finish whichever steps are missing.
-    """
-
-    def __init__(self, settings: Settings, artifact: Artifact, restart: bool) -> None:
-        self.settings = settings
-        self.artifact = artifact
-        self.repository = artifact.repository
-        self.restart = restart
-        self.branch = f"improve/{settings.tag}"
-        self.ref = f"refs/heads/{self.branch}"
-        self.identity: Mapping[str, str] = {}
-        self.anchors: dict[str, Anchors] = {}  # of the edits that this iteration holds
-        self.saved: State | None = None
-        if not restart:
-            self.saved = State.load(self.file("state.json"))
-        # The judge and the mutator write in this, and each iteration saves a copy.
-        self.memory = deepcopy(self.saved.memory) if self.saved else Memory()
-
-    @property
-    def state(self) -> State:
-        assert self.saved, "the baseline has not been recorded"
-        return self.saved
-
-    def next_iteration(self) -> int:
-        return len(self.saved.rows) if self.saved else 0
-
-    def file(self, suffix: str) -> Path:
-        return run_file(self.settings, suffix)
-
-    def has_seen(self, path: str, text: str) -> bool:
-        """Whether a text is one of that file's versions on the branch."""
-        return digest(text) in self.state.seen.get(path, ())
-
-    @property
-    def drifted(self) -> list[str]:
-        """The working files that are no version from the branch."""
-        if not self.saved:
-            return []
-        return [path for path, text in self.artifact.files.items() if not self.has_seen(path, text)]
-
-    # -- Starting and resuming
-
-    def begin(self, identity: Mapping[str, str]) -> str:
-        """Check that the run can start or go on. Returns where --restart put the old run."""
-        self.identity = identity
-        tip = self.repository.resolve(self.ref)
-        self.check_branch_is_free()
-        if self.restart:
-            return self.archive(tip)
-        if self.saved:
-            self.check_nothing_changed()
-            self.finish_last_step(tip)
-        elif tip or self.file("tsv").exists():
-            raise InputError(
-                f"The tag {self.settings.tag!r} is taken, "
-                f"but {self.file('state.json')} is missing. {START_AGAIN}"
-            )
-        return ""
-
-    def check_branch_is_free(self) -> None:
-        if self.repository.checked_out(self.ref):
-            raise InputError(
-                f"{self.branch} is checked out, so it must not move. "
-                "Switch to another branch first."
-            )
-        for ref in self.our_refs():
-            if nests(ref, self.ref):
-                raise InputError(f"Git cannot hold {self.branch} beside {ref}. Rename that branch.")
-
-    def check_nothing_changed(self) -> None:
-        changed = self.drifted
-        for name, value in self.identity.items():
-            if value != self.state.identity.get(name):
-                changed.append(f"the {name}")
-        if changed:
-            raise InputError(
-                f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
-            )
-
-    def check_kind(self, by_file: bool) -> None:
-        if self.saved and self.saved.is_by_file != by_file:
-            raise InputError(f"{self.branch} is another command's run. {START_AGAIN}")
-
-    def was_cut_short(self, tip: str) -> bool:
-        """Whether the branch is behind the state only because a run ended between the two."""
-        logged = [row["commit"] for row in read_log(self.file("tsv")) if row["commit"]]
-        is_logged = logged[-1:] == [self.state.tip[:SHORT_COMMIT]]
-        return tip == self.state.previous and not is_logged
-
-    def was_moved(self) -> bool:
-        """Whether someone else has moved or deleted the branch."""
-        if not self.saved:
-            return False
-        tip = self.repository.resolve(self.ref)
-        return tip != self.state.tip and not self.was_cut_short(tip)
-
-    def finish_last_step(self, tip: str) -> None:
-        """Bring the branch and the log up to the state, where a kill left them behind."""
-        if tip != self.state.tip:
-            if not self.was_cut_short(tip):
-                raise InputError(
-                    f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
-                )
-            our_stale_lock = self.repository.git_folder / f"{self.ref}.lock"
-            our_stale_lock.unlink(missing_ok=True)
-            if not self.repository.resolve(self.state.tip):
-                self.remake_commits(tip)
-            self.move(self.state.tip, tip)
-        self.write_log(finished=False)
-
-    def remake_commits(self, tip: str) -> None:
-        """Commits that no branch held yet may have been pruned, but the state has their text."""
-        rows = list(self.state.rows)
-        if not self.repository.resolve(rows[0].commit):
-            rows[0] = dataclasses.replace(rows[0], commit=self.commit_baseline(self.first))
-        self.saved = dataclasses.replace(self.state, rows=rows)
-        old_steps = self.steps()
-        steps = self.commit_steps(old_steps)
-        remade = {old.commit: new.commit for old, new in zip(old_steps, steps, strict=True)}
-        rows = [dataclasses.replace(row, commit=remade.get(row.commit, row.commit)) for row in rows]
-        self.saved = dataclasses.replace(self.state, rows=rows, steps=steps, previous=tip)
-        write_whole(self.file("state.json"), dump_state(self.state))
-
-    def our_refs(self) -> list[str]:
-        return self.repository.git(
-            "for-each-ref", "--format=%(refname)", "refs/heads/improve"
-        ).split()
-
-    def old_tag(self) -> str:
-        """A tag that is free for what this one holds now."""
-        taken = {ref.split("/")[-1] for ref in self.our_refs()}
-        taken |= {log.stem for log in self.settings.results.glob("*.tsv")}
-        tags = (f"{self.settings.tag}-old{n}" for n in itertools.count(1))
-        return next(tag for tag in tags if tag not in taken)
-
-    def archive(self, tip: str) -> str:
-        """Give the branch and the run's files a new tag. Empty where there is nothing to keep."""
-        results = self.settings.results
-        old_tag = self.old_tag()
-        suffixes = [suffix for suffix in ARCHIVED_FILES if self.file(suffix).exists()]
-        if tip:
-            self.repository.git("update-ref", f"refs/heads/improve/{old_tag}", tip, "")
-        for suffix in suffixes:
-            self.file(suffix).rename(results / f"{old_tag}.{suffix}")
-        self.repository.git("update-ref", "-d", self.ref)
-        return old_tag if tip or suffixes else ""
-
-    # -- Recording
-
-    def commit_baseline(self, files: Files) -> str:
-        """The branch begins at HEAD, or one commit on where the artifact differs from it."""
-        head = self.repository.resolve("HEAD")
-        return self.repository.commit(head, self.artifact.encode(files), BASELINE_MESSAGE)
-
-    def start(self, baseline: Version, minimize: bool) -> Row:
-        commit = self.commit_baseline(baseline.files)
-        seen = {path: [digest(text)] for path, text in baseline.files.items()}
-        row = Row(0, commit, baseline.score.value, None, "baseline", "the original")
-        state = State(self.way_to_root(), self.identity, minimize, baseline, baseline, seen, [row])
-        state = dataclasses.replace(
-            state,
-            apart=self.repository.is_apart,
-            encodings=self.artifact.legacy_codecs or None,
-            memory=Memory(files=deepcopy(self.memory.files)),  # which has each file's score
-        )
-        self.save(state, tip="")
-        return row
-
-    def way_to_root(self) -> str:
-        """From the results folder, so that the two can be moved together."""
-        results = self.settings.results.resolve()
-        if self.repository.root.drive != results.drive:
-            return str(self.repository.root)
-        return os.path.relpath(self.repository.root, results)
-
-    def record(self, row: Row, attempts: Sequence[Attempt]) -> Row:
-        """Add an iteration that kept nothing."""
-        self.save(self.state_with(row, attempts), self.state.tip)
-        return row
-
-    def keep(
-        self, row: Row, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
-    ) -> Row:
-        """Add an iteration and its commits. The last is the new champion, and has that score."""
-        old_tip = tip = self.state.tip
-        before = dict(self.state.champion.files)
-        position = 0  # among the attempts, whose order the commits follow
-        has_steps = self.state.steps is not None or self.settings.edits > 1
-        steps = list(self.steps()) if has_steps else None
-        for commit in commits:
-            changed = {
-                path: text for path, text in commit.files.items() if text != before.get(path)
-            }
-            tip = self.repository.commit(tip, self.artifact.encode(changed), commit.message)
-            if steps is not None:
-                attempt = commit.attempt
-                patches = commit.patches or patches_between(before, commit.files, attempt.edits)
-                position = attempts.index(attempt, position)
-                index = len(self.state.attempts) + position
-                steps.append(Step(attempt.description, patches, index, tip, commit.cautions))
-            before.update(commit.files)
-        row = dataclasses.replace(row, commit=tip)
-        state = dataclasses.replace(
-            self.state_with(row, attempts),
-            champion=Version(before, score),
-            steps=steps,
-            seen=self.seen_with(commit.files for commit in commits),
-            previous=old_tip,
-            verdict=None,
-            approved=False,
-        )
-        self.save(state, old_tip)
-        return row
-
-    def seen_with(self, versions: Iterable[Files]) -> dict[str, Sequence[str]]:
-        seen = dict(self.state.seen)
-        for files in versions:
-            for path, text in files.items():
-                if digest(text) not in seen.get(path, ()):
-                    seen[path] = [*seen.get(path, ()), digest(text)]
-        return seen
-
-    def amend(self, **fields: Any) -> None:
-        """Change the state, but not the branch."""
-        state = dataclasses.replace(self.state, **fields)
-        self.save(state, state.tip, finished=state.verdict is not None)
-
-    def brief_with(self, goal: str, context: str) -> bool:
-        """Note a goal and a context. True where a finished run should look again for them.
-
-        Their digests go with the run's identity, but are never required to match.
-        """
-        given = [digest(text) for text in (goal, context) if text.strip()]
-        if not self.saved:
-            self.identity = {**self.identity, BRIEFINGS: " ".join(given)}
-            return False
-        known = self.state.identity.get(BRIEFINGS, "").split()
-        if set(known).issuperset(given):
-            return False
-        identity = {**self.state.identity, BRIEFINGS: " ".join(sorted({*known, *given}))}
-        if not self.state.verdict and not self.state.unmeasured:
-            self.amend(identity=identity)
-            return False
-        self.amend(
-            identity=identity,
-            briefed_at=self.next_iteration(),
-            allowed_from=self.next_iteration(),
-            unmeasured=sorted({*self.state.unmeasured, "champion"}),  # its critique is outdated
-        )
-        return True
-
-    def conclude(self, verdict: Verdict | None) -> None:
-        """End a run, with its verdict if it has one."""
-        # An iteration that a budget cut short must read the same section when it is resumed.
-        memory = dataclasses.replace(deepcopy(self.memory), next_block=self.state.memory.next_block)
-        if verdict:
-            verdict = dataclasses.replace(verdict, score=None)
-        self.amend(verdict=verdict, memory=memory)
-
-    def state_with(self, row: Row, attempts: Sequence[Attempt]) -> State:
-        return dataclasses.replace(
-            self.state,
-            rows=[*self.state.rows, row],
-            attempts=[*self.state.attempts, *attempts],
-            memory=deepcopy(self.memory),
-            anchors={**(self.state.anchors or {}), **self.anchors} or None,
-        )
-
-    def save(self, state: State, tip: str, finished: bool = False) -> None:
-        """Store a new state. `tip` is where the branch stands now."""
-        self.settings.make_results()
-        write_whole(self.file("state.json"), dump_state(state))
-        if state.tip != tip:
-            self.move(state.tip, tip)
-        self.saved = state
-        self.write_log(finished)
-
-    def move(self, commit: str, tip: str) -> None:
-        if self.repository.checked_out(self.ref):
-            raise RunFailed(
-                f"{self.branch} is checked out, so it must not move. "
-                "Switch away and run this again."
-            )
-        self.repository.git(
-            "update-ref", "-m", OWN_NAME, self.ref, commit, tip, env=self.repository.identity
-        )
-
-    def write_log(self, finished: bool) -> None:
-        """Bring the TSV up to date: by appending where it can, so that `tail -f` follows."""
-        path = self.file("tsv")
-        log = format_log(self.state, finished)
-        written = path.read_bytes() if path.exists() else b""
-        if written and log.startswith(written):
-            with path.open("ab") as file:
-                file.write(log.removeprefix(written))
-        else:
-            write_whole(path, log)
-
-    # -- The steps of the branch
-
-    @property
-    def first(self) -> Files:
-        return self.state.first or self.state.original.files
-
-    def steps(self) -> Sequence[Step]:
-        """A run that has kept one edit at a time stores none, so they are worked out from it."""
-        state = self.state
-        if state.steps is not None:
-            return state.steps
-        steps = []
-        before = state.original.files
-        for index, attempt in enumerate(state.attempts):
-            if attempt.outcome != "kept":
-                continue
-            commit = state.rows[attempt.iteration].commit
-            after = state.champion.files
-            if commit != state.tip:
-                after = self.artifact.read_at(commit, state.champion.files)
-            patches = patches_between(before, after, attempt.edits)
-            steps.append(Step(attempt.description, patches, index, commit))
-            before = after
-        return steps
-
-    def commit_steps(self, steps: Sequence[Step]) -> list[Step]:
-        """Commit each step on the one before. A commit that is already just that stays."""
-        tip = self.state.rows[0].commit
-        files = self.first
-        committed = []
-        as_it_was = True
-        for step, old in itertools.zip_longest(steps, self.steps()[: len(steps)]):
-            files = step.apply(files)
-            is_the_same = old is not None and (step.commit, step.patches) == (
-                old.commit,
-                old.patches,
-            )
-            as_it_was = as_it_was and is_the_same and bool(self.repository.resolve(step.commit))
-            tip = step.commit if as_it_was else self.commit_step(step, files, tip)
-            committed.append(dataclasses.replace(step, commit=tip))
-        return committed
-
-    def commit_step(self, step: Step, files: Files, parent: str) -> str:
-        old_commit = self.repository.resolve(step.commit) if step.commit else ""
-        if old_commit:  # but its score was that of another text
-            message = SCORE_TRAILER.sub("", self.repository.message(old_commit))
-        elif step.attempt is None:
-            message = step.description
-        else:
-            message = f"{step.description}\n\n{self.state.attempts[step.attempt].reason}"
-        if step.attempt is None and old_commit:  # which may have changed other files too
-            return self.repository.commit(parent, self.artifact.encode(files), message, old_commit)
-        changed = {path: files[path] for path in step.patches}
-        return self.repository.commit(parent, self.artifact.encode(changed), message)
-
-    def footprints(self, path: str) -> list[tuple[Step, Patch]]:
-        """Each step that changed a file, with the places in the champion where it did."""
-        steps = [step for step in self.steps() if path in step.patches]
-        history = history_of(path, self.first, steps)
-        return [(step, history.footprint(n)) for n, step in enumerate(steps, 1)]
-
-    def changes_since(self, path: str, old: str) -> list[Patch]:
-        """The separate changes that turn a text into the champion's."""
-        ours = [places for step, places in self.footprints(path) if step.attempt is not None]
-        return separate_changes(old, self.state.champion.files[path], ours)
-
-    def changes_with_keeps(self, path: str, old: str) -> list[tuple[Patch, list[Attempt]]]:
-        patches = self.changes_since(path, old)
-        everything = list(itertools.chain(*patches))
-        footprints = self.footprints(path)
-        found = []
-        for patch in patches:
-            written = [Span(at, at + len(new)) for at, _, new in shifted(patch, everything)]
-            keeps = [
-                self.state.attempts[step.attempt]
-                for step, places in footprints
-                if step.attempt is not None and any(touches(span, places) for span in written)
-            ]
-            found.append((patch, keeps))
-        return found
-
-    # -- Giving back
-
-    def working_base(self) -> Files:
-        """The version that the working files were last made from, by --apply or with git."""
-        base = dict(self.state.base or self.state.original.files)
-        for path, text in self.artifact.files.items():
-            champion = self.state.champion.files.get(path, "")
-            if text == champion or has_most_changes(text, base.get(path, ""), champion):
-                base[path] = champion
-        return base
-
-    def has_something_to_apply(self) -> bool:
-        return self.state.champion.files != self.artifact.files
-
-    def is_the_authors(self, path: str, text: str) -> bool:
-        """Whether a working file has changes of the author's, which must not be overwritten."""
-        state = self.state
-        if state.base is None:  # any version of the branch may have been applied
-            return not self.has_seen(path, text)
-        known = (state.base, state.original.files, state.champion.files)
-        return all(text != files.get(path) for files in known)
-
-    def is_left_out(self, path: str) -> bool:
-        """Whether a file of a file-by-file climb was deleted, or was not given this time."""
-        is_here = path in self.artifact.files and path not in self.artifact.unwritten
-        return self.state.is_by_file and not is_here
-
-    def merged_result(self, results: Files) -> dict[str, str]:
-        """The files that --apply must write: these, merged with the user's changes since."""
-        merged = {}
-        for path, result in results.items():
-            ours = self.artifact.read_afresh(path)
-            text: str | None = result
-            if ours is not None and self.is_the_authors(path, ours):
-                base = self.state.base or self.state.original.files
-                text = self.repository.merge(ours, base.get(path, ""), result)
-            if text is None:
-                climber = "the climb's command" if self.state.is_by_file else f"`improve {path}`"
-                raise RunFailed(
-                    f"Your changes to {path} conflict, so nothing was applied. "
-                    f"Merge {self.branch} by hand, or have {climber} do it, "
-                    "with your words winning."
-                )
-            if text != ours:
-                merged[path] = text
-        return merged
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/store/log.py", r'''"""A run's log: one row of a TSV file for each iteration."""
-
-from __future__ import annotations
-
-from pathlib import Path
-
-from improve.base.safe_text import number, plain
-from improve.store.state import VERDICTS, State
-
-COLUMNS = (
-    "iteration",
-    "commit",
-    "score",
-    "delta",
-    "status",
-    "description",
-    "timestamp",
-    "reason",
-    "better",
-    "verdict",
-    "edits",
-)
-REQUIRED_COLUMNS = COLUMNS[:7]  # a file without these is no run log
-SHORT_COMMIT = 12  # digits of a commit's id in the log
-
-
-def cell(value: str | float | None) -> str:
-    """A TSV cell on one line, which a spreadsheet takes for neither a formula nor a quotation."""
-    if not isinstance(value, str):
-        return number(value)
-    text = plain(value)
-    if text.startswith(("-", "=", "+", "@", '"')):
-        return f"'{text}"
-    return text
-
-
-def format_log(state: State, finished: bool) -> bytes:
-    better = "lower" if state.minimize else "higher"
-    lines = ["\t".join(COLUMNS)]
-    for row in state.rows:
-        values = vars(row) | {"commit": row.commit[:SHORT_COMMIT], "better": better, "verdict": ""}
-        values["edits"] = row.edits or int(row.status == "keep")
-        if finished and row is state.rows[-1]:
-            values["verdict"] = VERDICTS[state.improved]
-        lines.append("\t".join(cell(values[name]) for name in COLUMNS))
-    return "".join(f"{line}\n" for line in lines).encode()
-
-
-def read_log(path: Path) -> list[dict[str, str]]:
-    """The whole rows of a run log, by column name. A file that is none has no rows."""
-    if not path.exists():
-        return []
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    header, *lines = (line.split("\t") for line in text.split("\n"))
-    if not set(header).issuperset(REQUIRED_COLUMNS):
-        return []
-    return [dict(zip(header, cells, strict=True)) for cells in lines if len(cells) == len(header)]
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/store/revision.py", r'''"""The author's say: dropping, taking, rewording and going on."""
+add("improve/store/going_on.py", r'''"""Going on after the author has changed the working files, or the branch with git."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
-from improve.base.errors import InputError, Refused, RunFailed
+from improve.base.errors import InputError
 from improve.base.safe_text import brief
 from improve.base.vocabulary import Files, Version
-from improve.store.ledger import Ledger
 from improve.store.log import SHORT_COMMIT
-from improve.store.state import Anchors, State, Step, history_of, patches_between
-from improve.text.anchors import anchors_for, carry_over, change_keys
+from improve.store.revision import Revision, keys_between
+from improve.store.state import Step, history_of, patches_between, replay
+from improve.store.working import WorkingFiles
+from improve.text.anchors import anchors_for, carry_over
 from improve.text.pages import Page
 from improve.text.patches import Patch, apply_patch, collide, patch_between, trimmed
 
 OWN_CHANGES = "Take in the author's changes"
 
 
-class Revision:
-    """The author's changes to a run's branch. Nothing is written until `save`."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.state = ledger.state
-        self.steps = list(ledger.steps())
-        self.attempts = list(self.state.attempts)
-        self.unwanted = set(self.state.unwanted)
-        self.anchors = dict(self.state.anchors or {})
-
-    @property
-    def files(self) -> Files:
-        return replay(self.ledger.first, self.steps)
-
-    @property
-    def keeps(self) -> list[int]:
-        """Each one's attempt, in the order of the branch. That index never changes."""
-        return [step.attempt for step in self.steps if step.attempt is not None]
-
-    @property
-    def held(self) -> list[int]:
-        return [index for index, attempt in enumerate(self.attempts) if attempt.outcome == "held"]
-
-    @property
-    def is_changed(self) -> bool:
-        return self.steps != list(self.ledger.steps()) or self.attempts != list(self.state.attempts)
-
-    def copy(self) -> Revision:
-        """One on which a change can be tried, and then given to `become`."""
-        other = Revision(self.ledger)
-        other.become(self)
-        return other
-
-    def become(self, other: Revision) -> None:
-        self.steps = list(other.steps)
-        self.attempts = list(other.attempts)
-        self.unwanted = set(other.unwanted)
-        self.anchors = dict(other.anchors)
-
-    def step_of(self, keep: int) -> Step:
-        return next(step for step in self.steps if step.attempt == keep)
-
-    def mark(self, index: int, outcome: str, reason: str) -> None:
-        attempt = self.attempts[index]
-        self.attempts[index] = dataclasses.replace(attempt, outcome=outcome, reason=reason)
-
-    def turn_down(self, old: Files, new: Files) -> None:
-        """Remember a change, so that it is never made again."""
-        self.unwanted |= keys_between(old, new)
-
-    def without(self, keep: int) -> tuple[list[Step], list[Step]]:
-        """The steps as they would be without a keep, and those that cannot stay without it."""
-        position = self.steps.index(self.step_of(keep)) + 1
-        paths = set(self.step_of(keep).patches)
-        for step in self.steps[position:]:  # no step can build on it but through a shared file
-            if not paths.isdisjoint(step.patches):
-                paths.update(step.patches)
-        histories = {path: history_of(path, self.ledger.first, self.steps) for path in paths}
-        gone = {position}
-        for n in range(position + 1, len(self.steps) + 1):
-            if any(history.needs[n] & gone for history in histories.values()):
-                gone.add(n)
-
-        remaining = self.steps[: position - 1]
-        below = set(range(1, position))
-        for n, step in enumerate(self.steps[position:], position + 1):
-            if n not in gone:
-                patches = dict(step.patches)
-                for path in paths.intersection(patches):
-                    patches[path] = histories[path].patch(below, below | {n})
-                remaining.append(dataclasses.replace(step, patches=patches))
-                below.add(n)
-        return remaining, [self.steps[n - 1] for n in sorted(gone - {position})]
-
-    def drop(self, keep: int) -> list[int]:
-        """Remove a keep. Returns the later ones that built on it, which are now held.
-
-        Raises Refused where the author's own words build on it.
-        """
-        remaining, dependants = self.without(keep)
-        if any(step.attempt is None for step in dependants):
-            raise Refused("your own changes build on it")
-        self.turn_down(*self.either_side(keep))
-        held = [step.attempt for step in dependants if step.attempt is not None]
-        for index in held:
-            self.anchors[str(index)] = self.anchors_of(self.step_of(index))
-            needed = brief(self.attempts[keep].description, 60)
-            self.mark(index, "held", f'builds on "{needed}", which was dropped')
-        self.steps = remaining
-        self.mark(keep, "dropped", "the author dropped it")
-        return held
-
-    def anchors_of(self, step: Step) -> Anchors:
-        before = replay(self.ledger.first, self.steps[: self.steps.index(step)])
-        return {
-            path: anchors_for(Page(before.get(path, "")), patch)
-            for path, patch in step.patches.items()
-        }
-
-    def either_side(self, index: int) -> tuple[Files, Files]:
-        """The files without an edit, and with it. Raises Refused for one that no longer applies."""
-        if self.attempts[index].outcome == "held":
-            return self.files, self.step_for(index).apply(self.files)
-        remaining, dependants = self.without(index)
-        if not dependants:
-            return replay(self.ledger.first, remaining), self.files
-        position = self.steps.index(self.step_of(index))
-        before = replay(self.ledger.first, self.steps[:position])
-        return before, self.steps[position].apply(before)
-
-    def step_for(self, held: int) -> Step:
-        """A held edit, as a step on top of the others. Raises Refused."""
-        before = self.files
-        patches = {}
-        for path, anchors in self.anchors[str(held)].items():
-            patch = carry_over(anchors, before.get(path, ""))
-            if patch is None:
-                raise Refused("its passage has changed since")
-            patches[path] = patch
-        step = Step(self.attempts[held].description, patches, held)
-        self.ledger.artifact.encode(step.apply(before))
-        return step
-
-    def take(self, held: int) -> None:
-        """Commit a held edit. Raises Refused."""
-        self.steps.append(self.step_for(held))
-        self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
-
-    def decline(self, held: int) -> None:
-        with suppress(Refused):
-            self.turn_down(*self.either_side(held))
-        self.mark(held, "dropped", "the author dropped it")
-
-    def add_own(self, files: Files, description: str, commit: str = "") -> None:
-        """Add the author's version, as a step of its own."""
-        self.ledger.artifact.encode(files)
-        self.steps.append(Step(description, patches_between(self.files, files), commit=commit))
+class OutsideChanges(Revision):
+    """Takes in what the author has done to a run without this program."""
 
     def retire_keeps(self, first_own: int) -> list[str]:
         """Stop counting the keeps that the author's steps, from that one on, have done away with.
@@ -12194,10 +11640,10 @@ class Revision:
         Returns the descriptions of those in whose place the author has put other words.
         """
         earlier = self.steps[:first_own]
-        before = replay(self.ledger.first, earlier)
+        before = replay(self.state.first_files, earlier)
         files = self.files
         edited = {path for path in before if before[path] != files[path]}
-        histories = {path: history_of(path, self.ledger.first, earlier) for path in edited}
+        histories = {path: history_of(path, self.state.first_files, earlier) for path in edited}
         replaced = []
         for n, step in enumerate(earlier, 1):
             if step.attempt is None:
@@ -12219,13 +11665,15 @@ class Revision:
         """Take the branch as it stands, where the author has changed it with git."""
         ledger = self.ledger
         repository = ledger.repository
-        tip = repository.resolve(ledger.ref)
+        tip = ledger.branch.tip()
         if not tip or not repository.is_ancestor(self.state.rows[0].commit, tip):
             raise InputError(
                 f"{ledger.branch} was deleted, or no longer holds this run. Bring it back with "
                 f"`git branch -f {ledger.branch} {self.state.tip[:SHORT_COMMIT]}`, "
                 "or use --restart."
             )
+        if self.state.branch_at != self.state.tip:  # no branch has ever held the last decisions
+            ledger.branch.set_aside(self.state.tip)
         removed: dict[int, set[str]] = {}  # by attempt, the keys of its change
         while self.steps and not repository.is_ancestor(self.steps[-1].commit, tip):
             after = self.files
@@ -12241,7 +11689,7 @@ class Revision:
             self.adopt(repository.resolve(f"{commit}^"), removed)
             self.adopt(commit, removed)
         self.adopt(tip, removed)
-        ledger.save(self.new_state(self.steps, previous=tip), tip)
+        ledger.save(self.new_state(self.steps), stands_at=tip)
 
     @property
     def tip(self) -> str:
@@ -12277,7 +11725,7 @@ class Revision:
         Returns the descriptions of the keeps that gave way to the author's words.
         """
         champion = self.files
-        base = self.ledger.working_base()
+        base = WorkingFiles(self.ledger).base()
         working = {**base, **working}  # a file that was not given stays as it was
         self.turn_down(working, base)
         edited = {path: text for path, text in working.items() if text != base.get(path)}
@@ -12289,13 +11737,13 @@ class Revision:
         if merged != champion:
             self.add_own(merged, OWN_CHANGES)
             gave_way = self.retire_keeps(len(self.steps) - 1)
-        encodings = {**(self.state.encodings or {}), **self.ledger.artifact.legacy_codecs}
+        encodings = {**self.state.encodings, **self.ledger.artifact.legacy_codecs}
         self.save(
-            first=self.ledger.first,
+            first=self.state.first_files,
             original=Version(dict(working), self.state.original.score),
             base=dict(working),
-            seen=self.ledger.seen_with([working, merged]),
-            encodings=encodings or None,
+            seen=self.state.seen_with([working, merged]),
+            encodings=encodings,
             unmeasured=["champion", "original"],
             verdict=None,
             allowed_from=self.ledger.next_iteration(),
@@ -12325,67 +11773,6 @@ class Revision:
                 sound.append(change)
         return with_all(sound)
 
-    def new_state(self, steps: Sequence[Step], **fields: Any) -> State:
-        old = self.state
-        state = dataclasses.replace(
-            old,
-            steps=steps,
-            attempts=self.attempts,
-            unwanted=sorted(self.unwanted),
-            anchors=self.anchors or None,
-            approved=old.approved or (old.improved and not old.unproven),
-        )
-        files = self.files
-        if files != old.champion.files:
-            # The old score and verdict are of another text, unless this is the original again.
-            champion = Version(files, old.champion.score)
-            unmeasured = {*old.unmeasured, "champion"}
-            if files == old.original.files and "original" not in unmeasured:
-                champion = old.original
-                unmeasured.clear()
-            state = dataclasses.replace(
-                state,
-                champion=champion,
-                base=self.ledger.working_base(),
-                unmeasured=sorted(unmeasured),
-                verdict=None,
-                seen=self.ledger.seen_with([files]),
-            )
-        return dataclasses.replace(state, **fields)
-
-    def save(self, **fields: Any) -> str:
-        """Rebuild the branch. Returns the branch that has the old tip, where one was needed."""
-        ledger = self.ledger
-        repository = ledger.repository
-        old_tip = self.state.tip
-        state = self.new_state(ledger.commit_steps(self.steps), previous=old_tip, **fields)
-        old_branch = ""
-        if state.tip != old_tip:
-            ledger.check_branch_is_free()
-            lock = repository.git_folder / f"{ledger.ref}.lock"
-            if lock.exists():
-                raise RunFailed(
-                    f"Nothing was changed, since git has locked {ledger.branch}. "
-                    f"If no git is running, remove {lock} and try again."
-                )
-        if not repository.is_ancestor(old_tip, state.tip):
-            old_branch = f"improve/{ledger.old_tag()}"
-            repository.git("update-ref", f"refs/heads/{old_branch}", old_tip, "")
-        ledger.save(state, old_tip, finished=state.verdict is not None)
-        # The log has no row for this move, so only the state can say that it is done.
-        ledger.amend(previous=state.tip)
-        return old_branch
-
-
-def replay(files: Files, steps: Iterable[Step]) -> Files:
-    for step in steps:
-        files = step.apply(files)
-    return files
-
-
-def keys_between(old: Files, new: Files) -> set[str]:
-    return {key for path in new for key in change_keys(old.get(path, ""), new[path])}
-
 
 def fate_of(text: str, undoing: Patch, authors: str) -> str:
     """What the author's version did to a keep: it "stands", was "undone", or was "replaced".
@@ -12400,6 +11787,879 @@ def fate_of(text: str, undoing: Patch, authors: str) -> str:
     if carry_over(anchors_for(Page(text), undoing), authors) is None:
         return "replaced"
     return "stands"
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/ledger.py", r'''"""Keeping the state, the branch and the log in step."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from improve.base.errors import InputError
+from improve.base.memory import Memory
+from improve.base.safe_text import digest
+from improve.base.settings import Settings, run_file
+from improve.base.threads import uninterrupted
+from improve.base.vocabulary import Attempt, Files, Row, Score, Verdict, Version
+from improve.store.artifact import Artifact
+from improve.store.branch import Branch
+from improve.store.log import write_log
+from improve.store.places import way_to
+from improve.store.saved import dump_state, load_state
+from improve.store.state import Anchors, State, Step, history_of, patches_between
+from improve.text.files import write_whole
+from improve.text.pages import separate_changes
+from improve.text.patches import Patch
+
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
+START_AGAIN = (
+    "Use --restart, which keeps the old branch and log under another name, or another --tag."
+)
+
+
+class Commit(NamedTuple):
+    """A keep that is ready to go on the branch."""
+
+    files: Files  # at least those that it changes
+    message: str
+    attempt: Attempt
+    patches: Mapping[str, Patch] | None = None  # where they are known
+    cautions: Sequence[str] = ()
+
+
+class Ledger:
+    """Keeps the state, the branch and the log of one tag in step. It writes nothing until `begin`.
+
+    The state is saved before the branch moves, and the log is written from the state. So after a
+    kill, the next run can finish whatever is missing.
+    """
+
+    def __init__(self, settings: Settings, artifact: Artifact, restart: bool) -> None:
+        self.settings = settings
+        self.artifact = artifact
+        self.repository = artifact.repository
+        self.restart = restart
+        self.branch = Branch(settings, artifact)
+        self.identity: Mapping[str, str] = {}
+        self.briefings: Sequence[str] = ()  # for a run that has no baseline yet
+        self.anchors: dict[str, Anchors] = {}  # of the edits that this iteration holds
+        self.saved = None if restart else load_state(self.file("state.json"))
+        # The judge and the mutator write in this, and each iteration saves a copy.
+        self.memory = deepcopy(self.saved.memory) if self.saved else Memory()
+
+    @property
+    def state(self) -> State:
+        assert self.saved, "the baseline has not been recorded"
+        return self.saved
+
+    def next_iteration(self) -> int:
+        return len(self.saved.rows) if self.saved else 0
+
+    def file(self, suffix: str) -> Path:
+        return run_file(self.settings, suffix)
+
+    # -- Starting and resuming
+
+    def begin(self, identity: Mapping[str, str]) -> str:
+        """Check that the run can start or go on. Returns where --restart put the old run."""
+        self.identity = identity
+        self.branch.check_is_free()
+        if self.restart:
+            return self.archive()
+        if self.saved:
+            self.check_nothing_changed()
+            self.catch_up(finished=False)
+        elif self.branch.tip() or self.file("tsv").exists():
+            raise InputError(
+                f"The tag {self.settings.tag!r} is taken, "
+                f"but {self.file('state.json')} is missing. {START_AGAIN}"
+            )
+        return ""
+
+    def check_nothing_changed(self) -> None:
+        if self.was_moved():
+            raise InputError(
+                f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
+            )
+        changed = self.state.unseen(self.artifact.files)
+        for name, value in self.identity.items():
+            if value != self.state.identity.get(name):
+                changed.append(f"the {name}")
+        if changed:
+            raise InputError(
+                f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
+            )
+
+    def check_kind(self, by_file: bool) -> None:
+        if self.saved and self.saved.is_by_file != by_file:
+            raise InputError(f"{self.branch} is another command's run. {START_AGAIN}")
+
+    def was_moved(self) -> bool:
+        """Whether someone else has moved or deleted the branch."""
+        if not self.saved:
+            return False
+        return self.branch.tip() not in (self.state.tip, self.state.branch_at)
+
+    def catch_up(self, finished: bool) -> None:
+        """Bring the branch and the log up to the state, where they were left behind."""
+        state = self.state
+        if state.branch_at == state.tip:
+            write_log(self.file("tsv"), state, finished)
+            return
+        stands_at = self.branch.tip()
+        self.branch.unlock()
+        if not self.repository.resolve(state.tip):
+            state = self.with_commits_remade(state)
+        self.save(state, finished, stands_at)
+
+    def with_commits_remade(self, state: State) -> State:
+        """Commits that no branch held yet may have been pruned, but the state has their text."""
+        rows = list(state.rows)
+        if not self.repository.resolve(rows[0].commit):
+            baseline = self.branch.commit_baseline(state.first_files)
+            rows[0] = dataclasses.replace(rows[0], commit=baseline)
+        steps = self.branch.rebuild(dataclasses.replace(state, rows=rows), state.steps)
+        remade = {old.commit: new.commit for old, new in zip(state.steps, steps, strict=True)}
+        rows = [dataclasses.replace(row, commit=remade.get(row.commit, row.commit)) for row in rows]
+        return dataclasses.replace(state, rows=rows, steps=steps)
+
+    def archive(self) -> str:
+        """Give the branch and the run's files a new tag. Empty where there is nothing to keep."""
+        tip = self.branch.tip()
+        suffixes = [suffix for suffix in ARCHIVED_FILES if self.file(suffix).exists()]
+        with uninterrupted():
+            old_tag = self.branch.set_aside(tip)
+            for suffix in suffixes:
+                self.file(suffix).rename(self.settings.results / f"{old_tag}.{suffix}")
+            self.branch.delete()
+        return old_tag if tip or suffixes else ""
+
+    def brief_with(self, goal: str, context: str) -> bool:
+        """Note a goal and a context. True where a finished run should look again for them."""
+        given = {digest(text) for text in (goal, context) if text.strip()}
+        if not self.saved:
+            self.briefings = sorted(given)
+            return False
+        if given.issubset(self.state.briefings):
+            return False
+        briefings = sorted(given.union(self.state.briefings))
+        if not self.state.verdict and not self.state.unmeasured:
+            self.amend(briefings=briefings)
+            return False
+        self.amend(
+            briefings=briefings,
+            briefed_at=self.next_iteration(),
+            allowed_from=self.next_iteration(),
+            unmeasured=sorted({*self.state.unmeasured, "champion"}),  # its critique is outdated
+        )
+        return True
+
+    # -- Recording
+
+    def start(self, baseline: Version, minimize: bool) -> Row:
+        repository = self.repository
+        results = self.settings.results
+        commit = self.branch.commit_baseline(baseline.files)
+        row = Row(0, commit, baseline.score.value, None, "baseline", "the original")
+        state = State(
+            way_to(repository.root, results),
+            self.identity,
+            minimize,
+            original=baseline,
+            champion=baseline,
+            seen={path: [digest(text)] for path, text in baseline.files.items()},
+            rows=[row],
+            history_folder=way_to(repository.home, results) if repository.is_apart else "",
+            encodings=self.artifact.legacy_codecs,
+            briefings=self.briefings,
+            memory=Memory(files=deepcopy(self.memory.files)),  # which has each file's score
+        )
+        self.save(state, stands_at="")
+        return row
+
+    def record(self, row: Row, attempts: Sequence[Attempt]) -> Row:
+        """Add an iteration that kept nothing."""
+        self.save(self.state_with(row, attempts))
+        return row
+
+    def keep(
+        self, row: Row, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
+    ) -> Row:
+        """Add an iteration and its commits. The last is the new champion, and has that score."""
+        files = dict(self.state.champion.files)
+        position = 0  # among the attempts, whose order the commits follow
+        steps = []
+        changes = []
+        for commit in commits:
+            attempt = commit.attempt
+            position = attempts.index(attempt, position)
+            index = len(self.state.attempts) + position
+            patches = commit.patches or patches_between(files, commit.files, attempt.edits)
+            steps.append(Step(attempt.description, patches, index, cautions=commit.cautions))
+            changed = {path: text for path, text in commit.files.items() if text != files.get(path)}
+            changes.append((changed, commit.message))
+            files.update(changed)
+        made = self.branch.commit(self.state.tip, changes)
+        steps = [dataclasses.replace(s, commit=c) for s, c in zip(steps, made, strict=True)]
+        row = dataclasses.replace(row, commit=made[-1], edits=len(commits))
+        state = dataclasses.replace(
+            self.state_with(row, attempts),
+            champion=Version(files, score),
+            steps=[*self.state.steps, *steps],
+            seen=self.state.seen_with(changed for changed, _ in changes),
+            verdict=None,
+            approved=False,
+        )
+        self.save(state)
+        return row
+
+    def amend(self, **fields: Any) -> None:
+        """Change the state, but not the branch."""
+        state = dataclasses.replace(self.state, **fields)
+        self.save_without_moving(state, finished=state.verdict is not None)
+
+    def conclude(self, verdict: Verdict | None) -> None:
+        """End a run, with its verdict if it has one."""
+        # An iteration that a budget cut short must read the same section when it is resumed.
+        memory = dataclasses.replace(deepcopy(self.memory), next_block=self.state.memory.next_block)
+        if verdict:
+            verdict = dataclasses.replace(verdict, score=None)
+        self.amend(verdict=verdict, memory=memory)
+
+    def state_with(self, row: Row, attempts: Sequence[Attempt]) -> State:
+        return dataclasses.replace(
+            self.state,
+            rows=[*self.state.rows, row],
+            attempts=[*self.state.attempts, *attempts],
+            memory=deepcopy(self.memory),
+            anchors={**self.state.anchors, **self.anchors},
+        )
+
+    def save(self, state: State, finished: bool = False, stands_at: str | None = None) -> None:
+        """Store a new state, and move the branch to it: from `stands_at`, or where we left it."""
+        if stands_at is None:
+            stands_at = self.state.branch_at
+        with uninterrupted():
+            if state.tip != stands_at:
+                self.write_state(dataclasses.replace(state, branch_behind_at=stands_at))
+                self.branch.move(state.tip, stands_at)
+            self.save_without_moving(dataclasses.replace(state, branch_behind_at=None), finished)
+
+    def save_without_moving(self, state: State, finished: bool) -> None:
+        with uninterrupted():
+            self.write_state(state)
+            self.saved = state
+            write_log(self.file("tsv"), state, finished)
+
+    def write_state(self, state: State) -> None:
+        self.settings.make_results()
+        write_whole(self.file("state.json"), dump_state(state))
+
+    # -- What the steps have changed
+
+    def footprints(self, path: str) -> list[tuple[Step, Patch]]:
+        """Each step that changed a file, with the places in the champion where it did."""
+        steps = [step for step in self.state.steps if path in step.patches]
+        history = history_of(path, self.state.first_files, steps)
+        return [(step, history.footprint(n)) for n, step in enumerate(steps, 1)]
+
+    def changes_since(self, path: str, old: str) -> list[Patch]:
+        """The separate changes that turn a text into the champion's."""
+        ours = [places for step, places in self.footprints(path) if step.attempt is not None]
+        return separate_changes(old, self.state.champion.files[path], ours)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/log.py", r'''"""A run's log: one row of a TSV file for each iteration."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from improve.base.safe_text import number, plain
+from improve.store.state import VERDICTS, State
+from improve.text.files import write_whole
+
+COLUMNS = (
+    "iteration",
+    "commit",
+    "score",
+    "delta",
+    "status",
+    "description",
+    "timestamp",
+    "reason",
+    "better",
+    "verdict",
+    "edits",
+)
+REQUIRED_COLUMNS = COLUMNS[:7]  # a file without these is no run log
+SHORT_COMMIT = 12  # digits of a commit's id in the log
+
+
+def cell(value: str | float | None) -> str:
+    """A TSV cell on one line, which a spreadsheet takes for neither a formula nor a quotation."""
+    if not isinstance(value, str):
+        return number(value)
+    text = plain(value)
+    if text.startswith(("-", "=", "+", "@", '"')):
+        return f"'{text}"
+    return text
+
+
+def format_log(state: State, finished: bool) -> bytes:
+    better = "lower" if state.minimize else "higher"
+    lines = ["\t".join(COLUMNS)]
+    for row in state.rows:
+        values = vars(row) | {"commit": row.commit[:SHORT_COMMIT], "better": better, "verdict": ""}
+        if finished and row is state.rows[-1]:
+            values["verdict"] = VERDICTS[state.improved]
+        lines.append("\t".join(cell(values[name]) for name in COLUMNS))
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def write_log(path: Path, state: State, finished: bool) -> None:
+    """Bring the log up to date: by appending where it can, so that `tail -f` follows."""
+    log = format_log(state, finished)
+    written = path.read_bytes() if path.exists() else b""
+    if written and log.startswith(written):
+        with path.open("ab") as file:
+            file.write(log.removeprefix(written))
+    else:
+        write_whole(path, log)
+
+
+def read_log(path: Path) -> list[dict[str, str]]:
+    """The whole rows of a run log, by column name. A file that is none has no rows."""
+    if not path.exists():
+        return []
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    header, *lines = (line.split("\t") for line in text.split("\n"))
+    if not set(header).issuperset(REQUIRED_COLUMNS):
+        return []
+    return [dict(zip(header, cells, strict=True)) for cells in lines if len(cells) == len(header)]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/migrations.py", r'''"""Bringing a state that an earlier release wrote up to the present format.
+
+Each function takes the JSON of one format to the next. Nothing else knows of the earlier ones.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from improve.base.errors import InputError
+from improve.base.vocabulary import Edit
+from improve.store.git import Repository
+from improve.store.log import SHORT_COMMIT, read_log
+from improve.store.state import Step, patches_between
+from improve.text.files import decode_file, is_unicode
+from improve.text.spans import with_line_ends_like
+
+FORMAT = 3
+# How a crash's reason was worded where a call failed for want of a service.
+OUTAGE = re.compile(r"answered (5\d\d|402|408|409|429)\b|no (whole )?answer from")
+
+
+def migrate(data: dict[str, Any], path: Path) -> None:
+    """Update the JSON that was read from a state file. The file changes when it is next saved."""
+    if data["format"] == 1:
+        from_format_1(data, path)
+    if data["format"] == 2:
+        from_format_2(data, path)
+    if data["format"] != FORMAT:
+        raise InputError(
+            f"{path} was written by a newer auto-improve. Upgrade, or use another --tag."
+        )
+
+
+def from_format_1(data: dict[str, Any], path: Path) -> None:
+    """It has no encodings, since every file that was no form of Unicode was read as cp1252."""
+    data["encodings"] = {
+        name: "cp1252"
+        for name, text in data["original"]["files"].items()
+        if not text.isascii() and not is_unicode(committed(data, path, 0, name) or b"")
+    }
+    data["format"] = 2
+
+
+def from_format_2(data: dict[str, Any], path: Path) -> None:
+    for row in data["rows"]:
+        row.setdefault("edits", int(row["status"] == "keep"))
+        row["outage"] = row["status"] == "crash" and bool(OUTAGE.search(row["reason"]))
+    data["history_folder"] = "history" if data.pop("apart", False) else ""
+    data["briefings"] = data["identity"].pop("goals and contexts", "").split()
+    if "steps" not in data:
+        data["steps"] = [asdict(step) for step in steps_of(data, path)]
+
+    # The log was written after the branch had moved, so it tells whether a kill came between.
+    tip = (data["steps"] or data["rows"][:1])[-1]["commit"]
+    log = read_log(path.with_name(path.name.replace(".state.json", ".tsv")))
+    logged = [row["commit"] for row in log if row["commit"]]
+    previous = data.pop("previous")
+    if previous != tip and logged[-1:] != [tip[:SHORT_COMMIT]]:
+        data["branch_behind_at"] = previous
+    data["format"] = 3
+
+
+def steps_of(data: dict[str, Any], path: Path) -> list[Step]:
+    """A run that kept one edit at a time stored no steps, so they are read from its commits."""
+    attempts = data["attempts"]
+    kept = [index for index, attempt in enumerate(attempts) if attempt["outcome"] == "kept"]
+    steps = []
+    before = data["original"]["files"]
+    for index in kept:
+        attempt = attempts[index]
+        after = data["champion"]["files"]
+        if index != kept[-1]:
+            after = before | files_after(data, path, attempt["iteration"])
+        patches = patches_between(before, after, [Edit(**edit) for edit in attempt["edits"]])
+        commit = data["rows"][attempt["iteration"]]["commit"]
+        steps.append(Step(attempt["description"], patches, index, commit))
+        before = after
+    return steps
+
+
+def files_after(data: dict[str, Any], path: Path, iteration: int) -> dict[str, str]:
+    files = {}
+    for name, champion in data["champion"]["files"].items():
+        content = committed(data, path, iteration, name)
+        if content is not None:
+            text, _ = decode_file(content, name, data.get("encodings", {}).get(name, ""))
+            files[name] = with_line_ends_like(champion, text)
+    return files
+
+
+def committed(data: dict[str, Any], path: Path, iteration: int, name: str) -> bytes | None:
+    """A file as an iteration committed it. None where the commit or the repository is gone."""
+    results = path.parent.resolve()
+    home = results / (data.get("history_folder") or data["root"])
+    if not home.is_dir():
+        return None
+    return Repository(home, home).read(data["rows"][iteration]["commit"], name)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/places.py", r'''"""Where a run is kept: its tag, its results folder and its repository."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from improve.base.errors import RunFailed
+from improve.base.settings import Settings, run_file
+from improve.store.git import NoRepository, Repository, run_git
+from improve.store.saved import paths_of, peek
+from improve.text.files import is_unicode, nearest_existing
+
+
+def tag_for(file: Path, results: Path) -> str:
+    """The tag of a file's run: its name, with a number where another file has taken that."""
+    name = re.sub(r"[^\w-]+", "-", file.stem).strip("-")[:50] or "text"
+    saved = sorted(results.glob(f"{name}*.state.json"))
+    taken = set()
+    for path in saved:
+        tag = path.name.removesuffix(".state.json")
+        state = peek(path)
+        if not state or not re.fullmatch(rf"{name}(-\d+)?", tag):
+            continue
+        if paths_of(state, results) == [file.resolve()]:
+            return tag
+        taken.add(tag)
+    with suppress(RunFailed, OSError):  # a run whose results are in another folder has its branch
+        listed = run_git(
+            nearest_existing(file.parent),
+            "branch",
+            "--list",
+            "--format=%(refname:lstrip=3)",
+            "improve/*",
+        )
+        stored = {path.name.removesuffix(".state.json") for path in saved}
+        taken |= set(os.fsdecode(listed).split()) - stored
+    tags = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
+    return next(tag for tag in tags if tag not in taken)
+
+
+def way_to(folder: Path, results: Path) -> str:
+    """From the results folder, so that the two can be moved together."""
+    if folder.drive != results.resolve().drive:
+        return str(folder)
+    return os.path.relpath(folder, results.resolve())
+
+
+def repository_for(settings: Settings, anywhere: bool, paths: Sequence[Path]) -> Repository:
+    """The files' repository. With `anywhere`, files that have none get our own."""
+    folder = nearest_existing(paths[0].parent)
+    saved = peek(run_file(settings, "state.json"))
+    if saved and saved.history_folder and paths_of(saved, settings.results)[0].parent == folder:
+        return Repository(folder, own_history(settings))
+    try:
+        return Repository(folder)
+    except NoRepository:
+        if not anywhere:
+            raise
+        return Repository(folder, own_history(settings))
+
+
+def own_history(settings: Settings) -> Path:
+    """Our own repository, for files that have none. It is made at its first use."""
+    home = (settings.make_results() / "history").resolve()
+    if not (home / ".git" / "HEAD").exists():
+        run_git(home.parent, "init", "--quiet", "--template=", home.name)
+    return home
+
+
+def codec_for(settings: Settings, path: Path, data: bytes) -> str:
+    """The codec that was asked for, or else that of the saved run. Empty where there is neither."""
+    if settings.encoding or settings.restart or is_unicode(data):
+        return settings.encoding
+    saved = peek(run_file(settings, "state.json"))
+    if not saved:
+        return ""
+    names = dict(zip(paths_of(saved, settings.results), saved.original.files, strict=True))
+    return saved.encodings.get(names.get(path, ""), "")
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/revision.py", r'''"""The author's say: accepting, dropping, taking and rewording edits."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from improve.base.errors import Refused
+from improve.base.safe_text import brief
+from improve.base.threads import uninterrupted
+from improve.base.vocabulary import Files, Version
+from improve.store.ledger import Ledger
+from improve.store.state import Anchors, State, Step, history_of, patches_between, replay
+from improve.store.working import WorkingFiles
+from improve.text.anchors import anchors_for, carry_over, change_keys
+from improve.text.pages import Page
+
+
+class Revision:
+    """The author's changes to a run's branch.
+
+    Nothing is written until `save`, which may be called after each decision.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.steps = list(self.state.steps)
+        self.attempts = list(self.state.attempts)
+        self.accepted = set(self.state.accepted)  # the keeps that the author has said yes to
+        self.unwanted = set(self.state.unwanted)
+        self.anchors = dict(self.state.anchors)
+        self.tip_before = self.state.tip
+        self.old_branch = ""  # which has `tip_before`, once a save has taken it off the branch
+
+    @property
+    def state(self) -> State:
+        """As it was last saved."""
+        return self.ledger.state
+
+    @property
+    def files(self) -> Files:
+        return replay(self.state.first_files, self.steps)
+
+    @property
+    def keeps(self) -> list[int]:
+        """Each one's attempt, in the order of the branch. That index never changes."""
+        return [step.attempt for step in self.steps if step.attempt is not None]
+
+    @property
+    def held(self) -> list[int]:
+        return [index for index, attempt in enumerate(self.attempts) if attempt.outcome == "held"]
+
+    def copy(self) -> Revision:
+        """One on which a change can be tried, and then given to `become`."""
+        other = Revision(self.ledger)
+        other.become(self)
+        return other
+
+    def become(self, other: Revision) -> None:
+        self.steps = list(other.steps)
+        self.attempts = list(other.attempts)
+        self.accepted = set(other.accepted)
+        self.unwanted = set(other.unwanted)
+        self.anchors = dict(other.anchors)
+
+    def step_of(self, keep: int) -> Step:
+        return next(step for step in self.steps if step.attempt == keep)
+
+    def mark(self, index: int, outcome: str, reason: str) -> None:
+        attempt = self.attempts[index]
+        self.attempts[index] = dataclasses.replace(attempt, outcome=outcome, reason=reason)
+
+    def accept(self, keep: int) -> None:
+        self.accepted.add(keep)
+
+    def turn_down(self, old: Files, new: Files) -> None:
+        """Remember a change, so that it is never made again."""
+        self.unwanted |= keys_between(old, new)
+
+    def without(self, keep: int) -> tuple[list[Step], list[Step]]:
+        """The steps as they would be without a keep, and those that cannot stay without it."""
+        position = self.steps.index(self.step_of(keep)) + 1
+        paths = set(self.step_of(keep).patches)
+        for step in self.steps[position:]:  # no step can build on it but through a shared file
+            if not paths.isdisjoint(step.patches):
+                paths.update(step.patches)
+        histories = {path: history_of(path, self.state.first_files, self.steps) for path in paths}
+        gone = {position}
+        for n in range(position + 1, len(self.steps) + 1):
+            if any(history.needs[n] & gone for history in histories.values()):
+                gone.add(n)
+
+        remaining = self.steps[: position - 1]
+        below = set(range(1, position))
+        for n, step in enumerate(self.steps[position:], position + 1):
+            if n not in gone:
+                patches = dict(step.patches)
+                for path in paths.intersection(patches):
+                    patches[path] = histories[path].patch(below, below | {n})
+                remaining.append(dataclasses.replace(step, patches=patches))
+                below.add(n)
+        return remaining, [self.steps[n - 1] for n in sorted(gone - {position})]
+
+    def drop(self, keep: int) -> list[int]:
+        """Remove a keep. Returns the later ones that built on it, which are now held.
+
+        Raises Refused where the author's own words build on it.
+        """
+        remaining, dependants = self.without(keep)
+        if any(step.attempt is None for step in dependants):
+            raise Refused("your own changes build on it")
+        self.turn_down(*self.either_side(keep))
+        held = [step.attempt for step in dependants if step.attempt is not None]
+        for index in held:
+            self.anchors[str(index)] = self.anchors_of(self.step_of(index))
+            needed = brief(self.attempts[keep].description, 60)
+            self.mark(index, "held", f'builds on "{needed}", which was dropped')
+        self.steps = remaining
+        self.mark(keep, "dropped", "the author dropped it")
+        return held
+
+    def anchors_of(self, step: Step) -> Anchors:
+        before = replay(self.state.first_files, self.steps[: self.steps.index(step)])
+        return {
+            path: anchors_for(Page(before.get(path, "")), patch)
+            for path, patch in step.patches.items()
+        }
+
+    def either_side(self, index: int) -> tuple[Files, Files]:
+        """The files without an edit, and with it. Raises Refused for one that no longer applies."""
+        if self.attempts[index].outcome == "held":
+            return self.files, self.step_for(index).apply(self.files)
+        remaining, dependants = self.without(index)
+        if not dependants:
+            return replay(self.state.first_files, remaining), self.files
+        position = self.steps.index(self.step_of(index))
+        before = replay(self.state.first_files, self.steps[:position])
+        return before, self.steps[position].apply(before)
+
+    def step_for(self, held: int) -> Step:
+        """A held edit, as a step on top of the others. Raises Refused."""
+        before = self.files
+        patches = {}
+        for path, anchors in self.anchors[str(held)].items():
+            patch = carry_over(anchors, before.get(path, ""))
+            if patch is None:
+                raise Refused("its passage has changed since")
+            patches[path] = patch
+        step = Step(self.attempts[held].description, patches, held)
+        self.ledger.artifact.encode(step.apply(before))
+        return step
+
+    def take(self, held: int) -> None:
+        """Commit a held edit. Raises Refused."""
+        self.steps.append(self.step_for(held))
+        self.accept(held)
+        self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
+
+    def decline(self, held: int) -> None:
+        with suppress(Refused):
+            self.turn_down(*self.either_side(held))
+        self.mark(held, "dropped", "the author dropped it")
+
+    def add_own(self, files: Files, description: str, commit: str = "") -> None:
+        """Add the author's version, as a step of its own."""
+        self.ledger.artifact.encode(files)
+        self.steps.append(Step(description, patches_between(self.files, files), commit=commit))
+
+    def new_state(self, steps: Sequence[Step], **fields: Any) -> State:
+        old = self.state
+        state = dataclasses.replace(
+            old,
+            steps=steps,
+            attempts=self.attempts,
+            unwanted=sorted(self.unwanted),
+            anchors=self.anchors,
+            accepted=sorted(self.accepted.intersection(self.keeps)),
+            approved=old.approved or (old.improved and not old.unproven),
+        )
+        files = self.files
+        if files != old.champion.files:
+            # The old score and verdict are of another text, unless this is the original again.
+            champion = Version(files, old.champion.score)
+            unmeasured = {*old.unmeasured, "champion"}
+            if files == old.original.files and "original" not in unmeasured:
+                champion = old.original
+                unmeasured.clear()
+            state = dataclasses.replace(
+                state,
+                champion=champion,
+                base=WorkingFiles(self.ledger).base(),
+                unmeasured=sorted(unmeasured),
+                verdict=None,
+                seen=old.seen_with([files]),
+            )
+        return dataclasses.replace(state, **fields)
+
+    def save(self, **fields: Any) -> str:
+        """Store the decisions so far, and rebuild the branch. Returns `old_branch`.
+
+        A branch that is checked out stays where it is, until the run is next opened.
+        """
+        ledger = self.ledger
+        old = self.state
+        if self.steps != list(old.steps):
+            self.steps = ledger.branch.rebuild(old, self.steps)
+        state = self.new_state(self.steps, **fields)
+        finished = state.verdict is not None
+        if state.tip == old.tip:
+            ledger.save_without_moving(state, finished)
+            return self.old_branch
+        with uninterrupted():
+            state = dataclasses.replace(state, branch_behind_at=old.branch_at)
+            ledger.save_without_moving(state, finished)
+            is_safe = self.old_branch or ledger.repository.is_ancestor(self.tip_before, state.tip)
+            if not is_safe:
+                self.old_branch = f"improve/{ledger.branch.set_aside(self.tip_before)}"
+            if not ledger.branch.is_checked_out():
+                ledger.save(state, finished)
+        return self.old_branch
+
+
+def keys_between(old: Files, new: Files) -> set[str]:
+    return {key for path in new for key in change_keys(old.get(path, ""), new[path])}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/saved.py", r'''"""Reading and writing a run's state file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from improve.base.errors import InputError
+from improve.base.memory import Memory
+from improve.base.settings import Settings, run_file
+from improve.base.vocabulary import Attempt, Edit, Row, Score, Verdict, Version
+from improve.store.migrations import FORMAT, migrate
+from improve.store.state import Anchors, State, Step
+from improve.text.anchors import Anchor
+from improve.text.spans import Splice
+
+
+def dump_state(state: State) -> bytes:
+    return json.dumps({"format": FORMAT, **asdict(state)}).encode()
+
+
+def load_state(path: Path) -> State | None:
+    """The state in a file, or None where there is no file. Raises InputError.
+
+    A field that the file lacks has its default, so adding one needs no new format.
+    """
+    try:
+        data = json.loads(path.read_bytes())
+        migrate(data, path)
+        del data["format"]
+        data["original"] = load_version(data["original"])
+        data["champion"] = load_version(data["champion"])
+        data["rows"] = [Row(**row) for row in data["rows"]]
+        data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
+        data["steps"] = [load_step(step) for step in data["steps"]]
+        data["anchors"] = {n: load_anchors(each) for n, each in data.get("anchors", {}).items()}
+        data["memory"] = Memory.load(data.get("memory", {}))
+        if data["verdict"]:
+            data["verdict"] = Verdict(**data["verdict"])
+        return State(**data)
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged. Use --restart, which keeps it and the branch."
+        ) from error
+
+
+def load_version(data: Mapping[str, Any]) -> Version:
+    return Version(data["files"], Score(**data["score"]))
+
+
+def load_attempt(data: Mapping[str, Any]) -> Attempt:
+    """JSON has no tuples, and an attempt must be hashable."""
+    fields = {**data, "edits": [Edit(**edit) for edit in data["edits"]]}
+    for name, value in fields.items():
+        if isinstance(value, list):
+            fields[name] = tuple(value)
+    return Attempt(**fields)
+
+
+def load_step(data: Mapping[str, Any]) -> Step:
+    patches = {
+        path: [Splice(*splice) for splice in patch] for path, patch in data["patches"].items()
+    }
+    return Step(**{**data, "patches": patches})
+
+
+def load_anchors(data: Mapping[str, Any]) -> Anchors:
+    return {path: [Anchor(*anchor) for anchor in anchors] for path, anchors in data.items()}
+
+
+def peek(path: Path) -> State | None:
+    """A state, where there is a sound one."""
+    try:
+        return load_state(path)
+    except InputError:
+        return None
+
+
+def paths_of(state: State, results: Path) -> list[Path]:
+    return [(results.resolve() / state.root / path).resolve() for path in state.original.files]
+
+
+def saved_paths(settings: Settings) -> list[Path]:
+    """The working files of the run that is saved under a tag."""
+    state = load_state(run_file(settings, "state.json"))
+    if not state:
+        raise InputError(
+            f"There is no run named {settings.tag!r} in {settings.results}. See --status."
+        )
+    return paths_of(state, settings.results)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -12591,29 +12851,18 @@ add("improve/store/state.py", r'''"""All that a run stores."""
 
 from __future__ import annotations
 
-import dataclasses
-import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
-from improve.base.errors import EditError, InputError
+from improve.base.errors import EditError
 from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
-from improve.base.settings import Settings, run_file
-from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Score, Verdict, Version
+from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Verdict, Version
 from improve.text.anchors import Anchor
 from improve.text.history import EditHistory
 from improve.text.patches import Patch, apply_patch, patch_between, patch_for, trimmed
-from improve.text.spans import Splice
 
-FORMAT = 2  # of the state. One that needs nothing of format 2 is written as format 1.
-FORMAT_1_FIELDS = 10  # the first so many of a State
-# How formats 1 and 2 worded a crash's reason, where a call failed for want of a service.
-OUTAGE = re.compile(r"answered (5\d\d|402|408|409|429)\b|no (whole )?answer from")
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
 
@@ -12654,6 +12903,12 @@ def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[
     return patches
 
 
+def replay(files: Files, steps: Iterable[Step]) -> Files:
+    for step in steps:
+        files = step.apply(files)
+    return files
+
+
 def history_of(path: str, first: Files, steps: Sequence[Step]) -> EditHistory:
     history = EditHistory(first.get(path, ""))
     for step in steps:
@@ -12673,28 +12928,36 @@ class State:
     seen: Mapping[str, Sequence[str]]  # for each path, the digest of every version on the branch
     rows: Sequence[Row] = ()
     attempts: Sequence[Attempt] = ()
-    previous: str = ""  # where the branch stood before its last move
     verdict: Verdict | None = None  # the final verdict on this champion; it is asked for only once
-
-    # The rest are new in format 2.
-    steps: Sequence[Step] | None = None  # None until they are needed: see Ledger.steps
+    steps: Sequence[Step] = ()
+    branch_behind_at: str | None = None  # where the branch stands, until it has moved to `tip`
     memory: Memory = field(default_factory=Memory)
-    apart: bool = False  # whether the branch is in our own repository, since the files have none
-    encodings: Mapping[str, str] | None = None  # by path, where one is no form of Unicode
+    history_folder: str = ""  # our own repository, from the results folder, if the branch is there
+    encodings: Mapping[str, str] = field(default_factory=dict)  # by path, if no form of Unicode
     first: Files | None = None  # as the branch began, once `original` is a later draft
     base: Files | None = None  # what the working files last agreed with, if not `original`
     unmeasured: Sequence[str] = ()  # "original" or "champion", where the score is another text's
     approved: bool = False  # whether the author's say stands in for a verdict
-    anchors: Mapping[str, Anchors] | None = None  # of each held edit, by its attempt's index
+    accepted: Sequence[int] = ()  # each keep that the author said yes to, by its attempt's index
+    anchors: Mapping[str, Anchors] = field(default_factory=dict)  # of each held edit, likewise
     unwanted: Sequence[str] = ()  # the key of each change that the author turned down
+    briefings: Sequence[str] = ()  # the digest of each goal and context that it has had
     briefed_at: int = 0  # the first iteration that had the latest goal and context
     allowed_from: int = 0  # the first iteration that counts towards the limits
 
     @property
     def tip(self) -> str:
-        if self.steps is None:
-            return next((row.commit for row in reversed(self.rows) if row.commit), "")
         return self.steps[-1].commit if self.steps else self.rows[0].commit
+
+    @property
+    def branch_at(self) -> str:
+        """Where we left the branch. Empty where it has yet to be made."""
+        return self.tip if self.branch_behind_at is None else self.branch_behind_at
+
+    @property
+    def first_files(self) -> Files:
+        """What the first step applies to."""
+        return self.first or self.original.files
 
     @property
     def baseline(self) -> float | None:
@@ -12798,103 +13061,168 @@ class State:
             return [path for path in self.changed if not self.verdict_on(path)]
         return [] if self.improved and not self.doubt else self.changed
 
-    @classmethod
-    def load(cls, path: Path) -> State | None:
-        """The state in a file, or None where there is no file. Raises InputError."""
-        try:
-            data = json.loads(path.read_bytes())
-            if data.pop("format") not in (1, FORMAT):
-                raise InputError(
-                    f"{path} was written by a newer auto-improve. Upgrade, or use another --tag."
+    def unseen(self, files: Files) -> list[str]:
+        """Those of some files that are no version from the branch."""
+        return [path for path, text in files.items() if digest(text) not in self.seen.get(path, ())]
+
+    def seen_with(self, versions: Iterable[Files]) -> dict[str, Sequence[str]]:
+        seen = dict(self.seen)
+        for files in versions:
+            for path, text in files.items():
+                seen[path] = list(dict.fromkeys([*seen.get(path, ()), digest(text)]))
+        return seen
+
+    @property
+    def fingerprint(self) -> str:
+        """For --expect: it changes with the texts, and with what --drop or --take would pick."""
+        keeps = [step.attempt for step in self.steps]
+        held = [index for index, attempt in enumerate(self.attempts) if attempt.outcome == "held"]
+        return digest([self.tip, self.original.files, self.champion.files, keeps, held])[:12]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/working.py", r'''"""How the working files stand to a run, and writing its result into them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+
+from improve.base.errors import RunFailed
+from improve.base.vocabulary import Attempt, Files
+from improve.store.ledger import Ledger
+from improve.store.state import State
+from improve.text.anchors import anchors_for
+from improve.text.pages import Page, touches
+from improve.text.patches import Patch, patch_between, shifted, trimmed
+from improve.text.spans import Span
+
+
+class WorkingFiles:
+    """The user's own copies of the files, of a run that has a baseline."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.artifact = ledger.artifact
+
+    @property
+    def state(self) -> State:
+        return self.ledger.state
+
+    def base(self) -> Files:
+        """The version that they were last made from, by --apply or with git."""
+        base = dict(self.state.base or self.state.original.files)
+        for path, text in self.artifact.files.items():
+            champion = self.state.champion.files.get(path, "")
+            if text == champion or has_most_changes(text, base.get(path, ""), champion):
+                base[path] = champion
+        return base
+
+    def have_the_result(self) -> bool:
+        return self.state.champion.files == self.artifact.files
+
+    def were_edited(self) -> bool:
+        """Whether the author has changed them since they last agreed with the run."""
+        return any(self.is_the_authors(path, text) for path, text in self.artifact.files.items())
+
+    def is_the_authors(self, path: str, text: str) -> bool:
+        """Whether a text has changes of the author's, which must not be overwritten."""
+        state = self.state
+        if state.base is None:  # any version of the branch may have been checked out
+            return bool(state.unseen({path: text}))
+        known = (state.base, state.original.files, state.champion.files)
+        return all(text != files.get(path) for files in known)
+
+    def is_left_out(self, path: str) -> bool:
+        """Whether a file of a file-by-file climb was deleted, or was not given this time."""
+        is_here = path in self.artifact.files and path not in self.artifact.unwritten
+        return self.state.is_by_file and not is_here
+
+    def withheld(self) -> list[str]:
+        """The changed files that are neither proven, approved nor forced."""
+        return [] if self.state.approved or self.ledger.settings.force else self.state.unproven
+
+    def pending_changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
+        """By path, each separate change that --apply would make, with the keeps behind it."""
+        withheld = self.withheld()
+        return {
+            path: self.changes_with_keeps(path, text)
+            for path, text in self.artifact.files.items()
+            if text != self.state.champion.files[path] and path not in withheld
+        }
+
+    def changes_with_keeps(self, path: str, old: str) -> list[tuple[Patch, list[Attempt]]]:
+        patches = self.ledger.changes_since(path, old)
+        everything = list(itertools.chain(*patches))
+        footprints = self.ledger.footprints(path)
+        found = []
+        for patch in patches:
+            written = [Span(at, at + len(new)) for at, _, new in shifted(patch, everything)]
+            keeps = [
+                self.state.attempts[step.attempt]
+                for step, places in footprints
+                if step.attempt is not None and any(touches(span, places) for span in written)
+            ]
+            found.append((patch, keeps))
+        return found
+
+    def apply(self, say: Callable[[str], None]) -> bool:
+        """Write the result into them. False where it is neither proven nor forced."""
+        state = self.state
+        results = {
+            path: text for path, text in state.champion.files.items() if not self.is_left_out(path)
+        }
+        withheld = [path for path in self.withheld() if path in results]
+        if withheld and withheld == [path for path in state.changed if path in results]:
+            say(
+                "Not applied: the result is not proven better than the original. "
+                "Add --force to apply it anyway, or go through it with --review."
+            )
+            return False
+        for path in withheld:
+            del results[path]
+            say(f"Not applied to {path}, which is not proven better. Add --force, or --review.")
+        # With no keep left, a file that had them applied is given back its original.
+        merged = self.merged_with(results) if state.steps or state.base else {}
+        if merged:
+            self.artifact.write(merged)
+            self.ledger.amend(base={**(state.base or state.original.files), **results})
+            say(f"Applied to {', '.join(merged)}.")
+        else:
+            say("There is nothing to apply.")
+        return True
+
+    def merged_with(self, results: Files) -> dict[str, str]:
+        """The files that --apply must write: these, merged with the user's changes since."""
+        merged = {}
+        for path, result in results.items():
+            ours = self.artifact.read_afresh(path)
+            text: str | None = result
+            if ours is not None and self.is_the_authors(path, ours):
+                base = self.state.base or self.state.original.files
+                text = self.artifact.repository.merge(ours, base.get(path, ""), result)
+            if text is None:
+                climber = "the climb's command" if self.state.is_by_file else f"`improve {path}`"
+                raise RunFailed(
+                    f"Your changes to {path} conflict, so nothing was applied. "
+                    f"Merge {self.ledger.branch} by hand, or have {climber} do it, "
+                    "with your words winning."
                 )
-            data["original"] = load_version(data["original"])
-            data["champion"] = load_version(data["champion"])
-            data["rows"] = [load_row(row) for row in data["rows"]]
-            data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
-            if data["verdict"]:
-                data["verdict"] = Verdict(**data["verdict"])
-            if "anchors" in data:
-                data["anchors"] = {n: load_anchors(each) for n, each in data["anchors"].items()}
-            if "steps" in data:
-                data["steps"] = [load_step(step) for step in data["steps"]]
-            data["memory"] = Memory.load(data.get("memory", {}))
-            return cls(**data)
-        except FileNotFoundError:
-            return None
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{path} is damaged. Use --restart, which keeps it and the branch."
-            ) from error
+            if text != ours:
+                merged[path] = text
+        return merged
 
 
-def dump_state(state: State) -> bytes:
-    """Leave out what format 2 added where it is not needed, so that older copies can read it."""
-    data = asdict(state)
-    for added in dataclasses.fields(State)[FORMAT_1_FIELDS:]:
-        unused = added.default
-        if added.name == "memory":
-            unused = Memory()
-        value = getattr(state, added.name)
-        if value == unused or (unused == () and not value):
-            del data[added.name]
-    for row in data["rows"]:
-        if not row["edits"]:
-            del row["edits"]
-    for attempt in data["attempts"]:
-        if not attempt["path"]:
-            del attempt["path"]
-        for edit in attempt["edits"]:
-            if not edit["all"]:
-                del edit["all"]
-    version = FORMAT if len(data) > FORMAT_1_FIELDS else 1
-    return json.dumps({"format": version, **data}).encode()
-
-
-def load_row(data: Mapping[str, Any]) -> Row:
-    was_an_outage = data["status"] == "crash" and bool(OUTAGE.search(data.get("reason", "")))
-    return Row(**{"outage": was_an_outage, **data})
-
-
-def load_anchors(data: Mapping[str, Any]) -> Anchors:
-    return {path: [Anchor(*anchor) for anchor in anchors] for path, anchors in data.items()}
-
-
-def load_step(data: Mapping[str, Any]) -> Step:
-    patches = {
-        path: [Splice(*splice) for splice in patch] for path, patch in data["patches"].items()
-    }
-    return Step(**{**data, "patches": patches})
-
-
-def load_version(data: Mapping[str, Any]) -> Version:
-    return Version(data["files"], Score(**data["score"]))
-
-
-def load_attempt(data: Mapping[str, Any]) -> Attempt:
-    edits = tuple(Edit(**edit) for edit in data["edits"])
-    return Attempt(**{**data, "edits": edits})
-
-
-def saved_paths(settings: Settings) -> list[Path]:
-    """The working files of the run that is saved under a tag."""
-    state = State.load(run_file(settings, "state.json"))
-    if not state:
-        raise InputError(
-            f"There is no run named {settings.tag!r} in {settings.results}. See --status."
-        )
-    return paths_of(state, settings.results)
-
-
-def paths_of(state: State, results: Path) -> list[Path]:
-    return [(results.resolve() / state.root / path).resolve() for path in state.original.files]
-
-
-def peek(path: Path) -> State | None:
-    """A state, where there is a sound one."""
-    try:
-        return State.load(path)
-    except InputError:
-        return None
+def has_most_changes(text: str, old: str, new: str) -> bool:
+    """Whether a text reads like the new version in most of the places where the two differ."""
+    if text == old:
+        return False
+    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
+    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
+    # A cut sentence leaves nothing to look for, so the old words must be gone too.
+    as_old = sum(bool(anchor.find(text)) for anchor in forward)
+    as_new = sum(bool(anchor.find(text)) for anchor in backward)
+    return 2 * as_old < len(forward) and 2 * as_new > len(backward)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -13215,6 +13543,12 @@ def read_start(path: Path) -> bytes:
 
 def is_utf8(data: bytes) -> bool:
     return b"\0" not in data and data.decode(errors="ignore").encode() == data
+
+
+def is_unicode(data: bytes) -> bool:
+    """Whether bytes are UTF-8, or look like UTF-16 or UTF-32."""
+    boms = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return is_utf8(data) or b"\0" in data or data.startswith(boms)
 
 
 def detect_codec(data: bytes) -> str:
@@ -14694,6 +15028,16 @@ def only(spans: Sequence[Span]) -> Span | None:
 
 def whole_words(text: str, spans: Sequence[Span]) -> list[Span]:
     return [span for span in spans if not any(splits_word(text, edge) for edge in span)]
+
+
+def with_line_ends_like(known: str, text: str) -> str:
+    """A text that git gave back, with the line ends that another version of it has."""
+    line_ends = set(NEWLINE.findall(known))
+    if NEWLINE.split(text) == NEWLINE.split(known):
+        return known
+    if len(line_ends) == 1:
+        return NEWLINE.sub(line_ends.pop(), text)
+    return text
 ''')
 
 sys.meta_path.insert(0, Importer())

@@ -138,7 +138,7 @@ def test_a_run_that_was_killed_before_its_branch_moved_catches_up(stored):
 
 def test_a_wide_run_remembers_its_goal_its_held_edit_and_its_drop(stored, service):
     repo = stored("wide")
-    service.script = Editor(LETTER.replace("at Acme ", ""))
+    service.script = Editor(LETTER + LETTER.replace("at Acme ", ""))
     assert repo.run("--tag", "t", "--take", 1).code == 0
     climb = ["draft.txt", "--tag", "t", "--goal", "sound sure", "--force", "--apply"]
     result = repo.run(*climb)

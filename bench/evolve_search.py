@@ -8,7 +8,7 @@ import time
 
 from improve_evolve.judge import marks
 from improve_evolve.judge.exam import Exam, load_tasks, marks_of
-from improve_evolve.shared.sandbox import Sandbox, search_path
+from improve_evolve.shared.environment import default_sandbox
 
 
 def cpu_seconds() -> float:
@@ -18,8 +18,7 @@ def cpu_seconds() -> float:
 
 
 def main() -> None:
-    # Outside bubblewrap, since the system does not add the CPU time of a sandbox to ours.
-    exam = Exam(load_tasks("exam"), Sandbox(search_path()))
+    exam = Exam(load_tasks("exam"), default_sandbox())
     start = time.monotonic()
     start_cpu = cpu_seconds()
     trials = exam.trials({})

@@ -5,6 +5,7 @@ The loop is in `loop/loop.py`. Each part imports only from those above it:
     base       Vocabulary, errors, settings, threads and child processes.
     text       Encodings, sentences, patches and the edit ladder.
     formats    For each kind of file: which spans are prose, and whether a text is still sound.
+    sandbox    Running the user's commands on code that a model wrote.
     models     One client for each service, and the counting, retrying and journalling of calls.
     store      Git, the state and its migrations, the log, and the working files.
     guards     What is refused or held before a judge is paid.
@@ -63,6 +64,7 @@ from improve.models.model import Message, Model
 from improve.models.replies import Audio, shape
 from improve.models.transport import read_key, read_url, retry_after
 from improve.proposing.proposer import Proposer
+from improve.sandbox.sandbox import Sandbox
 from improve.store.git import run_git
 from improve.store.scratch import Scratch
 from improve.text.files import read_text, write_whole
@@ -101,6 +103,7 @@ __all__ = [
     "Rubric",
     "Run",
     "RunFailed",
+    "Sandbox",
     "Score",
     "Scratch",
     "Settings",

@@ -4,7 +4,7 @@ Each part imports only from those above it in this table.
 
     generator/          The search's operators, ranking and synthesis: all that --self may change
     probe/              What runs in other processes: the pytest plugin and the generator's script
-    shared/             Paths, the sandbox, test runs, records, and launching and screening edits
+    shared/             Paths, test runs, records, and launching and screening edits
     judge/              The gate, with its boundary, its cheat checks and its exam
     proposers/          Patches for a user's project, by search or by a model, and their goals
     self_improvement/   Patches for generator/, learned from practice or taken from an archive

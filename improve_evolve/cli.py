@@ -17,9 +17,9 @@ from .lab.plan import QUICK, Plan
 from .proposers.ground import ground, repository_name
 from .proposers.model import PROMPT_CHARS
 from .self_improvement.explore import explore
+from .shared.environment import default_sandbox
 from .shared.paths import GENERATOR, is_own_project
 from .shared.repository import repository_root
-from .shared.sandbox import default_sandbox
 from .shared.suite import HANG_SECONDS
 
 DESCRIPTION = (
@@ -146,11 +146,7 @@ def add_test_flags(parser: Parser) -> None:
         metavar="MB",
         help="for each of its processes (%(default)s)",
     )
-    add(
-        "--no-sandbox",
-        action="store_true",
-        help="do without bubblewrap, for tests that need the network",
-    )
+    parser.add_sandbox_flags()
 
 
 def add_command(commands: Commands, name: str, summary: str, handler: Handler) -> Parser:

@@ -3,10 +3,10 @@
 import argparse
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from improve import Attempt, Candidate, Files, InputError, Model, Run, Settings, Version
+from improve import Attempt, Candidate, Files, InputError, Model, Run, Sandbox, Settings, Version
 
 from .judge.exam import Exam, load_tasks
 from .judge.gate import Gate
@@ -19,10 +19,10 @@ from .proposers.search import Search
 from .proposers.stubs import Synthesis
 from .self_improvement.archive import Archivist, Entry, read_archive
 from .self_improvement.learn import Learner
+from .shared.environment import search_path
 from .shared.paths import GENERATOR, in_generator, is_own_project
 from .shared.records import Records
 from .shared.repository import repository_root
-from .shared.sandbox import Sandbox, bubblewrap_works, search_path
 from .shared.suite import HANG_SECONDS, Suite
 from .shared.summary import summarise
 
@@ -158,25 +158,14 @@ def identity(plan: Plan, test_command: str, run: Run) -> dict[str, str]:
 def make_gate(args: argparse.Namespace, plan: Plan, run: Run) -> Gate:
     project = plan.project
     path = search_path(project.root / project.here, project.root)
-    sandbox = Sandbox(path, args.test_memory, confined=can_confine(args, run))
+    granted = Sandbox.from_settings(run.settings)
+    sandbox = replace(granted, env={"PATH": path, **granted.env}, megabytes=args.test_memory)
     hang = args.hang_timeout or min(HANG_SECONDS, args.test_timeout / 2)
     suite = Suite(args.test, args.test_timeout, sandbox, run.scratch, run.root, plan.folder, hang)
     exam = None
     if is_own_project(run.root) and any(map(in_generator, run.files)):
         exam = Exam(load_tasks("exam"), sandbox)
     return Gate(suite, project.boundary, Records(run), project.tests(), exam, wants_live_code=True)
-
-
-def can_confine(args: argparse.Namespace, run: Run) -> bool:
-    """Whether candidates run inside bubblewrap. Where they do not, the user is warned."""
-    if args.no_sandbox:
-        why = "--no-sandbox is set"
-    elif not bubblewrap_works():
-        why = "bubblewrap is missing or does not work here"
-    else:
-        return True
-    run.say(f"Warning: {why}, so candidates can reach your files and the network.")
-    return False
 
 
 def make_proposers(

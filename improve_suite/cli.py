@@ -175,6 +175,7 @@ def add_measuring_flags(parser: Parser) -> None:
         help="most cases at once (%(default)s)",
     )
     parser.add_argument("--evaluator", default="", metavar="MODEL", help="grades by rubrics")
+    parser.add_sandbox_flags()
     add_json_flag(parser)
 
 

@@ -21,4 +21,6 @@ jobs:
         with:
           path: ~/.cache/huggingface
           key: models-1
+      # So that the sandbox can give a command a loopback of its own.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

@@ -36,8 +36,7 @@ jobs:
           fi
       - name: Install
         run: |
-          sudo apt-get update -q
-          sudo apt-get install -qy bubblewrap
+          # So that the sandbox can give the tests a loopback of their own.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 || true
           make .venv/dev
       - name: Climb

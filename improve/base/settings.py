@@ -8,6 +8,7 @@ import math
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ class Settings:
     apply: bool = False
     force: bool = False
     json: bool = False
+    grant: Sequence[str] = field(default_factory=list)  # to a model's code, such as "network"
+    no_sandbox: bool = False
     encoding: str = ""  # of the artifact, where it is not to be detected
     piped: bool = False  # the artifact came on stdin, so stdout is kept for the result
     results: Path = field(default_factory=results_from_env)

@@ -18,6 +18,7 @@ from improve.base.settings import shared_settings
 from improve.base.version import __version__
 from improve.cli.status import show_status
 from improve.guards.guards import GUARD_NAMES
+from improve.sandbox.sandbox import GRANTS
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -152,6 +153,19 @@ class Parser(argparse.ArgumentParser):
             metavar="S",
             help="its deadline (%(default)s seconds)",
         )
+        self.add_sandbox_flags()
+
+    def add_sandbox_flags(self) -> None:
+        """Add the sandbox's flags, which `Settings.from_args` reads."""
+        add = self.add_argument_group("the sandbox, in which a model's code runs").add_argument
+        add(
+            "--grant",
+            action="append",
+            default=[],
+            metavar="WHAT",
+            help=f"let it use {GRANTS} (repeatable)",
+        )
+        add("--no-sandbox", action="store_true", help="run it with all your rights and secrets")
 
     def complete(self, args: argparse.Namespace) -> None:
         """Fill in whatever follows from the other arguments."""

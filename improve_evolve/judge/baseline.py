@@ -79,7 +79,7 @@ def diagnose(command: str, problem: str, report: Report) -> str:
         )
     return (
         f"`{command}` {problem} in a scratch checkout of the source as it stands. "
-        f"Give a --test that runs pytest there, or try --no-sandbox. It said: {said}"
+        f"Give a --test that runs pytest there, or --grant what it needs. It said: {said}"
     )
 
 

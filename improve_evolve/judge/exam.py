@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from improve import Files, Refused, temporary_folder
+from improve import Files, Refused, Sandbox, temporary_folder
 
 from ..shared.launch import Mutation, generate, generator_files
 from ..shared.paths import TASKS
 from ..shared.results import Marks
-from ..shared.sandbox import Sandbox
 from ..shared.screening import Screener
 from ..shared.suite import Suite
 from .answers import check_answers

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from improve import Files, Run, RunFailed, Settings, climb, temporary_folder
+from improve import Files, Run, RunFailed, Sandbox, Settings, climb, temporary_folder
 
 from ..judge.boundary import Boundary
 from ..judge.gate import Gate
@@ -16,9 +16,9 @@ from ..proposers import Proposer
 from ..proposers.experience import Experience
 from ..proposers.search import Search
 from ..proposers.stubs import Synthesis
+from ..shared.environment import default_sandbox
 from ..shared.records import Record, Records
 from ..shared.repository import git
-from ..shared.sandbox import Sandbox, default_sandbox
 from ..shared.snapshot import contents
 from ..shared.suite import Suite
 from .cases import Case, Problem

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from improve import Candidate, Version, read_text
+from improve import Candidate, Sandbox, Version, read_text
 
 from ..proposers.stubs import written
 from ..shared.launch import generator_files, launch, or_fail
 from ..shared.records import Effort, Measured, Records, diff
-from ..shared.sandbox import Sandbox
 from .attempt import MODULE
 from .cases import Problem
 

@@ -15,9 +15,9 @@ from improve import RunFailed, write_whole
 
 from ..judge.exam import Exam, load_tasks
 from ..proposers.experience import Experience, lessons
+from ..shared.environment import default_sandbox
 from ..shared.launch import or_fail
 from ..shared.records import Record
-from ..shared.sandbox import default_sandbox
 from .attempt import Knowledge, Rival, attempt
 from .bench import bench, on_every_core, progress
 from .capabilities import attempt_all

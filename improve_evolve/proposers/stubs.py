@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from improve import Candidate, Files, Run, Version, plain
+from improve import Candidate, Files, Run, Sandbox, Version, plain
 
 from ..generator.programs import Answer
 from ..generator.syntax import Edit, Source
@@ -16,7 +16,6 @@ from ..shared.launch import generator_for, launch, or_fail
 from ..shared.paths import sources_in, tests_in
 from ..shared.records import Effort, Measured, Records, diff
 from ..shared.results import FAILED, evidence_of, having
-from ..shared.sandbox import Sandbox
 from ..shared.trees import after_docstring, tree_or_empty
 from .budgets import check_budgets
 from .examples import Example, examples, parameter_names

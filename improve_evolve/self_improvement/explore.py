@@ -9,11 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from improve import Files, InputError, digest, write_whole
+from improve import Files, InputError, Sandbox, digest, write_whole
 
 from ..judge.exam import load_tasks
 from ..shared.launch import Problem, Rewrite, generate, generator_files, or_fail
-from ..shared.sandbox import Sandbox
 from ..shared.wording import counted
 from .archive import FORMAT
 from .forms import HOLE, forms_in

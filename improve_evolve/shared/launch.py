@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from improve import Files, Refused, RunFailed, read_text, temporary_folder
+from improve import Files, Refused, RunFailed, Sandbox, read_text, temporary_folder
 
 from ..probe.messages import Lines
 from ..probe.swap import splice
 from .paths import GENERATOR, PACKAGE, PROBE, in_generator, is_own_project
-from .sandbox import Sandbox
 
 MOST_CANDIDATES = 5000  # for one test, whatever budget the generator gives itself
 GENERATE_SECONDS = 120

@@ -12,12 +12,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from improve import Files, Scratch, temporary_folder
+from improve import Files, Sandbox, Scratch, keyless_env, temporary_folder
 
 from ..probe.messages import SECOND_HANG, Job
 from .paths import PROBE
 from .results import Events, Evidence, Report
-from .sandbox import Sandbox
 from .snapshot import Snapshot
 
 HANG_SECONDS = 30
@@ -74,16 +73,22 @@ class Suite:
             cwd.mkdir(parents=True, exist_ok=True)
             snapshot = Snapshot(scratch)
             start = time.monotonic()
-            done = self.sandbox.run(
+            done = self.sandbox_for(copy).run(
                 keeping_the_probe(self.command),
                 cwd=cwd,
                 work=kit,
                 writable=[scratch],
                 timeout=timeout or self.timeout,
-                env=probe_variables(kit, import_paths, whole_job),
+                env=keyless_env() | probe_variables(kit, import_paths, whole_job),
             )
             seconds = time.monotonic() - start
             return Report(done, seconds, snapshot.touched(), read_events(kit / "events.jsonl"))
+
+    def sandbox_for(self, copy: Path | Scratch) -> Sandbox:
+        """A scratch copy's own sandbox knows what the copy links to."""
+        if isinstance(copy, Path):
+            return self.sandbox
+        return replace(copy.sandbox, env=self.sandbox.env, megabytes=self.sandbox.megabytes)
 
     def pack(self, kit: Path, scratch: Path, files: Files, job: Job) -> None:
         """Fill a folder with the probe and with all that it is told."""

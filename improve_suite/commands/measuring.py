@@ -75,7 +75,13 @@ def measuring_run(args: argparse.Namespace, artifacts: Sequence[Path]) -> Iterat
     tag = f"measure-{digest(str(artifacts[0].resolve()))[:8]}"
     with temporary_folder() as folder:
         settings = Settings(
-            tag, workers=args.workers, evaluator=args.evaluator, json=args.json, results=folder
+            tag,
+            workers=args.workers,
+            evaluator=args.evaluator,
+            json=args.json,
+            results=folder,
+            grant=args.grant,
+            no_sandbox=args.no_sandbox,
         )
         with Run(settings, artifacts) as run:
             try:

@@ -135,7 +135,8 @@ class MetricJudge(Guarded):
         reading = read_number(done.stdout, self.metric.name)
         if champion and is_another_number(reading, champion):
             raise Unmeasured(f"now ends with {reading.line!r}, and not with {name_of(champion)}")
-        return Measurement(reading, plain(done.stdout, lines=True).strip()[-OUTPUT_SHOWN:])
+        output = plain(scratch.without_secrets(done.stdout), lines=True)
+        return Measurement(reading, output.strip()[-OUTPUT_SHOWN:])
 
     def score(self, files: Files, champion: Version | None) -> Score:
         """Where there is no number, a candidate is Beaten and the baseline is Refused."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from improve import Run, Settings
 from improve_evolve.cli import main
 from improve_evolve.self_improvement.settings import assign
+from improve_evolve.shared.environment import default_sandbox
 from improve_evolve.shared.launch import generator_files
-from improve_evolve.shared.sandbox import Sandbox, search_path
 from improve_evolve.shared.suite import Suite
 
 CALC = """def double(x):
@@ -82,7 +82,7 @@ def evolve(repo, *args, source="calc.py"):
 @contextmanager
 def suite(source, options=""):
     with Run(Settings("t"), [source]) as run:
-        yield Suite(PYTEST + options, 300, Sandbox(search_path()), run.scratch, run.root)
+        yield Suite(PYTEST + options, 300, default_sandbox(), run.scratch, run.root)
 
 
 def records(tag="t"):

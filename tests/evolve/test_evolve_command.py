@@ -1,10 +1,7 @@
-"""Bad input, task files, budgets and the sandbox."""
+"""Bad input, task files and budgets."""
 
-import json
 import random
 import re
-import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +12,6 @@ from improve import InputError
 from improve_evolve.cli import main
 from improve_evolve.proposers.goals import Goal, read_goals
 from improve_evolve.shared.records import diff
-from improve_evolve.shared.sandbox import Sandbox, bubblewrap_works, search_path
 
 
 @pytest.mark.parametrize(
@@ -129,40 +125,3 @@ def test_a_recorded_patch_is_one_that_git_applies(empty_repo):
     empty_repo.write("a.py", old["a.py"])
     empty_repo.git("apply", empty_repo.write("patch", diff(old, new)))
     assert {path: Path(path).read_bytes().decode() for path in new} == new
-
-
-def python(code, folder, timeout=30, **options):
-    work = folder / "work"
-    work.mkdir(exist_ok=True)
-    command = shlex.join([sys.executable, "-c", code])
-    return Sandbox(search_path(), **options).run(command, cwd=work, work=work, timeout=timeout)
-
-
-def test_a_candidate_gets_no_key(tmp_path, monkeypatch):
-    monkeypatch.setenv("GEMINI_API_KEY", "a-secret-of-ours")
-    monkeypatch.setenv("SOME_OTHER_NAME", "a-secret-of-ours")
-    done = python("import json, os; print(json.dumps(dict(os.environ)))", tmp_path)
-    seen = json.loads(done.stdout)
-    assert "PATH" in seen
-    assert "a-secret-of-ours" not in seen.values()
-
-
-def test_a_candidate_has_limits_on_time_and_output(tmp_path):
-    assert "timed out" in python("import time; time.sleep(30)", tmp_path, timeout=0.2).problem
-    assert "more than 1 MB" in python("print('x' * 2_000_000)", tmp_path).problem
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
-def test_a_candidate_has_a_limit_on_memory(tmp_path):
-    assert "MemoryError" in python("bytes(300_000_000)", tmp_path, megabytes=200).stderr
-
-
-def test_under_bubblewrap_a_candidate_reaches_neither_our_files_nor_our_servers(tmp_path, service):
-    if not bubblewrap_works():
-        pytest.skip("bubblewrap does not work here")
-    write = f"open({str(tmp_path / 'ours')!r}, 'w')"
-    connect = f"import socket; socket.create_connection(('127.0.0.1', {service.server_port}), 5)"
-    assert "Read-only file system" in python(write, tmp_path, confined=True).stderr
-    assert "ConnectionRefusedError" in python(connect, tmp_path, confined=True).stderr
-    assert not python("open('own', 'w')", tmp_path, confined=True).problem
-    assert not python(f"{write}; {connect}", tmp_path).problem

@@ -15,10 +15,10 @@ from improve_evolve.generator.synthesis import candidates, synthesise
 from improve_evolve.proposers import fields
 from improve_evolve.proposers.examples import examples as read_examples
 from improve_evolve.proposers.experience import Experience
+from improve_evolve.shared.environment import default_sandbox
 from improve_evolve.shared.launch import generate, generator_files
 from improve_evolve.shared.paths import TASKS
 from improve_evolve.shared.records import Record
-from improve_evolve.shared.sandbox import Sandbox, search_path
 
 LISTS = [[3, 1, 4], [10, -2], [5], [7, 7, 2, 9], [0, 6, 6, -8, 1]]
 SPREAD = [[[values], max(values) - min(values)] for values in LISTS]
@@ -189,7 +189,7 @@ def test_records_become_wins_and_rewrites_that_change_what_is_proposed(monkeypat
 )
 def test_the_generator_cannot_read_the_answers(code):
     with pytest.raises(Refused, match="the generator may not"):
-        generate(Sandbox(search_path()), generator_files({}) | {"__init__.py": code}, [])
+        generate(default_sandbox(), generator_files({}) | {"__init__.py": code}, [])
 
 
 def test_a_goal_that_names_a_dataclass_gets_a_query_with_its_test(empty_repo):

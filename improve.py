@@ -75,6 +75,7 @@ The loop is in `loop/loop.py`. Each part imports only from those above it:
     base       Vocabulary, errors, settings, threads and child processes.
     text       Encodings, sentences, patches and the edit ladder.
     formats    For each kind of file: which spans are prose, and whether a text is still sound.
+    sandbox    Running the user's commands on code that a model wrote.
     models     One client for each service, and the counting, retrying and journalling of calls.
     store      Git, the state and its migrations, the log, and the working files.
     guards     What is refused or held before a judge is paid.
@@ -133,6 +134,7 @@ from improve.models.model import Message, Model
 from improve.models.replies import Audio, shape
 from improve.models.transport import read_key, read_url, retry_after
 from improve.proposing.proposer import Proposer
+from improve.sandbox.sandbox import Sandbox
 from improve.store.git import run_git
 from improve.store.scratch import Scratch
 from improve.text.files import read_text, write_whole
@@ -171,6 +173,7 @@ __all__ = [
     "Rubric",
     "Run",
     "RunFailed",
+    "Sandbox",
     "Score",
     "Scratch",
     "Settings",
@@ -598,6 +601,7 @@ import math
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -629,6 +633,8 @@ class Settings:
     apply: bool = False
     force: bool = False
     json: bool = False
+    grant: Sequence[str] = field(default_factory=list)  # to a model's code, such as "network"
+    no_sandbox: bool = False
     encoding: str = ""  # of the artifact, where it is not to be detected
     piped: bool = False  # the artifact came on stdin, so stdout is kept for the result
     results: Path = field(default_factory=results_from_env)
@@ -1581,6 +1587,7 @@ from improve.base.settings import shared_settings
 from improve.base.version import __version__
 from improve.cli.status import show_status
 from improve.guards.guards import GUARD_NAMES
+from improve.sandbox.sandbox import GRANTS
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -1715,6 +1722,19 @@ class Parser(argparse.ArgumentParser):
             metavar="S",
             help="its deadline (%(default)s seconds)",
         )
+        self.add_sandbox_flags()
+
+    def add_sandbox_flags(self) -> None:
+        """Add the sandbox's flags, which `Settings.from_args` reads."""
+        add = self.add_argument_group("the sandbox, in which a model's code runs").add_argument
+        add(
+            "--grant",
+            action="append",
+            default=[],
+            metavar="WHAT",
+            help=f"let it use {GRANTS} (repeatable)",
+        )
+        add("--no-sandbox", action="store_true", help="run it with all your rights and secrets")
 
     def complete(self, args: argparse.Namespace) -> None:
         """Fill in whatever follows from the other arguments."""
@@ -11003,6 +11023,648 @@ def own_command() -> str:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/sandbox/__init__.py", r'''"""Running the user's commands on code that a model wrote. Start with `sandbox.py`."""
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/sandbox/code.py", r'''"""Whether a file that a model has edited holds code that a command might run."""
+
+from __future__ import annotations
+
+import re
+from fnmatch import fnmatch
+from pathlib import PurePosixPath
+
+from improve.base.safe_text import lf
+from improve.formats.reading import is_code, language_of, read_as
+
+# Prose, prompts and data. A suffix that is not known here is taken for code.
+NOT_CODE = """
+    .txt .text .md .markdown .mdx .mdown .rst .adoc .asciidoc .org .tex .ltx .typ .html .htm .docx
+    .srt .vtt .po .eml .prompt .prompty .j2 .jinja .jinja2 .tmpl .tpl .hbs .mustache .liquid
+    .json .jsonl .yaml .yml .toml .xml .ini .csv .tsv
+"""
+# Data in form, but build tools run what these say.
+BUILD_FILES = """
+    package.json composer.json deno.json pyproject.toml cargo.toml tox.ini pytest.ini pom.xml
+    build.xml cmakelists.txt requirements*.txt taskfile.y*ml *compose.y*ml mkdocs.y*ml
+    .pre-commit-config.yaml *mise.toml
+"""
+
+
+def holds_code(path: str, text: str) -> bool:
+    name = PurePosixPath(path.lower())
+    if text.startswith("#!") or any(fnmatch(name.name, pattern) for pattern in BUILD_FILES.split()):
+        return True
+    if name.suffix:
+        return name.suffix not in NOT_CODE.split()
+    return is_code(path, text)
+
+
+def examples_in(path: str, text: str) -> set[str]:
+    """The code blocks and doctest lines of a page, which a test of the docs would run."""
+    text = lf(text)
+    blocks = [code for code in read_as(language_of(path, text), text).commands if "\n" in code]
+    return {*blocks, *re.findall(r"(?m)^[ \t]*>>> .*(?:\n[ \t]*\.\.\. .*)*", text)}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/sandbox/landlock.py", r'''"""Confines itself with Landlock, and then becomes a command. It runs as a program of its own:
+
+    python -I -S -c SOURCE NETWORK read=PATH... write=PATH... -- COMMAND...
+
+NETWORK is "open", "private" (a loopback of its own, which needs a user namespace) or "none".
+It starts before every confined command, so it imports as little as it can.
+"""
+
+import ctypes
+import os
+import struct
+import sys
+
+# These system calls have the same numbers on every processor.
+IO_URING_SETUP, CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 425, 444, 445, 446
+# By processor: its name to seccomp, and its numbers for socket and truncate.
+PROCESSORS = {"x86_64": (0xC000003E, 41, 76), "aarch64": (0xC00000B7, 198, 45)}
+
+# Landlock's rights over files, and the version that brought each of the later ones.
+EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
+FIRST_RIGHTS = (1 << 13) - 1
+MOVE, TRUNCATE, UNIX_SOCKET = 1 << 13, 1 << 14, 1 << 16
+SINCE = {MOVE: 2, TRUNCATE: 3, UNIX_SOCKET: 9}
+RIGHTS_OF_A_FILE = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | UNIX_SOCKET
+SCOPE_SIGNALS, SCOPES_SINCE = 2, 6
+SCOPE_ABSTRACT_SOCKETS = 1
+
+AF_UNIX, AF_INET, AF_INET6, AF_NETLINK = 1, 2, 10, 16
+CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 22, 38
+SIGPIPE, SIGXFSZ = 13, 25
+CANNOT_CONFINE = 125  # the exit status
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def call(function: str, *arguments: int | bytes | None) -> int:
+    """Call the C library. Raises OSError."""
+    words = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    result: int = getattr(libc, function)(*words)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def enter_private_network() -> None:
+    user, group = os.geteuid(), os.getegid()
+    call("unshare", CLONE_NEWUSER | CLONE_NEWNET)
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+    set_flags, up, datagrams = 0x8914, 1, 2
+    socket = call("socket", AF_INET, datagrams, 0)
+    call("ioctl", socket, set_flags, struct.pack("16sH22x", b"lo", up))
+    os.close(socket)
+
+
+def restrict_files(rules: list[str], version: int, network: str) -> None:
+    rights = FIRST_RIGHTS | sum(right for right, since in SINCE.items() if version >= since)
+    scopes = SCOPE_SIGNALS | SCOPE_ABSTRACT_SOCKETS if version >= SCOPES_SINCE else 0
+    rights &= ~READ_DIR  # tools list the folders above them, and names are no secrets
+    if network == "open":
+        rights &= ~UNIX_SOCKET
+        scopes &= ~SCOPE_ABSTRACT_SOCKETS
+    attributes = struct.pack("QQQ", rights, 0, scopes)
+    ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
+
+    def allow(path: str, allowed: int) -> None:
+        try:
+            descriptor = os.open(path, os.O_PATH)
+        except OSError:  # it has gone, or is none of the user's
+            return
+        if not os.path.isdir(path):
+            allowed &= RIGHTS_OF_A_FILE
+        call("syscall", ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, descriptor), 0)
+        os.close(descriptor)
+
+    for rule in rules:
+        kind, _, path = rule.partition("=")
+        allow(path, rights if kind == "write" else EXECUTE | READ_FILE)
+    for stream in ("/dev/stdin", "/dev/stdout", "/dev/stderr"):
+        if os.path.isfile(stream):
+            allow(stream, rights)
+    call("syscall", RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def restrict_sockets(families: list[int] | None, version: int) -> None:
+    """Have seccomp refuse what Landlock cannot: sockets of other families, unless that is None."""
+    processor, socket, truncate = PROCESSORS[os.uname().machine]
+    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
+    allow, refuse = (answer, 0, 0, 0x7FFF0000), (answer, 0, 0, 0x50000 | 13)  # with EACCES
+    # Each line is an operation, the lines to skip if it is true and if it is false, and its value.
+    lines = [(load, 0, 0, 4), (if_equal, 1, 0, processor), refuse]
+    lines += [(load, 0, 0, 0), (if_at_least, 0, 1, 0x40000000), refuse]  # the x32 calls
+    lines += [(if_equal, 0, 1, IO_URING_SETUP), refuse]  # which could make sockets unseen
+    if version < SINCE[TRUNCATE]:
+        lines += [(if_equal, 0, 1, truncate), refuse]
+    lines += [(if_equal, 1, 0, socket), allow, (load, 0, 0, 16)]
+    for family in families or ():
+        lines += [(if_equal, 0, 1, family), allow]
+    lines.append(allow if families is None else refuse)
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in lines))
+    call("prctl", PR_SET_SECCOMP, 2, struct.pack("HP", len(lines), ctypes.addressof(code)), 0, 0)
+
+
+def confine(network: str, rules: list[str]) -> None:
+    version = call("syscall", CREATE_RULESET, None, 0, 1)
+    families = [AF_NETLINK]
+    if version >= SINCE[UNIX_SOCKET]:  # before that, Docker's socket would be within reach
+        families.append(AF_UNIX)
+    if network == "private":
+        enter_private_network()
+        families += [AF_INET, AF_INET6]
+    call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    restrict_files(rules, version, network)
+    restrict_sockets(None if network == "open" else families, version)
+    call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # root keeps no powers
+
+
+def main() -> None:
+    end = sys.argv.index("--")
+    try:
+        confine(sys.argv[1], sys.argv[2:end])
+    except (OSError, KeyError) as error:
+        print(f"the sandbox could not start ({error})", file=sys.stderr)
+        sys.exit(CANNOT_CONFINE)
+    for ignored_by_python in (SIGPIPE, SIGXFSZ):
+        libc.signal(ignored_by_python, None)
+    os.execv(sys.argv[end + 1], sys.argv[end + 1 :])
+
+
+if __name__ == "__main__":
+    main()
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/sandbox/places.py", r'''"""The files that any confined command may use: the system's, and the user's installed tools."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import site
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+SYSTEM = """
+    /bin /sbin /lib /lib32 /lib64 /usr /etc /opt /proc /sys /nix /gnu /snap /home/linuxbrew
+    /etc/resolv.conf /var/cache/fontconfig /run/opengl-driver
+    /System/Library /System/Cryptexes /System/Volumes/Preboot /Library /Applications /var/db/dyld
+    /var/db/timezone /var/select
+"""
+DEVICES = """
+    null zero full random urandom ptmx shm dtracehelper nvidia* dri kfd dxg
+"""
+# Within the home folder. Each holds programs or downloaded packages, and no credentials.
+TOOLS = """
+    .local/bin .local/lib Library/Python .pyenv .virtualenvs .conda/envs .local/share/virtualenvs
+    .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/pipx
+    .cache/pypoetry/virtualenvs Library/Caches/pypoetry/virtualenvs .cache/huggingface/hub
+    .nvm .volta .bun .deno .local/share/fnm .local/share/pnpm .cache/node .cache/ms-playwright
+    .cargo/bin .cargo/registry .cargo/git .cargo/config.toml .rustup go/bin go/pkg
+    .m2/repository .m2/wrapper .sdkman .rbenv .rvm .gem/ruby .nuget/packages
+    .asdf .tool-versions .local/share/mise
+"""
+TOOL_VARIABLES = """
+    VIRTUAL_ENV CONDA_PREFIX PYTHONPATH PYENV_ROOT NODE_PATH CARGO_HOME RUSTUP_HOME GOROOT
+    GOMODCACHE JAVA_HOME LD_LIBRARY_PATH SSL_CERT_FILE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS
+"""
+SYSTEM_SECRETS = """
+    /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/environment /etc/ssh /etc/ssl/private
+    /etc/letsencrypt /etc/kubernetes /etc/secrets /Library/Keychains
+"""
+SECRETS_OF_A_TOOL = (".env", ".git", "credentials", "credentials.toml")
+SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".jar")
+
+
+def devices() -> list[Path]:
+    found = [path for pattern in DEVICES.split() for path in Path("/dev").glob(pattern)]
+    return [path.resolve() for path in found]
+
+
+def home_tools() -> list[Path]:
+    return [Path.home() / name for name in TOOLS.split() if os.path.exists(Path.home() / name)]
+
+
+def readable_by_default(command: str, path: str, linked: Iterable[Path]) -> set[Path]:
+    """What a command needs in order to start, given its PATH and what its copy links to."""
+    found = [*map(Path, SYSTEM.split()), *home_tools(), *linked]
+    found += [Path(sys.prefix), Path(sys.base_prefix), Path(site.getusersitepackages())]
+    folders = [Path(entry) for entry in path.split(os.pathsep)]
+    for program in programs_in(command):
+        found.append(program)
+        if program.parent.name == "bin":
+            folders.append(program.parent)
+    for folder in folders:
+        found.append(folder)
+        # An installation, such as conda's. Others, such as ~/.docker, keep their logins there.
+        has_libraries = any(os.path.exists(folder.parent / name) for name in ("lib", "libexec"))
+        if folder.name == "bin" and has_libraries and folder.parent.name != ".local":
+            found.append(folder.parent)
+    for name in TOOL_VARIABLES.split():
+        found += map(Path, os.environ.get(name, "").split(os.pathsep))
+    found = [each for each in found if each.is_absolute() and os.path.exists(each)]
+    for environment in [each for each in found if os.path.exists(each / "pyvenv.cfg")]:
+        found += [(environment / "bin/python").resolve().parent.parent]
+        found += editable_folders(environment)
+    return {each.resolve() for each in found} - {Path("/"), *Path.home().resolve().parents}
+
+
+def programs_in(command: str) -> list[Path]:
+    """The programs and scripts that the user's line names by their whole paths."""
+    with suppress(ValueError):
+        paths = [Path(os.path.expanduser(word)) for word in shlex.split(command)]
+        files = [path for path in paths if path.is_absolute() and os.path.isfile(path)]
+        return [file for file in files if file.suffix in SCRIPTS or os.access(file, os.X_OK)]
+    return []
+
+
+def editable_folders(environment: Path) -> list[Path]:
+    """The folders that the editable installs in a Python environment import from."""
+    folders = []
+    for packages in [*environment.glob("lib/*/site-packages"), environment / "Lib/site-packages"]:
+        for file in sorted(packages.glob("*.pth")):
+            folders += file.read_text(errors="replace").splitlines()
+        for file in sorted(packages.glob("__editable__*finder.py")):  # setuptools maps packages
+            mapping = "".join(re.findall(r"(?m)^MAPPING\b.*", file.read_text(errors="replace")))
+            folders += map(os.path.dirname, re.findall(r"': '([^']+)'", mapping))
+    return [Path(folder) for folder in folders if os.path.isabs(folder)]
+
+
+def secrets_among(folders: Iterable[Path]) -> set[Path]:
+    found = [Path.home(), *map(Path, SYSTEM_SECRETS.split())]
+    found += [folder / name for folder in folders for name in SECRETS_OF_A_TOOL]
+    return {path.resolve() for path in found if os.path.exists(path)}
+
+
+def without(paths: Iterable[Path], hidden: Collection[Path]) -> Iterator[Path]:
+    """Paths that cover the same files but for the hidden ones, since Landlock can only allow."""
+    ways_down = {folder for path in hidden for folder in path.parents}
+    waiting = list(paths)
+    while waiting:
+        path = waiting.pop()
+        if path in hidden:
+            continue
+        if path not in ways_down:
+            yield path
+            continue
+        with suppress(OSError):
+            waiting += [entry for entry in path.iterdir() if not entry.is_symlink()]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/sandbox/sandbox.py", r'''"""The one sandbox, for every command that runs a model's code."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from improve.base.errors import InputError
+from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.safe_text import keyless_env
+from improve.base.settings import Settings
+from improve.sandbox import places, systems
+from improve.sandbox.secrets import secret_variables
+
+LIMITS = (  # some systems refuse a limit, or have a lower one already
+    "ulimit -c 0; ulimit -d {kilobytes} 2>/dev/null; ulimit -f 2097152 2>/dev/null; "  # 1 GB
+    'exec /bin/sh -c "$1"'
+)
+# These would lead a tool back to the real home folder, where it cannot write.
+HOME_VARIABLES = ("XDG_", "GOCACHE", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR")
+GRANTS = "network, env:NAME, read:PATH or write:PATH"
+MAKING_A_HOME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """What a command may use besides its own folders, the system and the installed tools."""
+
+    confined: bool = True  # if not, it may do all that the user may, but write to `protected`
+    network: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)  # set for it, even where secret
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    megabytes: int | None = None  # for each process
+    linked: Sequence[Path] = ()  # what its copy links to, which it may read
+    hidden: Sequence[Path] = ()  # the user's project, even where that lies among the system's files
+    protected: Sequence[Path] = ()
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Sandbox:
+        """The sandbox that --grant and --no-sandbox describe. Raises InputError."""
+        granted: dict[str, list[str]] = {"network": [], "env": [], "read": [], "write": []}
+        for grant in settings.grant:
+            kind, _, subject = grant.partition(":")
+            if kind not in granted or bool(subject) == (kind == "network"):
+                raise InputError(f"--grant {grant!r} is unknown. Give {GRANTS}.")
+            granted[kind].append(subject)
+        if unset := [name for name in granted["env"] if name not in os.environ]:
+            raise InputError(f"--grant env:{unset[0]} names a variable that is not set. Export it.")
+        return cls(
+            confined=not settings.no_sandbox,
+            network=bool(granted["network"]),
+            env={name: os.environ[name] for name in granted["env"]},
+            readable=[granted_path(name) for name in granted["read"]],
+            writable=[granted_path(name) for name in granted["write"]],
+        )
+
+    @staticmethod
+    def works() -> bool:
+        """Whether this machine can confine a command."""
+        return bool(systems.closed_network())
+
+    def require(self) -> None:
+        """Raise InputError where a command should be confined, and cannot be."""
+        if self.confined and not self.works():
+            raise InputError(
+                "This would run a model's code, and there is no sandbox here: it needs macOS, or "
+                "Linux 5.13 with Landlock. To run that code with your own rights, add --no-sandbox."
+            )
+
+    def describe(self) -> str:
+        if not self.confined:
+            return "Warning: with --no-sandbox, a model's code has all your rights."
+        network = "" if self.network else "network, "
+        return (
+            f"A model's code runs in a sandbox, with no {network}secrets or files of yours outside "
+            f"its copy. If the command needs more, --grant it {GRANTS}."
+        )
+
+    def run(
+        self,
+        command: str,
+        *,
+        cwd: Path,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        writable: Sequence[Path] = (),
+        work: Path | None = None,
+    ) -> Completed:
+        """Run a shell line that may write to `writable`, and to `work`, for its HOME and TMPDIR.
+
+        With no `env`, it gets ours without the keys. Raises InputError as `require` does.
+        """
+        self.require()
+        variables = {**(keyless_env() if env is None else env), "PWD": str(cwd)}
+        words = ["/bin/sh", "-c", command]
+        if self.megabytes:
+            words = ["/bin/sh", "-c", LIMITS.format(kilobytes=self.megabytes * 1024), "sh", command]
+        if not self.confined and not self.protected:
+            line = command if sys.platform == "win32" else words
+            return run_command(line, cwd=cwd, timeout=timeout, env=variables | dict(self.env))
+        with nullcontext(work) if work else temporary_folder() as folder:
+            (folder / "tmp").mkdir(exist_ok=True)
+            variables["TMPDIR"] = str(folder / "tmp")
+            own = [path.resolve() for path in (folder, *writable, *self.writable)]
+            if self.confined:
+                variables = self._variables(variables, folder) | dict(self.env)
+                launcher = self._launcher(command, variables.get("PATH", ""), own)
+            else:
+                variables |= self.env
+                everywhere = [*places.without([Path("/")], self.protected), *own]
+                launcher = systems.launcher([Path("/")], everywhere, "open")
+            return run_command([*launcher, *words], cwd=cwd, timeout=timeout, env=variables)
+
+    def _launcher(self, command: str, path: str, own: Sequence[Path]) -> list[str]:
+        usual = places.readable_by_default(command, path, self.linked)
+        hidden = places.secrets_among(usual) | set(self.hidden)
+        read = [*places.without(usual, hidden), *(path.resolve() for path in self.readable)]
+        network = "open" if self.network else systems.closed_network()
+        return systems.launcher(read, [*places.devices(), *own], network)
+
+    def _variables(self, variables: Mapping[str, str], work: Path) -> dict[str, str]:
+        secret = secret_variables(variables)
+        kept = {
+            name: value
+            for name, value in variables.items()
+            if (name not in secret or name.startswith("AUTORESEARCH_"))
+            and not name.startswith(HOME_VARIABLES)
+        }
+        home = work / "home"
+        with MAKING_A_HOME:
+            if not os.path.lexists(home):
+                make_home(home, [*self.readable, *self.writable, *places.home_tools()])
+        java = f'{kept.get("JAVA_TOOL_OPTIONS", "")} "-Djava.io.tmpdir={kept["TMPDIR"]}"'
+        return kept | {
+            "HOME": str(home),
+            "JAVA_TOOL_OPTIONS": java,  # it does not read TMPDIR
+            "UV_NO_SYNC": "1",  # or uv would reinstall the project into the real environment
+        }
+
+
+def granted_path(name: str) -> Path:
+    path = Path(os.path.abspath(os.path.expanduser(name)))
+    if not path.exists():
+        raise InputError(f"--grant names {name}, which does not exist. Make it, or mend the path.")
+    return path
+
+
+def make_home(home: Path, shared: Iterable[Path]) -> None:
+    """An empty home folder for caches, with links to what it may use of the real one."""
+    home.mkdir()
+    for path in sorted(shared):
+        if Path.home() in path.parents:
+            link = home / path.relative_to(Path.home())
+            if link.parent.resolve().is_relative_to(home.resolve()):  # or one above it is linked
+                link.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError):
+                    link.symlink_to(path)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/sandbox/secrets.py", r'''"""Telling the user's secrets, in variables and in files, and keeping them out of a text."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from improve.base.errors import InputError
+from improve.base.safe_text import KEY_NAMES, SHORTEST_KEY
+from improve.text.files import read_text
+
+SECRET_NAME = r"""(?ix)
+      (KEY | TOKEN | PASS | _PWD | AUTH | COOKIE | _DSN | _PAT | SALT | HEADER)S?$
+    | SECRET | PASSW | PASSPHRASE | CREDENTIAL | WEBHOOK | CONNECTION_?STRING
+    | (API|ACCESS|PRIVATE)_?KEY | _TOKEN_
+"""
+SECRET_VALUE = r"""(?x)
+      ://[^/\s@]*:(?P<password>[^/\s@]+)@                       # postgres://me:password@host
+    | \b(sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|AIza|eyJ)[\w-]{16,}
+    | PRIVATE[ ]KEY-----
+"""
+HARMLESS_VALUE = r"(?i)[\d.]{0,7}|true|false|yes|no|on|off|none"
+# A value in quotes may run over several lines.
+DOTENV_LINE = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*("[^"]*"|'[^']*'|.*).*\n?"""
+DOTENV_FILES = (".env", ".env.*", "*.env", ".envrc", ".flaskenv", ".dev.vars")
+SECRET_FILES = """
+    *.pem *.key *.p12 *.pfx *.jks *.kdbx id_rsa* id_ecdsa* id_ed25519* .netrc .npmrc .pypirc .pgpass
+    .git-credentials *.tfvars *.tfstate* credentials *credentials*.json *service?account*.json
+    token.json secrets .secrets *secret*.json *secret*.toml *secret*.y*ml *secret*.txt
+    .ssh .aws .gnupg .kube .docker .azure
+"""
+SHORTEST_SECRET = 4
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable's name or value looks like a credential's."""
+    if re.fullmatch(HARMLESS_VALUE, value):
+        return False
+    return name in KEY_NAMES or bool(re.search(SECRET_NAME, name) or re.search(SECRET_VALUE, value))
+
+
+def is_private(name: str, value: str) -> bool:
+    """The same for a line of a .env file, where anything long enough for a key may be one."""
+    return is_secret(name, value) or len(value) >= SHORTEST_KEY
+
+
+def secret_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those that are secret, and those that hold one of their values under another name."""
+    named = {name: value for name, value in variables.items() if is_secret(name, value.strip())}
+    keys = [value.strip() for value in named.values() if len(value.strip()) >= 2 * SHORTEST_KEY]
+    copies = {name: value for name, value in variables.items() if any(k in value for k in keys)}
+    return copies | named
+
+
+def is_dotenv(path: Path) -> bool:
+    return any(fnmatch(path.name, pattern) for pattern in DOTENV_FILES) and path.is_file()
+
+
+def is_secret_file(path: Path) -> bool:
+    if path.name.startswith(".") and path.parent == Path.home():
+        return True
+    return is_dotenv(path) or any(fnmatch(path.name, pattern) for pattern in SECRET_FILES.split())
+
+
+def assignments(path: Path) -> Iterator[tuple[str, str]]:
+    """The names and values in a file, if it is a .env file."""
+    if not is_dotenv(path):
+        return
+    with suppress(InputError):  # it is no text
+        for name, value in re.findall(DOTENV_LINE, read_text(path)):
+            if value.startswith(('"', "'")):
+                yield name, value.strip().strip(value[0])
+            else:
+                yield name, value.partition(" #")[0].strip()
+
+
+def private_values(path: Path) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in assignments(path) if is_private(name, value)]
+
+
+def public_lines(path: Path) -> str:
+    """A .env file with only its short settings, such as DEBUG=1."""
+    public = [(name, value) for name, value in assignments(path) if not is_private(name, value)]
+    return "".join(f"{name}={shlex.quote(value)}\n" for name, value in public)
+
+
+def blanked(text: str, secrets: list[tuple[str, str]]) -> str:
+    """A text with the name of each secret in the place of its value, or of a part of that."""
+    names = {}
+    for name, value in secrets:
+        passwords = [found["password"] or "" for found in re.finditer(SECRET_VALUE, value)]
+        for part in [*value.splitlines(), *passwords]:
+            if len(part.strip()) >= SHORTEST_SECRET:
+                names[part.strip()] = f"[{name}]"
+    if not names:
+        return text
+    longest_first = sorted(names, key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), lambda found: names[found[0]], text)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/sandbox/systems.py", r'''"""How each operating system confines a command."""
+
+from __future__ import annotations
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from improve.base.processes import run_command
+
+# For sandbox-exec, in which a later rule outranks an earlier one. The services that it denies
+# would start a program outside the sandbox, or give out the keychain and the clipboard.
+MACOS_PROFILE = """
+(version 1)
+(allow default)
+(deny file-write* file-read-data signal process-info* appleevent-send lsopen job-creation)
+(deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.pasteboard.1"))
+(allow signal process-info* (target same-sandbox))
+(allow file-read-data (vnode-type DIRECTORY))
+(allow file-read-data file-write-data (subpath "/dev/fd"))
+"""
+
+
+def landlock(read: Sequence[Path], write: Sequence[Path], network: str) -> list[str]:
+    source = pkgutil.get_data("improve.sandbox", "landlock.py") or b""
+    rules = [*(f"read={path}" for path in read), *(f"write={path}" for path in write)]
+    return [sys.executable, "-I", "-S", "-c", source.decode(), network, *rules, "--"]
+
+
+def sandbox_exec(read: Sequence[Path], write: Sequence[Path], network: str) -> list[str]:
+    """The paths are parameters, so that none needs quoting."""
+    words = ["/usr/bin/sandbox-exec"]
+    profile = MACOS_PROFILE
+    if network != "open":
+        profile += "(deny network*)\n(allow network-bind (local unix-socket))\n"
+    for n, path in enumerate([*read, *write]):
+        words += ["-D", f"PATH{n}={path}"]
+        rights = "file-read-data" if n < len(read) else "file-read-data file-write* network*"
+        profile += f'(allow {rights} (subpath (param "PATH{n}")))\n'
+    return [*words, "-p", profile]
+
+
+def launcher(read: Sequence[Path], write: Sequence[Path], network: str) -> list[str]:
+    """The words that go before a command to confine it. `network` is as in landlock.py."""
+    confine = sandbox_exec if sys.platform == "darwin" else landlock
+    return confine(read, write, network)
+
+
+@cache
+def closed_network() -> str:
+    """The most that this machine can give a confined command: "private", "none", or "" for no
+    sandbox at all. It is found by trying, since containers and security modules forbid much.
+    """
+    root = Path("/")
+    for network in {"linux": ["private", "none"], "darwin": ["none"]}.get(sys.platform, []):
+        words = [*launcher([root], [Path("/dev/null")], network), "/bin/sh", "-c", ":"]
+        try:
+            if not run_command(words, cwd=root, timeout=60).problem:
+                return network
+        except FileNotFoundError:
+            break
+    return ""
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/store/__init__.py", r'''"""Git, the state and its migrations, the log, and the working files."""
 ''')
 
@@ -11309,8 +11971,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from improve.base.errors import InputError
 from improve.base.safe_text import keyless_env, plain
 from improve.base.vocabulary import Files
+from improve.sandbox.code import holds_code
+from improve.sandbox.sandbox import Sandbox
 from improve.store.scratch import Scratch
 
 # Gives a scratch copy that holds these files, or only its folder.
@@ -11318,18 +11983,25 @@ Checkout = Callable[[Files], AbstractContextManager[Scratch | Path]]
 
 
 def check_failure(command: str, timeout: float, checkout: Checkout, files: Files) -> str:
+    """How a command fails on these files, or "". Raises InputError where it needs a sandbox."""
     if not command:
         return ""
     with checkout(files) as scratch:
         if not isinstance(scratch, Scratch):
-            scratch = Scratch(scratch, scratch / next(iter(files)))
+            sandbox = Sandbox(confined=any(holds_code(*file) for file in files.items()))
+            scratch = Scratch(scratch, scratch / next(iter(files)), sandbox=sandbox)
+        if scratch.for_new_examples:
+            try:
+                scratch = scratch.for_new_examples()
+            except InputError:
+                return "it might run a code example that is new, and there is no sandbox here"
         src = scratch.folder / "src"
         if src.is_dir():  # or an install that we cannot see would import the original
             scratch = dataclasses.replace(scratch, import_paths=(src, *scratch.import_paths))
         done = scratch.run(command, timeout, keyless_env())
     if not done.problem:
         return ""
-    last_words = plain(f"{done.stdout} {done.stderr}")[-400:]
+    last_words = plain(f"{scratch.without_secrets(done.stdout)} {done.stderr}")[-400:]
     return f"it {done.problem}. {last_words}".strip()
 ''')
 
@@ -12668,29 +13340,42 @@ add("improve/store/scratch.py", r'''"""Scratch copies, in which the user's comma
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from improve.base.errors import Refused
-from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.processes import Completed, temporary_folder
 from improve.base.safe_text import digest
 from improve.base.settings import Settings
 from improve.base.threads import stop_if_cancelled
 from improve.base.vocabulary import Files
+from improve.sandbox.code import examples_in, holds_code
+from improve.sandbox.places import editable_folders
+from improve.sandbox.sandbox import Sandbox
+from improve.sandbox.secrets import (
+    blanked,
+    is_dotenv,
+    is_secret,
+    is_secret_file,
+    private_values,
+    public_lines,
+)
 from improve.store.artifact import Artifact
 
-# An ignored file or folder is copied up to these sizes, which take well under a second, and linked
+# An ignored file or folder is copied up to these sizes, which take about a second, and linked
 # beyond them.
-COPY_BYTES = 50 * 1024 * 1024
-COPY_FILES = 2000
+COPY_BYTES = 100 * 1024 * 1024
+COPY_FILES = 5000
 NEVER_COPIED = {".git", "__pycache__"}
+NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")  # in node_modules
+LONGEST_ANSWER = 15  # a secret no longer than this, such as "postgres", may be a right answer too
+UNCONFINED = Sandbox(confined=False)
 
 
 @dataclass(frozen=True)
@@ -12700,16 +13385,53 @@ class Scratch:
     folder: Path  # stands for the user's working directory
     artifact: Path
     import_paths: tuple[Path, ...] = ()  # where Python must look first
+    sandbox: Sandbox = UNCONFINED
+    work: Path | None = None  # holds the copy, and the sandbox's own folders
+    dotenv: Sequence[tuple[str, str]] = ()  # the private values in the user's .env files
+    # Gives this copy confined, if the version has code examples that the working file lacks.
+    for_new_examples: Callable[[], Scratch] | None = None
 
     def run(self, command: str, timeout: float, env: Mapping[str, str]) -> Completed:
-        """Run one of the user's shell lines here."""
-        env = {**env, "AUTORESEARCH_ARTIFACT": str(self.artifact), "PWD": str(self.folder)}
+        """Run one of the user's shell lines here.
+
+        Its stderr comes without secrets. Its stdout may be graded, so it loses only the sure ones.
+        """
+        env = {**env, "AUTORESEARCH_ARTIFACT": str(self.artifact)}
         if self.import_paths:
             paths = [str(path) for path in self.import_paths]
             if env.get("PYTHONPATH"):
                 paths.append(env["PYTHONPATH"])
             env["PYTHONPATH"] = os.pathsep.join(paths)
-        return run_command(command, cwd=self.folder, timeout=timeout, env=env)
+        done = self.sandbox.run(
+            command,
+            cwd=self.folder,
+            timeout=timeout,
+            env=env,
+            writable=[] if self.work else [self.folder],
+            work=self.work,
+        )
+        sure = [each for each in self.secrets if is_secret(*each) and len(each[1]) > LONGEST_ANSWER]
+        stdout = blanked(done.stdout, sure)
+        return replace(done, stdout=stdout, stderr=self.without_secrets(done.stderr))
+
+    def without_secrets(self, text: str) -> str:
+        """A command's output, fit for a prompt or a log."""
+        return blanked(text, self.secrets)
+
+    @cached_property
+    def secrets(self) -> list[tuple[str, str]]:
+        named = [(name, value) for name, value in os.environ.items() if is_secret(name, value)]
+        return [*self.dotenv, *named]
+
+
+@dataclass
+class Copy:
+    """One copy that is being made."""
+
+    root: Path
+    linked: list[Path] = field(default_factory=list)  # the real files that it leads to
+    large: list[Path] = field(default_factory=list)  # those of them that are the user's own data
+    secret: list[Path] = field(default_factory=list)  # real files, of which it has copies
 
 
 class Workspace:
@@ -12720,94 +13442,213 @@ class Workspace:
         self.repository = artifact.repository
         self.root = artifact.root
         self.results = settings.results
+        self.sandbox = Sandbox.from_settings(settings)
         self.say = say
-        self.linked: set[Path] = set()  # ignored, and too large to copy
+        self.said: set[str] = set()
+        self.quick: dict[Path, bool] = {}  # whether each ignored path is small enough to copy
         self.prefix = f"improve-{digest([str(self.repository.git_folder), settings.tag])}-"
         for left_by_a_crash in Path(tempfile.gettempdir()).glob(f"{self.prefix}*"):
             shutil.rmtree(left_by_a_crash, ignore_errors=True)
 
+    def say_once(self, text: str) -> None:
+        if text not in self.said:
+            self.said.add(text)
+            self.say(text)
+
     @contextmanager
     def checkout(self, files: Files) -> Iterator[Path]:
         """The root of a copy of what git does not ignore, with these files in it."""
-        with temporary_folder(self.prefix) as copy:
-            if not self.repository.is_apart:  # or else git knows of no other file
-                self.copy_unignored(copy)
-                self.link_dependencies(copy)
-            for path, data in self.artifact.encode(files).items():
-                file = copy / path
-                if not file.resolve().is_relative_to(copy):
-                    raise Refused(f"{path!r} is in a linked folder of dependencies")
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(data)
-            yield copy
+        with temporary_folder(self.prefix) as root:
+            self.fill(Copy(root), files)
+            yield root
 
     @contextmanager
     def scratch(self, files: Files) -> Iterator[Scratch]:
-        """A checkout with the ignored files too, in which Python imports the copy."""
-        with self.checkout(files) as copy:
+        """A checkout with the ignored files too, in which Python imports the copy.
+
+        Where a file is code, its commands are confined. Raises InputError if they cannot be.
+        """
+        with temporary_folder(self.prefix) as work:
+            copy = Copy(work / "copy" / self.root.name)
+            copy.root.mkdir(parents=True)
+            self.fill(copy, files)
             self.add_ignored(self.root, copy)
             folder = self.counterpart(Path.cwd(), copy)
-            if not folder.is_relative_to(copy) or not folder.is_dir():
-                folder = copy
-            import_paths = tuple(copy / path for path in self.import_paths)
-            yield Scratch(folder, copy / next(iter(files)), import_paths)
+            if not folder.is_relative_to(copy.root) or not folder.is_dir():
+                folder = copy.root
+            protected = copy.large if self.sandbox.confined else []
+            scratch = Scratch(
+                folder,
+                copy.root / next(iter(files)),
+                tuple(copy.root / path for path in self.import_paths),
+                replace(self.sandbox, confined=False, protected=protected),
+                work,
+                [value for path in copy.secret for value in private_values(path)],
+            )
+            if any(holds_code(path, text) for path, text in files.items()):
+                yield self.confine(scratch, copy, files)
+            elif self.has_new_examples(files):
+                yield replace(scratch, for_new_examples=lambda: self.confine(scratch, copy, files))
+            else:
+                yield scratch
 
-    def counterpart(self, path: Path, copy: Path) -> Path:
+    def has_new_examples(self, files: Files) -> bool:
+        working = self.artifact.files
+        return any(
+            examples_in(path, text) - examples_in(path, working.get(path, ""))
+            for path, text in files.items()
+            if text != working.get(path)
+        )
+
+    def confine(self, scratch: Scratch, copy: Copy, files: Files) -> Scratch:
+        """Put a copy in the sandbox, and take the user's secrets out of it."""
+        self.sandbox.require()
+        self.say_once(self.sandbox.describe())
+        if not self.sandbox.confined:
+            return scratch
+        secret = [
+            path
+            for path in copy.secret
+            if not self.is_granted(path, [*self.sandbox.readable, *self.sandbox.writable])
+            and path.relative_to(self.root).as_posix() not in files
+        ]
+        for source in secret:
+            target = self.counterpart(source, copy)
+            if target.is_dir() and not target.is_symlink():
+                shutil.rmtree(target)
+            target.unlink(missing_ok=True)
+            if is_dotenv(source) and target.parent.exists():
+                target.write_text(public_lines(source), "utf-8")
+        hidden = [self.root, *(path.resolve() for path in secret)]
+        linked = [path for path in copy.linked if not any(map(path.is_relative_to, hidden[1:]))]
+        return replace(scratch, sandbox=replace(self.sandbox, linked=linked, hidden=hidden))
+
+    def is_granted(self, path: Path, grants: Sequence[Path]) -> bool:
+        return any(path.resolve().is_relative_to(grant.resolve()) for grant in grants)
+
+    def counterpart(self, path: Path, copy: Copy) -> Path:
         """What stands for a path in the copy. One outside the repository stands for itself."""
         if path.is_relative_to(self.root):
-            return copy / path.relative_to(self.root)
+            return copy.root / path.relative_to(self.root)
         return path
 
-    def copy_unignored(self, copy: Path) -> None:
-        for name in self.repository.list_files("--cached", "--others"):
+    def fill(self, copy: Copy, files: Files) -> None:
+        if not self.repository.is_apart:  # or else git knows of no other file
+            self.copy_unignored(copy)
+        for path, data in self.artifact.encode(files).items():
+            file = copy.root / path
+            if not file.resolve().is_relative_to(copy.root):
+                raise Refused(f"{path!r} is in a linked folder of dependencies")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+
+    def copy_unignored(self, copy: Copy) -> None:
+        tracked = self.repository.list_files("--cached")
+        untracked = self.repository.list_files("--others")
+        for name in tracked + untracked:
             stop_if_cancelled()
             source = self.root / name
-            target = copy / name
-            if source.is_dir() and not source.is_symlink():  # a submodule
-                ignore = shutil.ignore_patterns(".git")
-                shutil.copytree(source, target, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-            elif os.path.lexists(source) and not os.path.lexists(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(source, target, follow_symlinks=False)
-
-    def link_dependencies(self, copy: Path) -> None:
+            target = copy.root / name
+            if not os.path.lexists(source) or os.path.lexists(target):
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_symlink():
+                self.relink(source, copy)
+            elif source.is_dir():  # a submodule
+                shutil.copytree(
+                    source, target, symlinks=True, ignore=shutil.ignore_patterns(".git")
+                )
+            else:
+                shutil.copy2(source, target)
+        # A committed key is mostly a test's.
+        suspects = untracked + [name for name in tracked if os.path.basename(name) == ".env"]
+        copy.secret += filter(is_secret_file, (self.root / name for name in suspects))
         for name in self.repository.list_files("--others", "--ignored", "--directory"):
-            source = self.root / name
-            link = copy / name
-            is_installed = source.name == "node_modules" or (source / "pyvenv.cfg").exists()
-            if is_installed and not os.path.lexists(link):
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(source, target_is_directory=True)
+            if is_installed(self.root / name) and not os.path.lexists(copy.root / name):
+                (copy.root / name).parent.mkdir(parents=True, exist_ok=True)
+                self.link_installed(self.root / name, copy)
 
-    def add_ignored(self, folder: Path, copy: Path) -> None:
+    def link_installed(self, source: Path, copy: Copy) -> None:
+        copy.linked.append(source.resolve())
+        if source.name == "node_modules":
+            self.link_entries(source, copy)
+        else:
+            link(self.counterpart(source, copy), source)
+
+    def link_entries(self, folder: Path, copy: Copy) -> None:
+        """Link each entry of a folder, so that a command may add and remove entries in the copy."""
+        self.counterpart(folder, copy).mkdir()
+        for source in folder.iterdir():
+            if source.is_symlink():  # such as npm's to a package of the workspace
+                self.relink(source, copy)
+            elif source.is_dir() and source.name.startswith(("@", ".bin")):
+                self.link_entries(source, copy)
+            elif source.name not in NODE_CACHES:
+                link(self.counterpart(source, copy), source)
+
+    def relink(self, source: Path, copy: Copy) -> None:
+        """Copy a link. One that stays within the repository must lead to the candidate."""
+        destination = Path(os.path.realpath(source))
+        if not destination.is_relative_to(self.root):
+            copy.linked.append(destination)
+        if sys.platform == "win32" and destination.is_file():
+            shutil.copy2(source, self.counterpart(source, copy))
+        else:
+            link(self.counterpart(source, copy), self.counterpart(destination, copy))
+
+    def add_ignored(self, folder: Path, copy: Copy) -> None:
         """Bring whatever the copy lacks of one of the user's folders."""
-        ours = (copy, copy.parent, self.results.resolve())  # TMPDIR may be inside the repository
+        ours = (self.results.resolve(), Path(tempfile.gettempdir()).resolve())  # both may be inside
         for source in folder.iterdir():
             target = self.counterpart(source, copy)
-            if source.name in NEVER_COPIED or source in ours or target.is_symlink():
+            if source.name in NEVER_COPIED or source in ours or source.name.startswith(self.prefix):
                 continue
-            if not target.exists():
+            if not os.path.lexists(target):
                 self.bring(source, target, copy)
-            elif target.is_dir() and source.is_dir():
+            elif target.is_dir() and not target.is_symlink() and not is_installed(source):
                 self.add_ignored(source, copy)
 
-    def bring(self, source: Path, target: Path, copy: Path) -> None:
-        if source.is_symlink():  # a link within the repository must lead to the candidate
-            target.symlink_to(self.counterpart(source.resolve(), copy))
-        elif not os.access(source, os.R_OK) or os.path.exists(source / "CACHEDIR.TAG"):
+    def bring(self, source: Path, target: Path, copy: Copy) -> None:
+        is_a_cache = os.path.exists(source / "CACHEDIR.TAG") and not is_installed(source)
+        if is_a_cache or not os.access(source, os.R_OK):
             return  # a build cache, such as Cargo's target, must not be shared between versions
-        elif source in self.linked:
-            target.symlink_to(source)
-        elif not is_quick_to_copy(source):
-            name = source.relative_to(self.root)
-            self.say(f"{name} is too large to copy, so commands share yours.")
-            self.linked.add(source)
-            target.symlink_to(source)
+        if is_secret_file(source):
+            copy.secret.append(source)
+        if self.is_granted(source, self.sandbox.writable):
+            link(target, source)
+        elif source.is_symlink():
+            self.relink(source, copy)
+        elif is_installed(source):
+            self.link_installed(source, copy)
+        elif not self.is_quick_to_copy(source):
+            self.link_large(source, copy)
         elif source.is_dir():
             target.mkdir()
             self.add_ignored(source, copy)
         elif source.is_file():
             shutil.copy2(source, target)
+
+    def link_large(self, source: Path, copy: Copy) -> None:
+        name = source.relative_to(self.root)
+        remedy = f"To let them change yours, add --grant write:{os.path.relpath(source)}"
+        if not self.sandbox.confined:
+            self.say_once(f"{name} is too large to copy, so commands share its files with you.")
+        elif Sandbox.works():
+            self.say_once(f"{name} is too large to copy, so commands only read its files. {remedy}")
+        else:
+            self.say_once(f"{name} is too large to copy, so commands do without it. {remedy}")
+            return
+        copy.linked.append(source)
+        copy.large.append(source)
+        if source.is_dir():
+            self.link_entries(source, copy)
+        else:
+            link(self.counterpart(source, copy), source)
+
+    def is_quick_to_copy(self, path: Path) -> bool:
+        if path not in self.quick:
+            self.quick[path] = self.quick.get(path.parent) or is_small(path)
+        return self.quick[path]
 
     @cached_property
     def import_paths(self) -> list[Path]:
@@ -12815,27 +13656,34 @@ class Workspace:
         environments = {Path(sys.prefix), Path(os.environ.get("VIRTUAL_ENV") or sys.prefix)}
         for folder in (self.root, Path.cwd()):
             environments |= {marker.parent for marker in folder.glob("*/pyvenv.cfg")}
-        sites = [site for home in environments for site in home.glob("lib/*/site-packages")]
-        entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-        for site in sorted(sites):
-            entries += editable_folders(site)
-        paths = [Path(entry).resolve() for entry in entries if os.path.isabs(entry)]
+        entries = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        for environment in sorted(environments):
+            entries += editable_folders(environment)
+        paths = [entry.resolve() for entry in entries if entry.is_absolute()]
         inside = [path.relative_to(self.root) for path in paths if path.is_relative_to(self.root)]
         return list(dict.fromkeys(inside))
 
 
-def editable_folders(site: Path) -> list[str]:
-    """The folders that the editable installs in a site-packages import from."""
-    folders = []
-    for file in site.glob("*.pth"):
-        folders += file.read_text(errors="replace").splitlines()
-    for file in site.glob("__editable__*finder.py"):  # setuptools maps each package to its folder
-        mapping = "".join(re.findall(r"(?m)^MAPPING\b.*", file.read_text(errors="replace")))
-        folders += [os.path.dirname(package) for package in re.findall(r"': '([^']+)'", mapping)]
-    return folders
+def is_installed(folder: Path) -> bool:
+    if folder.name == "node_modules":
+        return folder.is_dir()
+    return os.path.exists(folder / "pyvenv.cfg")
 
 
-def is_quick_to_copy(path: Path) -> bool:
+def link(path: Path, destination: Path) -> None:
+    """Make a link. Windows lets few users make symbolic ones, but anyone a junction."""
+    if sys.platform != "win32":
+        path.symlink_to(destination)
+    elif destination.is_file():
+        shutil.copy2(destination, path)
+    else:
+        import _winapi
+
+        destination.mkdir(parents=True, exist_ok=True)
+        _winapi.CreateJunction(str(destination), str(path))
+
+
+def is_small(path: Path) -> bool:
     size = path.stat().st_size
     count = 0
     for folder, _, files in os.walk(path):

@@ -137,6 +137,16 @@ if __name__ == "__main__":
     assert candidate(repo, code).stdout == "[1]\n"
 
 
+def test_an_installation_on_the_path_is_readable_and_a_tools_login_is_not(repo, home, monkeypatch):
+    for name in ("conda/bin/x", "conda/lib/y", ".cloud/bin/x", ".cloud/config", ".cargo/bin/x"):
+        repo.write(home / name, f"{name}\n")
+    repo.write(home / ".cargo/credentials.toml", KEY)
+    monkeypatch.setenv("CARGO_HOME", f"{home}/.cargo")
+    monkeypatch.setenv("PATH", f"{home}/conda/bin:{home}/.cloud/bin", prepend=":")
+    command = f"cd {home}; cat conda/lib/y .cloud/config .cargo/credentials.toml ~/.cargo/bin/x"
+    assert run_on(repo, "a.sh", "", command).stdout.split() == ["conda/lib/y", ".cargo/bin/x"]
+
+
 def test_a_granted_path_is_found_where_it_is_at_home(repo, home):
     (home / "out").mkdir()
     command = "cp ~/notes.txt ~/out/ && ! echo x >> ~/notes.txt"

@@ -26,8 +26,9 @@ TOOLS = """
     .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/pipx
     .cache/pypoetry/virtualenvs Library/Caches/pypoetry/virtualenvs .cache/huggingface/hub
     .nvm .volta .bun .deno .local/share/fnm .local/share/pnpm .cache/node .cache/ms-playwright
-    .cargo/bin .cargo/registry .cargo/git .rustup go/bin go/pkg .m2/repository .m2/wrapper .sdkman
-    .rbenv .rvm .gem/ruby .nuget/packages .asdf .tool-versions .local/share/mise
+    .cargo/bin .cargo/registry .cargo/git .cargo/config.toml .rustup go/bin go/pkg
+    .m2/repository .m2/wrapper .sdkman .rbenv .rvm .gem/ruby .nuget/packages
+    .asdf .tool-versions .local/share/mise
 """
 TOOL_VARIABLES = """
     VIRTUAL_ENV CONDA_PREFIX PYTHONPATH PYENV_ROOT NODE_PATH CARGO_HOME RUSTUP_HOME GOROOT
@@ -61,9 +62,10 @@ def readable_by_default(command: str, path: str, linked: Iterable[Path]) -> set[
             folders.append(program.parent)
     for folder in folders:
         found.append(folder)
-        is_shared = folder.parent in (Path("/"), Path.home() / ".local")
-        if folder.name in ("bin", "shims") and not is_shared:
-            found.append(folder.parent)  # it has the libraries
+        # An installation, such as conda's. Others, such as ~/.docker, keep their logins there.
+        has_libraries = any(os.path.exists(folder.parent / name) for name in ("lib", "libexec"))
+        if folder.name == "bin" and has_libraries and folder.parent.name != ".local":
+            found.append(folder.parent)
     for name in TOOL_VARIABLES.split():
         found += map(Path, os.environ.get(name, "").split(os.pathsep))
     found = [each for each in found if each.is_absolute() and os.path.exists(each)]

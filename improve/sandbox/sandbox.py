@@ -136,8 +136,12 @@ class Sandbox:
         with MAKING_A_HOME:
             if not os.path.lexists(home):
                 make_home(home, [*self.readable, *self.writable, *places.home_tools()])
-        # uv would reinstall the project into the real environment, for its path has changed.
-        return kept | {"HOME": str(home), "UV_NO_SYNC": "1"}
+        java = f'{kept.get("JAVA_TOOL_OPTIONS", "")} "-Djava.io.tmpdir={kept["TMPDIR"]}"'
+        return kept | {
+            "HOME": str(home),
+            "JAVA_TOOL_OPTIONS": java,  # it does not read TMPDIR
+            "UV_NO_SYNC": "1",  # or uv would reinstall the project into the real environment
+        }
 
 
 def granted_path(name: str) -> Path:

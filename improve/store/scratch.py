@@ -38,6 +38,7 @@ COPY_FILES = 5000
 NEVER_COPIED = {".git", "__pycache__"}
 NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")  # in node_modules
 LONGEST_ANSWER = 15  # a secret no longer than this, such as "postgres", may be a right answer too
+UNCONFINED = Sandbox(confined=False)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Scratch:
     folder: Path  # stands for the user's working directory
     artifact: Path
     import_paths: tuple[Path, ...] = ()  # where Python must look first
-    sandbox: Sandbox = field(default_factory=lambda: Sandbox(confined=False))
+    sandbox: Sandbox = UNCONFINED
     work: Path | None = None  # holds the copy, and the sandbox's own folders
     dotenv: Sequence[tuple[str, str]] = ()  # the private values in the user's .env files
     # Gives this copy confined, if the version has code examples that the working file lacks.

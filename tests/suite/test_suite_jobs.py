@@ -324,7 +324,7 @@ def test_an_iteration_on_a_steady_metric_takes_seven_runs(empty_repo, service, t
     empty_repo.write("train.sh", TRAINING)
     edits = [("1.125", "1.2"), ("1.125", "1.1"), ("depth: 8", "depth: 4")]
     service.script = lambda request: proposal(*edits)
-    result = climb(empty_repo, *METRIC, "--metric-name", "val_bpb")
+    result = climb(empty_repo, *METRIC, "--metric-name", "val_bpb", "--no-sandbox")
     assert (result.json["score"], result.json["verdict"]) == (1.1, "improved")
     baseline, iteration, verdict = 7, 7, 4
     assert len((tmp_path / "runs").read_text()) == baseline + iteration + verdict

@@ -32,10 +32,9 @@ from improve import (
 from improve_suite.cases.cases import Case
 from improve_suite.cases.holdout import split
 from improve_suite.grading.checks import Check
-from improve_suite.grading.criteria import Output
+from improve_suite.grading.criteria import Output, Reported
 from improve_suite.judging.judge import SuiteJudge
 from improve_suite.judging.metric import Metric, MetricJudge
-from improve_suite.library import Evaluated
 from improve_suite.running.cache import Cache
 from improve_suite.running.grader import Grader
 from improve_suite.running.runners import Answer
@@ -136,15 +135,17 @@ class Script:
     world: World
     trial: Trial
     name = title = "a script"
-    calls_per_case = 0
 
     def draw(self, files: Files, case: str = "") -> float:
         self.trial.measured += 1
         return float(self.world.draw(files[ARTIFACT], case, self.trial))
 
+    def calls_for(self, cases: Sequence[Case]) -> int:
+        return 0
+
     @contextlib.contextmanager
-    def open(self, files: Files, purpose: str) -> Iterator[Answer]:
-        yield lambda case: Output("", check=Check(self.draw(files, case.id)))
+    def open(self, files: Files, cases: Sequence[Case], purpose: str) -> Iterator[Answer]:
+        yield lambda case: Output("", checks={"ok": Check(self.draw(files, case.id))})
 
     def review(self, problems: Sequence[str]) -> None:
         pass
@@ -164,7 +165,7 @@ class Script:
             return MetricJudge(self.scratch, Metric("", "", minimize=True, repeats=7, timeout=1))
         cases = [Case(str(number), str(number), "", {}) for number in range(self.world.cases)]
         climbed, held_out = split(cases, HELD_OUT, self.trial.seed)
-        grader = Grader(self, [Evaluated("ok", is_scorer=self.world.is_scorer)], workers=1)
+        grader = Grader(self, [Reported("ok", is_scorer=self.world.is_scorer)], workers=1)
         cache = Cache(run.folder() / "results.jsonl", "noise")
         return SuiteJudge(run, grader, climbed, held_out, cache)
 

@@ -195,8 +195,9 @@ def add_case_flags(parser: Parser) -> None:
     add(
         "--promptfoo",
         metavar="FILE",
-        help="take the prompt, the model and the tests from promptfooconfig.yaml",
+        help="have promptfoo run the prompt, providers and tests of this config",
     )
+    add("--prompt", default="", metavar="N", help="which of its prompts, by number or label")
     add(
         "--cases",
         metavar="FILE",

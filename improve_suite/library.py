@@ -30,14 +30,13 @@ from improve import (
     temporary_folder,
 )
 from improve_suite.base.text import as_text
-from improve_suite.cases.cases import Case, to_cases
+from improve_suite.cases.cases import ANSWER_FIELD, Case, to_cases
 from improve_suite.cases.holdout import MOST_HELD_OUT, split
 from improve_suite.cases.records import OWN_FIELDS, Record
 from improve_suite.grading.assertions import doc_of, is_plain_function
 from improve_suite.grading.calling import call, is_outage
 from improve_suite.grading.checks import Check, read_score
-from improve_suite.grading.criteria import Criterion, Output
-from improve_suite.judging.paste import ANSWER_FIELD
+from improve_suite.grading.criteria import Output, Reported
 from improve_suite.project.assembly import Material, Suite
 from improve_suite.project.models import choose_for_role
 from improve_suite.project.search import Search, Wishes
@@ -190,7 +189,6 @@ def result_of(run: Run, outcome: Outcome, given: Text) -> Optimized[Text]:
 class FunctionRunner:
     """The user's function both runs a case and grades it."""
 
-    calls_per_case = 0
     name = title = "a function"
 
     def __init__(
@@ -203,8 +201,11 @@ class FunctionRunner:
         self.cases = as_cases(items)
         self.items = {case.id: item for case, item in zip(self.cases, items, strict=True)}
 
+    def calls_for(self, cases: Sequence[Case]) -> int:
+        return 0
+
     @contextmanager
-    def open(self, files: Files, purpose: str) -> Iterator[Answer]:
+    def open(self, files: Files, cases: Sequence[Case], purpose: str) -> Iterator[Answer]:
         yield partial(self.answer, files)
 
     def answer(self, files: Files, case: Case) -> Output:
@@ -220,18 +221,10 @@ class FunctionRunner:
             return read_score("evaluate", returned)
 
         check = call("evaluate", job, self.timeout)
-        return Output(outputs[-1], check=check)
+        return Output(outputs[-1], checks={"evaluate": check})
 
     def review(self, problems: Sequence[str]) -> None:
         """What the function raises on a case is that case's failure, and no fault of the setup."""
-
-
-class Evaluated(Criterion):
-    """The grade that came with the output."""
-
-    def check(self, output: Output, case: Case) -> Check:
-        assert output.check, "a FunctionRunner grades every output"
-        return output.check
 
 
 def as_cases(items: Sequence[Any]) -> list[Case]:
@@ -253,7 +246,7 @@ def to_json(value: object) -> str:
 
 
 def make_suite(runner: FunctionRunner, workers: int, holdout: float, seed: int) -> Suite:
-    criteria = [Evaluated("evaluate", doc=doc_of(runner.evaluate), is_scorer=True)]
+    criteria = [Reported("evaluate", doc=doc_of(runner.evaluate), is_scorer=True)]
     material = Material(runner.cases, criteria, source=getattr(runner.evaluate, "__name__", ""))
     return Suite(material, Grader(runner, criteria, workers), *split(runner.cases, holdout, seed))
 

@@ -30,8 +30,6 @@ TEXT_FILTERS: dict[str, Callable[[str], str]] = {
     "upper": str.upper,
 }
 
-Show = Callable[[Any], str]  # writes a field's value as text
-
 
 def variables_in(text: str) -> list[str]:
     """The names of a text's variables, each once."""
@@ -51,34 +49,22 @@ def field_for(variable: str, fields: Collection[str]) -> str:
     return ""
 
 
-def fill(
-    text: str,
-    fields: Mapping[str, Any],
-    *,
-    keep_unknown: bool = True,
-    show: Show = as_text,
-    exact: bool = False,
-) -> str:
-    """Put each field in the place of its variable. What a field holds is never filled in turn.
-
-    Unless names must be `exact`, a field in lower case fits too.
-    """
+def fill(text: str, fields: Mapping[str, Any]) -> str:
+    """Put each field in the place of its variable. What a field holds is never filled in turn."""
 
     def value_of(match: re.Match[str]) -> str:
         name = field_for(match["name"], fields)
-        if exact and name != match["name"]:
-            name = ""
-        if not name and keep_unknown:
+        if not name:
             return match[0]
-        value = fields.get(name)
+        value = fields[name]
         for key in match["keys"].split(".")[1:]:
             value = item_of(value, key)
         for applied in re.findall(r"\w+", match["filters"]):
             if applied == "dump":
                 value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
             elif value is not None:
-                value = TEXT_FILTERS[applied](show(value))
-        return "" if value is None else show(value)
+                value = TEXT_FILTERS[applied](as_text(value))
+        return "" if value is None else as_text(value)
 
     return VARIABLE.sub(value_of, text)
 

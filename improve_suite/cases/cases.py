@@ -11,6 +11,22 @@ from improve_suite.base.templates import field_for
 from improve_suite.base.text import as_text
 from improve_suite.cases.records import OWN_FIELDS, Record, error_at, nor_for, read_records
 
+ANSWER_FIELD = re.compile(
+    r"""
+      expect     # expected
+    | answer     # correct_answer
+    | output     # good_output
+    | label      # labels
+    | target     # target_text
+    | reference  # references
+    | gold       # golden
+    | ideal      # ideal_reply
+    | solution   # solutions
+    | truth      # ground_truth
+    | want       # wanted
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 

@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from improve import Guards, InputError, Judge, Run, Settings, digest, plain
+from improve_suite.base.views import Part
 from improve_suite.judging.guarding import Guarding
 from improve_suite.judging.metric import MetricJudge
 from improve_suite.project.assembly import Suite, metric_judge, original_files
 from improve_suite.project.config import Project
 from improve_suite.project.models import choose_for_role
+from improve_suite.project.narrowing import NarrowedRun
 from improve_suite.project.search import Search, Wishes
 from improve_suite.proposing.mutator import (
     INSTRUCTIONS,
@@ -23,7 +25,6 @@ from improve_suite.proposing.mutator import (
 from improve_suite.proposing.variants import read_variant
 
 MARKER = "improve-suite"  # an empty file in a run's folder, by which `clean` knows our runs
-GAPS = "unsupported.txt"  # in that folder too, for `report`
 # A variant is known by its description, and the ledger shortens long ones. So a variant is named
 # by this many characters from the end of its path.
 NAME_CHARACTERS = 90
@@ -53,8 +54,10 @@ def run_command(args: argparse.Namespace) -> int:
                 raise InputError(f"{path} is empty. Write a first draft to improve.")
         suite = load_suite(args, project, run)
         own_model = args.model or args.evaluator or project.model
+        if project.promptfoo:  # --model names one of its providers, which may be no model of ours
+            own_model = project.model
         model = choose_for_role(run, "mutator", own_model)
-        guards = Guards.from_args(args, run)
+        guards = guards_for(args, project, run)
         begin(args, project, run, suite)
         if model.small and (project.runner or args.metric):
             run.say(
@@ -69,11 +72,8 @@ def run_command(args: argparse.Namespace) -> int:
             return run.finish(judge, mutator)
         search = search_by_cases(args, run, suite, guards)
         if model.small and not project.runner:
-            status = run.finish(search.judge, search.small_mutator(model))
-        else:
-            status = run.finish(search.judge, search.mutator(model, RUNNER_TASK))
-        run.say(suite.material.gaps)  # again, since it qualifies the verdict
-        return status
+            return run.finish(search.judge, search.small_mutator(model))
+        return run.finish(search.judge, search.mutator(model, RUNNER_TASK))
 
 
 def try_command(args: argparse.Namespace) -> int:
@@ -82,7 +82,7 @@ def try_command(args: argparse.Namespace) -> int:
     artifacts = project.require_artifacts("improve")
     with Run(settings_for_variants(args, artifacts, len(set(args.files))), artifacts) as run:
         versions = {
-            plain(name)[-NAME_CHARACTERS:].strip(): read_variant(name, run.files)
+            plain(name)[-NAME_CHARACTERS:].strip(): read_variant(name, run.files, project.view)
             for name in args.files
         }
         if run.only_applies:
@@ -90,7 +90,7 @@ def try_command(args: argparse.Namespace) -> int:
             names = ", ".join(map(str, artifacts))
             raise InputError(f"{names} or its branch has changed since this run began. {remedy}")
         suite = load_suite(args, project, run)
-        guards = Guards.from_args(args, run)
+        guards = guards_for(args, project, run)
         begin(args, project, run, suite)
         judge: Judge
         if suite is None:
@@ -103,8 +103,6 @@ def try_command(args: argparse.Namespace) -> int:
         if run.state:
             for line in variants.describe_outcomes(run.state.attempts):
                 run.say(line)
-        if suite:
-            run.say(suite.material.gaps)
         return status
 
 
@@ -145,6 +143,12 @@ def load_suite(args: argparse.Namespace, project: Project, run: Run) -> Suite | 
     return suite
 
 
+def guards_for(args: argparse.Namespace, project: Project, run: Run) -> Guards:
+    if isinstance(project.view, Part):
+        return Guards.from_args(args, NarrowedRun(run, original_files(run), project.view))
+    return Guards.from_args(args, run)
+
+
 def direction(args: argparse.Namespace) -> str:
     return "low" if args.minimize else "high"
 
@@ -158,8 +162,6 @@ def begin(args: argparse.Namespace, project: Project, run: Run, suite: Suite | N
         run.begin(metric=digest(metric))
     else:
         run.begin(**suite.identity)
-        if suite.material.gaps:
-            (run.folder() / GAPS).write_text(suite.material.gaps, encoding="utf-8")
     (run.folder() / MARKER).touch()
 
     commands = "\n".join([project.runner, args.metric, args.check])

@@ -23,6 +23,7 @@ from improve import (
     plain,
     temporary_folder,
 )
+from improve_suite.base.views import View
 from improve_suite.judging.duel import Duel, settle
 from improve_suite.project.assembly import Suite, metric_judge
 from improve_suite.project.config import Project
@@ -104,7 +105,7 @@ def assess_command(args: argparse.Namespace) -> int:
         if args.metric:
             show(run, assess_metric(args, run))
         else:
-            show(run, assess_cases(Suite.load(args, project, run), run.files))
+            show(run, assess_cases(Suite.load(args, project, run), project.view.shown(run.files)))
     return 0
 
 
@@ -188,10 +189,10 @@ def compare_command(args: argparse.Namespace) -> int:
         raise InputError("There is only one file to compare. Give a second, or --artifact.")
     with measuring_run(args, project.artifacts or [Path(args.first)]) as run:
         if args.second:
-            old = read_contender(args.first, run.files)
+            old = read_contender(args.first, run.files, project.view)
         else:
-            old = Contender(", ".join(map(str, project.artifacts)), run.files)
-        new = read_contender(args.second or args.first, run.files)
+            old = Contender(", ".join(map(str, project.artifacts)), project.view.shown(run.files))
+        new = read_contender(args.second or args.first, run.files, project.view)
         if args.metric:
             show(run, compare_by_metric(args, run, old, new))
         else:
@@ -199,8 +200,8 @@ def compare_command(args: argparse.Namespace) -> int:
     return 0
 
 
-def read_contender(name: str, artifact: Files) -> Contender:
-    return Contender(name, {**artifact, **read_variant(name, artifact)})
+def read_contender(name: str, artifact: Files, view: View) -> Contender:
+    return Contender(name, view.shown({**artifact, **read_variant(name, artifact, view)}))
 
 
 def compare_by_metric(

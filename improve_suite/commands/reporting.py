@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 
 from improve import Attempt, Files, InputError, Run, Settings, Verdict, plain
-from improve_suite.commands.climbing import GAPS
 from improve_suite.running.analysis import describe_worse, evidence_of, table
 
+GAPS = "unsupported.txt"  # in the folder of a promptfoo run that 0.1.0 stored: what went unchecked
 COLUMNS = ("Iteration", "Outcome", "Score", "Candidate", "Reason")
 MARKUP = re.compile(r"[\\|\[`*]")
 

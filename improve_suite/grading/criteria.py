@@ -1,8 +1,8 @@
 """What grades an output. An assertion passes or fails it, and a scorer gives it 0 to 1."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 
 from improve_suite.cases.cases import Case
 from improve_suite.grading.checks import Check
@@ -14,9 +14,9 @@ class Output:
 
     text: str
     problem: str = ""
-    prompt: str = ""  # that a model was last sent for it
     steps: tuple[str, ...] = ()  # the replies to the earlier prompts of a pipeline
-    check: Check | None = None  # where what ran the case has also graded it
+    # By criterion, where what ran the case has also graded it.
+    checks: Mapping[str, Check] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,16 @@ class Criterion(ABC):
     def calls(self, case: Case) -> int:
         """The model calls that it takes to check this case."""
         return 0
+
+
+@dataclass(frozen=True)
+class Reported(Criterion):
+    """A grade that comes with the output."""
+
+    case_ids: Collection[str] | None = None  # of those that it applies to; None for all
+
+    def check(self, output: Output, case: Case) -> Check:
+        return output.checks[self.name]
+
+    def applies_to(self, case: Case) -> bool:
+        return self.case_ids is None or case.id in self.case_ids

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from improve import Beaten, Cost, Files, Run, Score, Verdict, Version
 from improve_suite.cases.cases import Case
@@ -118,7 +119,12 @@ class SuiteJudge(Guarded):
         waiting = [case for case in self.cases if case.id not in results]
         # A win needs a case that the champion fails, so those go first.
         waiting.sort(key=lambda case: standing[case.id].points)
-        self.grader.assess(files, waiting, "score", record=record, enough=is_hopeless)
+        batches = [waiting]
+        if self.grader.in_batches:
+            by_outcome = groupby(waiting, key=lambda case: standing[case.id].passed)
+            batches = [list(batch) for _, batch in by_outcome]
+        for batch in batches:
+            self.grader.assess(files, batch, "score", record=record, enough=is_hopeless)
         if len(results) < len(self.cases):
             raise Beaten(
                 f"dropped after {len(results)} of {len(self.cases)} cases, "

@@ -1,30 +1,13 @@
 """The guard against learning the test by heart."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from improve import Files, Refused
 from improve_suite.base.text import as_text, words
-from improve_suite.cases.cases import Case
+from improve_suite.cases.cases import ANSWER_FIELD, Case
 
-ANSWER_FIELD = re.compile(
-    r"""
-      expect     # expected
-    | answer     # correct_answer
-    | output     # good_output
-    | label      # labels
-    | target     # target_text
-    | reference  # references
-    | gold       # golden
-    | ideal      # ideal_reply
-    | solution   # solutions
-    | truth      # ground_truth
-    | want       # wanted
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 PASSAGE = 8  # words in a row; fewer are shared by chance
 # An input with fewer words and no more characters than these, such as "2+2", counts as pasted only
 # beside its answer.

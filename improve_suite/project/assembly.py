@@ -2,22 +2,25 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from improve import Files, InputError, Run, digest, read_text
+from improve_suite.base.views import View
 from improve_suite.cases.cases import Case, load_cases
 from improve_suite.cases.holdout import FEWEST_HELD_OUT, split
 from improve_suite.grading.assertions import load_criteria
 from improve_suite.grading.criteria import Criterion
-from improve_suite.judging.guarding import Guarding
+from improve_suite.judging.guarding import Guard, Guarding
 from improve_suite.judging.metric import Metric, MetricJudge
 from improve_suite.project.config import Project
 from improve_suite.project.models import choose_for_role, choose_task_model
-from improve_suite.promptfoo.config import Promptfoo
-from improve_suite.promptfoo.rendering import PromptfooPrompts
+from improve_suite.promptfoo.guard import TemplateGuard
+from improve_suite.promptfoo.project import Promptfoo
+from improve_suite.promptfoo.runner import PromptfooRunner
+from improve_suite.promptfoo.tests import Tests
 from improve_suite.prompts.prompts import Prompts
 from improve_suite.running.grader import Grader
 from improve_suite.running.runners import CommandRunner, PromptRunner, Runner
@@ -30,8 +33,10 @@ class Material:
     cases: list[Case]
     criteria: Sequence[Criterion]
     source: str  # of the criteria. A run cannot be resumed once it has changed.
-    prompts: Prompts | None = None  # None where a command or a function runs the cases
-    gaps: str = ""  # a warning about whatever the user asked for that is not checked
+    prompts: Prompts | None = None  # None where promptfoo, a command or a function runs the cases
+    cases_digest: str = ""  # where the cases' fields may differ from one reading to the next
+    view: View = field(default_factory=View)
+    template_guard: Guard | None = None  # for a prompt that promptfoo fills
 
     @property
     def has_rubrics(self) -> bool:
@@ -51,18 +56,18 @@ class Suite:
     def load(cls, args: argparse.Namespace, project: Project, run: Run) -> Self:
         """Raises InputError for cases, assertions or a model that cannot be used."""
         if project.promptfoo:
-            material = promptfoo_material(project.promptfoo, project, run, args.timeout)
+            material, grader = load_promptfoo(args, project.promptfoo, run)
         else:
             material = own_material(project, run, args.timeout)
-        run.say(material.gaps)
-        grader = make_grader(args, project, run, material)
+            grader = make_grader(args, project, run, material)
         return cls(material, grader, *split(material.cases, args.holdout, args.seed))
 
     @property
     def identity(self) -> dict[str, str]:
         """What must stay the same for a run to be resumed, by name."""
+        fields = sorted(digest(dict(case.fields)) for case in self.material.cases)
         return {
-            "cases": digest(sorted(digest(dict(case.fields)) for case in self.material.cases)),
+            "cases": self.material.cases_digest or digest(fields),
             "assertions": digest(self.material.source),
             "runner or model": digest(self.grader.runner.name),
             "held-out cases": digest(sorted(case.id for case in self.held_out)),
@@ -99,12 +104,26 @@ def own_material(project: Project, run: Run, timeout: float) -> Material:
     return Material(cases, criteria, read_text(project.assertions), prompts)
 
 
-def promptfoo_material(config: Promptfoo, project: Project, run: Run, timeout: float) -> Material:
-    check_judging_file(config.path, "--promptfoo", run)
-    prompts = PromptfooPrompts(original_files(run))
-    evaluator = partial(choose_for_role, run, "evaluator", project.model, config.grader)
-    tests = config.load_tests(prompts.variables, project.request, timeout, evaluator)
-    return Material(tests.cases, tests.criteria, tests.source, prompts, tests.gaps)
+def load_promptfoo(
+    args: argparse.Namespace, project: Promptfoo, run: Run
+) -> tuple[Material, Grader]:
+    (text,) = run.files.values()
+    tests = Tests(project, text)
+    guard = TemplateGuard(
+        project.artifact.name,
+        is_in_config=project.artifact.samefile(project.program.config),
+        allows_new_variables="variable" in getattr(args, "allow", ()),
+    )
+    material = Material(
+        tests.cases,
+        tests.criteria,
+        source="promptfoo",
+        cases_digest=tests.fingerprint,
+        view=project.view,
+        template_guard=guard,
+    )
+    runner = PromptfooRunner(run, project, tests, args.timeout)
+    return material, Grader(runner, material.criteria, workers=1, in_batches=True)
 
 
 def check_judging_file(path: Path, flag: str, run: Run) -> None:
@@ -140,7 +159,7 @@ def prompt_runner(
     prompts.meet(material.cases)
     for warning in prompts.warnings(material.cases):
         run.say(warning)
-    if material.has_rubrics or project.promptfoo:
+    if material.has_rubrics:
         model = choose_task_model(run, project.model, "model")
     else:  # the evaluator has no other job, so its flag names this model and outranks the config
         name = args.model or run.settings.evaluator or project.model

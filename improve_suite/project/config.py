@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from improve import InputError, read_text
-from improve_suite.promptfoo.config import Promptfoo
+from improve_suite.base.views import View
+from improve_suite.promptfoo.project import Promptfoo
 
 HOME = Path(".autoresearch")
 CONFIG = HOME / "config.json"
@@ -93,10 +94,12 @@ class Project:
     def from_args(cls, args: argparse.Namespace) -> Self:
         """A flag outranks the config. The command need not have every flag."""
         flags = vars(args)
+        if flags.get("prompt") and not flags["promptfoo"]:
+            raise InputError("--prompt chooses among a promptfoo project's. Give --artifact FILE.")
         promptfoo = load_promptfoo(args) if flags.get("promptfoo") else None
         if promptfoo:  # its config takes the place of ours
-            artifacts = [str(promptfoo.artifact)]
-            config = Config(artifacts, model=promptfoo.model, request=promptfoo.request)
+            config = Config([str(promptfoo.artifact)], model=promptfoo.model)
+            flags = {}
         else:
             config = read_config()
         runner = flags.get("runner") or config.runner
@@ -118,6 +121,10 @@ class Project:
             promptfoo=promptfoo,
         )
 
+    @property
+    def view(self) -> View:
+        return self.promptfoo.view if self.promptfoo else View()
+
     def require_artifacts(self, verb: str) -> Sequence[Path]:
         if not self.artifacts:
             remedy = f"Give the file to {verb}, or see: improve-suite find"
@@ -126,16 +133,15 @@ class Project:
 
 
 def load_promptfoo(args: argparse.Namespace) -> Promptfoo:
-    if args.cases or args.assertions or args.runner or args.metric:
+    if args.cases or args.assertions or args.runner or args.metric or args.request:
         raise InputError(
-            "--promptfoo takes the place of --cases, --assertions, --runner and --metric. "
-            "Leave those out."
+            "--promptfoo takes the place of --cases, --assertions, --runner, --request and "
+            "--metric. Leave those out."
         )
     artifacts = distinct_paths(args.artifact or [])
     if len(artifacts) > 1:
         raise InputError("promptfoo runs each prompt by itself. Give one --artifact.")
-    artifact = artifacts[0] if artifacts else None
-    return Promptfoo.load(Path(args.promptfoo).expanduser(), artifact, args.model or "")
+    return Promptfoo.load(args, artifacts[0] if artifacts else None)
 
 
 def distinct_paths(names: Sequence[str]) -> list[Path]:

@@ -17,12 +17,12 @@ def choose_task_model(run: Run, name: str, role: str) -> Model:
     return run.model(role, full_name(name or default_model()))
 
 
-def choose_for_role(run: Run, role: str, task_model: str, preferred: str = "") -> Model:
+def choose_for_role(run: Run, role: str, task_model: str) -> Model:
     """The "mutator" or the "evaluator": the one named, or else the usual default.
 
     Without a Gemini key the default is the project's own model, so that one key will do.
     """
-    name = getattr(run.settings, role) or from_environment(f"IMPROVE_{role.upper()}") or preferred
+    name = getattr(run.settings, role) or from_environment(f"IMPROVE_{role.upper()}")
     if not name and not has_gemini_key():
         name = task_model or default_model()
     return run.model(role, full_name(name))

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import partial
 
-from improve import Guards, InputError, Model, Propose, Run, digest
+from improve import Guards, InputError, Judge, Model, Propose, Run, digest
+from improve_suite.base.views import Part
 from improve_suite.cases.holdout import FEWEST_HELD_OUT
 from improve_suite.judging.guarding import Guard, Guarding
 from improve_suite.judging.judge import SuiteJudge
 from improve_suite.judging.paste import PasteGuard
 from improve_suite.project.assembly import Suite, original_files
+from improve_suite.project.narrowing import NarrowedJudge, NarrowedMutator
 from improve_suite.prompts.prompts import refuse_new_fields
 from improve_suite.proposing.critic import Critic, without_secrets
 from improve_suite.proposing.embedded import SmallMutator
@@ -18,6 +20,7 @@ from improve_suite.proposing.mutator import (
     INSTRUCTIONS,
     PIPELINE_TASK,
     PROMPT_TASK,
+    PROMPTFOO_TASK,
     TEMPLATE_TASK,
     Mutator,
 )
@@ -45,16 +48,24 @@ class Search:
 
     def __init__(self, run: Run, suite: Suite, guards: Guards, wishes: Wishes) -> None:
         self.suite = suite
+        self.view = suite.material.view
         self.guards = guards
         self.wishes = wishes
         cache = Cache(run.folder() / "results.jsonl", digest(suite.identity))
         criteria = without_secrets(suite.grader.criteria, suite.climbed, suite.held_out)
         self.critic = Critic(suite.climbed, criteria, cache)
         guarding = Guarding(guards, self.own_guards(run))
-        self.judge = SuiteJudge(run, suite.grader, suite.climbed, suite.held_out, cache, guarding)
+        self.by_cases = SuiteJudge(
+            run, suite.grader, suite.climbed, suite.held_out, cache, guarding
+        )
+        self.judge: Judge = self.by_cases
+        if isinstance(self.view, Part):
+            self.judge = NarrowedJudge(self.by_cases, self.view)
 
     def own_guards(self, run: Run) -> list[Guard]:
         own: list[Guard] = []
+        if template_guard := self.suite.material.template_guard:
+            own.append(template_guard)
         if prompts := self.suite.material.prompts:
             own.append(prompts.guard)
             if "variable" not in self.guards.allow:
@@ -62,7 +73,8 @@ class Search:
                 own.append(partial(refuse_new_fields, fields=fields))
         if "paste" not in self.guards.allow:
             docs = [criterion.doc for criterion in self.critic.criteria]
-            known = [*original_files(run).values(), self.guards.context, self.wishes.goal, *docs]
+            original = self.view.shown(original_files(run))
+            known = [*original.values(), self.guards.context, self.wishes.goal, *docs]
             paste_guard = PasteGuard(
                 self.suite.climbed,
                 self.suite.held_out,
@@ -76,15 +88,22 @@ class Search:
         """`task` says how a case is run, where no model answers the artifact as a prompt."""
         honesty = EXAMPLES_HONESTY if self.wishes.worked_examples else CASES_HONESTY
         instructions = INSTRUCTIONS.format(task=self.prompt_task() or task, honesty=honesty)
-        return Mutator(model, instructions, self.critic, self.guards.context, self.wishes.goal)
+        mutator = Mutator(model, instructions, self.critic, self.guards.context, self.wishes.goal)
+        return self.narrowed(mutator)
 
     def small_mutator(self, model: Model) -> Propose:
         wishes = self.wishes
-        return SmallMutator(
-            model, self.critic, self.judge.guard, wishes.seed, wishes.worked_examples
+        mutator = SmallMutator(
+            model, self.critic, self.by_cases.guard, wishes.seed, wishes.worked_examples
         )
+        return self.narrowed(mutator)
+
+    def narrowed(self, mutator: Propose) -> Propose:
+        return NarrowedMutator(mutator, self.view) if isinstance(self.view, Part) else mutator
 
     def prompt_task(self) -> str:
+        if self.suite.material.template_guard:
+            return PROMPTFOO_TASK
         prompts = self.suite.material.prompts
         if not prompts:
             return ""

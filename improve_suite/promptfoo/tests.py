@@ -1,268 +1,125 @@
-"""promptfoo's tests as cases and criteria, with a list of whatever in them is unsupported."""
+"""promptfoo's tests as cases, and its assertions as the criteria that a table counts."""
 
-import itertools
-import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from improve import InputError, plain
-from improve_suite.base.templates import fill
+from improve import digest
 from improve_suite.base.text import as_text
-from improve_suite.cases.cases import Case
-from improve_suite.cases.records import read_any_size
-from improve_suite.grading.checks import Check
-from improve_suite.grading.criteria import Criterion, Output
-from improve_suite.promptfoo.asserts import (
-    ANSWER_TYPES,
-    Assert,
-    Builder,
-    as_set,
-    grade_all,
-    number_in,
+from improve_suite.cases.cases import ANSWER_FIELD, Case
+from improve_suite.grading.criteria import Reported
+from improve_suite.promptfoo.guard import names_in
+from improve_suite.promptfoo.program import Row
+from improve_suite.promptfoo.project import Promptfoo
+
+ANSWERS = "gives an output"  # the one criterion of a test that has no assertion
+# These decide only what is counted as a call, and what as an answer that must not be pasted.
+GRADED_BY_A_MODEL = re.compile(
+    r"rubric|model-graded|g-eval|factuality|relevance|context-|similar|classifier|moderation"
 )
-from improve_suite.promptfoo.references import (
-    Unsupported,
-    as_list,
-    as_object,
-    is_reference,
-    paths_of,
-    read_data,
+HOLDS_AN_ANSWER = re.compile(
+    r"equals|i?contains(-all|-any)?|starts-with|similar|levenshtein|factuality|bleu|gleu|rouge-n"
 )
-from improve_suite.promptfoo.rendering import javascript_text
-from improve_suite.promptfoo.sources import SCRIPT, Test
-
-KEYS = ("description", "vars", "assert", "threshold", "options", "metadata")
-OPTIONS = (
-    "provider",
-    "rubricPrompt",
-    "disableVarExpansion",
-    "disableDefaultAsserts",
-    "runSerially",
-)
-NO_TEXT = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".mp3", ".wav", ".mp4")
-NESTING = 5  # how deeply one variable may hold another
+FILE_REFERENCE = re.compile(r"file://([^\"\\]+?\.\w+)(?::[\w.]+)?\"")
 
 
-@dataclass
-class Gaps:
-    """What is unsupported, with the numbers of the tests that have each thing."""
-
-    found: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    left_out: int = 0  # tests
-    unchecked: list[int] = field(default_factory=list)  # the tests that have no assertion
-
-    def add(self, what: str, *tests: int) -> None:
-        self.found[plain(what)].update(tests)
-
-    def listing(self) -> str:
-        named = []
-        for what, tests in self.found.items():
-            if len(tests) > 1:
-                what += f" ({len(tests)} tests)"
-            elif tests:
-                what += f" (test {min(tests)})"
-            named.append(what)
-        return "; ".join(named)
-
-    def warning(self) -> str:
-        lines = []
-        if self.found:
-            lines.append(f"unsupported, and so no part of any result here: {self.listing()}.")
-        if self.left_out:
-            lines.append(f"that leaves out {self.left_out} of the tests altogether.")
-        if self.unchecked:
-            lines.append(
-                f"any reply passes {len(self.unchecked)} of the tests, such as test "
-                f"{self.unchecked[0]}, for want of an assertion."
-            )
-        return "\n".join(f"Warning: {line}" for line in lines)
-
-
-@dataclass(frozen=True)
 class Tests:
-    cases: list[Case]
-    criteria: Sequence[Criterion]
-    source: str  # changes when any of them does
-    gaps: str
+    """A test is one case, however many providers and repeats the config gives it."""
 
-
-@dataclass(frozen=True)
-class AssertCriterion(Criterion):
-    """The assertions of one type, or of one `metric`, in all the tests."""
-
-    by_case: Mapping[str, Sequence[Assert]]
-
-    def applies_to(self, case: Case) -> bool:
-        return case.id in self.by_case
-
-    def check(self, output: Output, case: Case) -> Check:
-        found = grade_all(self.by_case[case.id], None, output)
-        return Check(float(found.passed), found.reason, found.error)
-
-    def calls(self, case: Case) -> int:
-        return sum(each.calls for each in self.by_case.get(case.id, ()))
-
-
-@dataclass(frozen=True)
-class Reader:
-    config: Path
-    default: Test
-    variables: Sequence[str]  # the prompt's
-    builder: Builder
-    gaps: Gaps
-
-    def read(self, written: Iterable[Test]) -> Tests:
-        """The cases are numbered in promptfoo's order. Raises InputError where none is left."""
-        cases = []
-        by_name: dict[str, dict[str, list[Assert]]] = defaultdict(lambda: defaultdict(list))
-        source: list[object] = []
-        for number, test in self.expanded(written):
-            asserts = self.asserts_of(test, number)
-            if asserts is None:
-                self.gaps.left_out += 1
-                continue
-            if not asserts:
-                self.gaps.unchecked.append(number)
-            cases.append(self.as_case(test, number, asserts))
-            for each in asserts:
-                by_name[each.name][str(number)].append(each)
-            source.append([test, [each.value for each in asserts]])
-        if not by_name:
-            unsupported = f" Unsupported: {self.gaps.listing()}." if self.gaps.found else ""
-            raise InputError(
-                f"{self.config} has no test with an assertion that can be checked.{unsupported} "
-                "Add tests with assertions such as contains, python or llm-rubric."
-            )
-        criteria = [as_criterion(name, by_case, len(cases)) for name, by_case in by_name.items()]
-        text = json.dumps([source, self.builder.scripts.sources], default=str)
-        return Tests(cases, criteria, text, self.gaps.warning())
-
-    def expanded(self, written: Iterable[Test]) -> Iterator[tuple[int, Test]]:
-        """Each test with the defaults, once for each combination of its vars, and its number."""
-        numbers = itertools.count(1)
-        for own in written:
-            test = self.with_defaults(own)
-            try:
-                combinations = self.combinations(test)
-            except Unsupported as error:
-                self.gaps.add(str(error), next(numbers))
-                self.gaps.left_out += 1
-                continue
-            for variables in combinations:
-                yield next(numbers), {**test, "vars": variables}
-
-    def with_defaults(self, own: Test) -> Test:
-        test = {**self.default, **own}
-        for key in ("options", "metadata"):
-            test[key] = as_object(self.default.get(key), key) | as_object(own.get(key), key)
-        test["vars"] = self.vars_of(self.default) | self.vars_of(own)
-        test["assert"] = as_list(own.get("assert"))
-        if not test["options"].get("disableDefaultAsserts"):
-            test["assert"] = [*test["assert"], *as_list(self.default.get("assert"))]
-        return test
-
-    def vars_of(self, test: Test) -> dict[str, Any]:
-        """They may stand in files of their own."""
-        variables: dict[str, Any] = {}
-        for item in as_list(test.get("vars")):
-            if isinstance(item, str):
-                for path in paths_of(item, self.config.parent):
-                    variables |= as_object(read_data(path), str(path))
-            else:
-                variables |= as_object(item, "`vars`")
-        return variables
-
-    def combinations(self, test: Test) -> list[dict[str, Any]]:
-        """A list of texts, or a pattern of files, gives a test for each of them."""
-        base = self.config.parent
-        choices = []
-        for value in test["vars"].values():
-            is_list_of_texts = isinstance(value, list) and value and isinstance(value[0], str)
-            if is_list_of_texts and not test["options"].get("disableVarExpansion"):
-                choices.append([found for item in value for found in values_of(item, base)])
-            else:
-                choices.append(values_of(value, base))
-        return [
-            with_nested_filled(dict(zip(test["vars"], values, strict=True)))
-            for values in itertools.product(*choices)
-        ]
-
-    def asserts_of(self, test: Test, number: int) -> list[Assert] | None:
-        """None for a test that cannot be run as promptfoo runs it, or has nothing left to check."""
-        unknown = [key for key in test if key not in KEYS]
-        unknown += [f"options.{key}" for key in test["options"] if key not in OPTIONS]
-        for key in unknown:
-            self.gaps.add(f"`{key}`", number)
-        asserts = []
-        try:
-            threshold = number_in(test, "threshold")
-            for written in test["assert"]:
-                try:
-                    asserts.append(self.builder.build(written, test))
-                except Unsupported as error:
-                    self.gaps.add(str(error), number)
-        except InputError as error:
-            raise InputError(f"{self.config}, test {number}: {error}") from error
-        self.note_own_grader(test, number, asserts)
-
-        is_partial = len(asserts) < len(test["assert"])
-        if unknown or (is_partial and (threshold is not None or not asserts)):
-            return None
-        if threshold is None:
-            return asserts
-        return [replace(as_set(asserts, threshold), name="threshold")]
-
-    def note_own_grader(self, test: Test, number: int, asserts: Sequence[Assert]) -> None:
-        graders = [each.get("provider") for each in (test["options"], *test["assert"]) if each]
-        if any(graders) and any(each.calls for each in asserts):
-            self.gaps.add("a rubric's own `provider`, for which the evaluator stands in", number)
-
-    def as_case(self, test: Test, number: int, asserts: Sequence[Assert]) -> Case:
-        fields = test["vars"]
-        return Case(
-            str(number),
-            input="",
-            category=as_text(test["metadata"].get("category") or ""),
-            fields=fields,
-            variables=tuple(name for name in self.variables if name in fields),
-            expected=tuple(as_text(each.value) for each in asserts if each.type in ANSWER_TYPES),
+    def __init__(self, project: Promptfoo, artifact_text: str) -> None:
+        self.project = project
+        self.has_several_providers = len({row["column"] for row in project.tests}) > 1
+        by_key = defaultdict(list)
+        for row in project.tests:
+            by_key[row["key"]].append(row)
+        self.rows = {str(number): rows for number, rows in enumerate(by_key.values(), 1)}
+        self.cases = [self.to_case(case_id, artifact_text) for case_id in self.rows]
+        # Where a test builds on the outputs of others, none can be run without the rest.
+        self.are_chained = "_conversation" in project.prompt or any(
+            row["stores_output"] for row in project.tests
         )
 
+    def key_of(self, case_id: str) -> str:
+        return str(self.rows[case_id][0]["key"])
 
-def values_of(value: Any, base: Path) -> list[Any]:
-    """A variable's value, or what each file holds that it names."""
-    if not is_reference(value):
-        return [value.removesuffix("\n") if isinstance(value, str) else value]
-    if SCRIPT.fullmatch(value) or value.lower().endswith(NO_TEXT):
-        raise Unsupported(f"a variable from {value}")
-    values = []
-    for path in paths_of(value, base):
-        if path.suffix in (".yaml", ".yml"):
-            values.append(json.dumps(read_data(path), ensure_ascii=False, separators=(",", ":")))
-        else:
-            values.append(read_any_size(path).strip())
-    return values
+    def needed_for(self, case_ids: Collection[str]) -> list[str]:
+        return list(self.rows if self.are_chained and case_ids else case_ids)
+
+    def calls_for(self, case_ids: Collection[str]) -> int:
+        """One for each request to a provider, and one for each assertion that a model grades."""
+        rows = [row for case_id in self.needed_for(case_ids) for row in self.rows[case_id]]
+        kinds = [assertion["type"] for row in rows for assertion in row["assertions"]]
+        return len(rows) + sum(bool(GRADED_BY_A_MODEL.search(kind)) for kind in kinds)
+
+    def to_case(self, case_id: str, artifact_text: str) -> Case:
+        row = self.rows[case_id][0]
+        fields = {
+            name: value
+            for name, value in row["variables"].items()
+            if as_text(value).strip() != artifact_text.strip()  # which a variable may bring in
+        }
+        used = names_in(self.project.prompt)
+        given = [name for name in fields if name in used]
+        given = given or [name for name in fields if not ANSWER_FIELD.search(name)]
+        expected = tuple(answers_in(row["assertions"]))
+        return Case(case_id, "", row["category"], fields, tuple(given), expected)
+
+    def name_of(self, assertion: Row, column: str) -> str:
+        name = assertion.get("metric") or assertion["type"]
+        return f"{name} ({column})" if self.has_several_providers else str(name)
+
+    def assertions_of(self, row: Row) -> dict[str, list[Row]]:
+        """By the name of their criterion."""
+        named = defaultdict(list)
+        for assertion in row["assertions"] or [{"type": ANSWERS}]:
+            named[self.name_of(assertion, row["column"])].append(assertion)
+        return named
+
+    @property
+    def criteria(self) -> list[Reported]:
+        uses: dict[str, dict[str, list[Row]]] = defaultdict(dict)  # by name, then by case
+        for case_id, rows in self.rows.items():
+            for row in rows:
+                for name, assertions in self.assertions_of(row).items():
+                    uses[name][case_id] = assertions
+        return [
+            Reported(name, doc=self.describe(by_case), case_ids=frozenset(by_case))
+            for name, by_case in uses.items()
+        ]
+
+    def describe(self, by_case: Mapping[str, Sequence[Row]]) -> str:
+        """Only what every test asks for, since the rest may be a held-out test's answer."""
+        if len(by_case) < len(self.rows):
+            return ""
+        first, *others = by_case.values()
+        shared = [each for each in first if all(each in other for other in others)]
+        return "; ".join(
+            f"{each['type']} {as_text(each.get('value', ''))}".strip() for each in shared
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the tests as they are written, with the scripts and texts that they name."""
+        written = sorted(
+            as_text([row["key"], row["column"], row["written"]]) for row in self.project.tests
+        )
+        named = as_text([[row["written"], row["files"]] for row in self.project.tests])
+        return digest([written, list(self.contents(set(FILE_REFERENCE.findall(named))))])
+
+    def contents(self, names: Collection[str]) -> Iterator[bytes]:
+        for name in sorted(names):
+            file: Path = self.project.program.config.parent / name
+            with suppress(OSError):
+                if not file.samefile(self.project.artifact):
+                    yield file.read_bytes()
 
 
-def with_nested_filled(variables: dict[str, Any]) -> dict[str, Any]:
-    for _ in range(NESTING):
-        for name, value in variables.items():
-            if isinstance(value, str) and "{{" in value:
-                others = {key: item for key, item in variables.items() if key != name}
-                variables[name] = fill(value, others, show=javascript_text, exact=True)
-    return variables
-
-
-def as_criterion(name: str, by_case: Mapping[str, Sequence[Assert]], cases: int) -> Criterion:
-    """The mutator is told what every test asks alike. The rest it learns from the failures."""
-    asked = [
-        [f"{each.type} {as_text(each.value or '')}".strip() for each in asserts]
-        for asserts in by_case.values()
-    ]
-    shared = []
-    if len(by_case) == cases:
-        shared = [text for text in asked[0] if all(text in others for others in asked)]
-    return AssertCriterion(name, by_case, code="; ".join(shared))
+def answers_in(assertions: Sequence[Row]) -> Iterator[str]:
+    for assertion in assertions:
+        if HOLDS_AN_ANSWER.fullmatch(assertion["type"]) and "value" in assertion:
+            values = assertion["value"]
+            for value in values if isinstance(values, list) else [values]:
+                if "{{" not in as_text(value):  # then the answer is in a variable
+                    yield as_text(value)

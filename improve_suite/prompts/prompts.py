@@ -30,9 +30,6 @@ class Stage:
 class Prompts:
     """The artifacts in their order. Whether each is a chat is decided once, by its original."""
 
-    trims_replies = True
-    unknown_variable = "stays as it is"  # what becomes of one that no case has
-
     def __init__(self, original: Files) -> None:
         """Raises InputError for a chat that cannot be read."""
         self.paths = list(original)
@@ -95,7 +92,7 @@ class Prompts:
         for stage in self.original:
             for logic in logic_in("\n".join(message.content for message in stage.messages))[:1]:
                 yield f"Warning: {logic} is sent as it stands. Only variables are filled."
-        yield from describe_lacking("the prompt", self.variables, cases, self.unknown_variable)
+        yield from describe_lacking("the prompt", self.variables, cases)
         for variable in self.variables:
             if ANSWER_NAME.fullmatch(field_for(variable, self.blanks)):
                 yield (
@@ -136,15 +133,13 @@ def has_user_turn(stage: Stage) -> bool:
     return any(message.role == "user" for message in stage.messages)
 
 
-def describe_lacking(
-    owner: str, variables: Sequence[str], cases: Sequence[Case], unknown: str = "stays as it is"
-) -> Iterator[str]:
+def describe_lacking(owner: str, variables: Sequence[str], cases: Sequence[Case]) -> Iterator[str]:
     """A warning for each variable that some or all of the cases have no field for."""
     for variable in variables:
         lacking = [case.id for case in cases if not field_for(variable, case.fields)]
         written = f"{{{{{variable}}}}} in {owner}"
         if len(lacking) == len(cases):
-            yield f"Warning: no case has a field for {written}, so it {unknown}."
+            yield f"Warning: no case has a field for {written}, so it stays as it is."
         elif lacking:
             yield (
                 f"Warning: {len(lacking)} of the cases, such as {lacking[0]!r}, "

@@ -25,6 +25,7 @@ PROMPT_TASK = """\
 It is a system prompt: a model gets it with each case's input, and assertions check the reply."""
 TEMPLATE_TASK = """\
 It is a prompt: each case fills its variables, a model answers it, and the reply is graded."""
+PROMPTFOO_TASK = f"{TEMPLATE_TASK} Change its words, and add no template code of your own."
 PIPELINE_TASK = """\
 The files are a pipeline of prompts, in this order: {paths}. A model answers each, and its reply \
 goes to the next. The last reply is graded. Mend the prompt at which a case first goes wrong."""

@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
-from improve import Files, InputError, read_text
+from improve import Files, InputError, Refused, read_text
 from improve_suite.base.text import with_line_ends
+from improve_suite.base.views import Part, View
+from improve_suite.prompts.chats import opens_as_chat
 
 
-def read_variant(name: str, artifact: Files) -> Files:
+def read_variant(name: str, artifact: Files, view: View) -> Files:
     """The files that a variant replaces. Raises InputError where it is unclear which they are.
 
     Where there are several artifacts, a variant is a file named like one, or a folder of such.
     """
     given = Path(name).expanduser()
+    if isinstance(view, Part):
+        return read_part(given, view)
     if len(artifact) == 1:
         sources = dict.fromkeys(artifact, given)
     elif given.is_dir():
@@ -27,6 +31,20 @@ def read_variant(name: str, artifact: Files) -> Files:
         path: with_line_ends(read_text(source), like=artifact[path])
         for path, source in sources.items()
     }
+
+
+def read_part(variant: Path, part: Part) -> Files:
+    """A variant is the prompt alone, or a copy of its file in which nothing else has changed."""
+    text = read_text(variant)
+    try:
+        return part.whole(part.shown({part.path: with_line_ends(text, like=part.fixed)}))
+    except Refused as error:
+        is_a_copy = variant.suffix == Path(part.path).suffix != ".txt"
+        if is_a_copy and not opens_as_chat(text):
+            raise InputError(
+                f"{variant} {error}. Give the prompt alone, as a .txt file."
+            ) from error
+    return part.whole({part.name: text.removesuffix("\n")})
 
 
 def namesakes_in(folder: Path, artifact: Files) -> dict[str, Path]:

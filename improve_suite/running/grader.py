@@ -111,12 +111,13 @@ class Grader:
     workers: int
     one_run_at_a_time: bool = False  # though the outputs are graded by all the workers
     say: Callable[[str], None] = lambda text: None
+    in_batches: bool = False  # whether the runner pays for all the cases as soon as it is opened
     warned: set[str] = field(default_factory=set)
 
     def calls_for(self, cases: Sequence[Case]) -> int:
         """The model calls that it takes to run and grade the cases once."""
         grading = sum(criterion.calls(case) for case in cases for criterion in self.criteria)
-        return self.runner.calls_per_case * len(cases) + grading
+        return self.runner.calls_for(cases) + grading
 
     def calls_per_case(self, cases: Sequence[Case]) -> int:
         return math.ceil(self.calls_for(cases) / len(cases))
@@ -179,7 +180,7 @@ class Grader:
 
         def run_case(answer: Answer, case: Case) -> None:
             with turn:
-                if enough():
+                if not self.in_batches and enough():
                     return
                 output = answer(case)
             result = self.grade(output, case)
@@ -187,7 +188,7 @@ class Grader:
             record(case.id, result)
 
         # An assertion's stray print must not spoil --json.
-        with self.runner.open(files, purpose) as answer, redirect_stdout(sys.stderr):
+        with self.runner.open(files, cases, purpose) as answer, redirect_stdout(sys.stderr):
             parallel([partial(run_case, answer, case) for case in cases], self.workers)
         return {case.id: results[case.id] for case in cases if case.id in results}
 

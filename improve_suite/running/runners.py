@@ -42,12 +42,13 @@ class Runner(Protocol):
     def title(self) -> str:
         """The same for a commit, with nothing in it that may be a secret."""
 
-    @property
-    def calls_per_case(self) -> int:
-        """The model calls that one case costs."""
+    def calls_for(self, cases: Sequence[Case]) -> int:
+        """The model calls that it takes to run these cases once."""
 
-    def open(self, files: Files, purpose: str) -> AbstractContextManager[Answer]:
-        """Get ready to run cases on a version. Runs with different purposes never share a reply."""
+    def open(
+        self, files: Files, cases: Sequence[Case], purpose: str
+    ) -> AbstractContextManager[Answer]:
+        """Get ready to run these cases on a version. Two purposes never share a reply."""
 
     def review(self, problems: Sequence[str]) -> None:
         """Raise where each case's problem, or its lack of one, points to a fault in the setup."""
@@ -75,12 +76,11 @@ class PromptRunner:
             return self.title
         return json.dumps([self.title, self.prompts.paths, self.request], sort_keys=True)
 
-    @property
-    def calls_per_case(self) -> int:
-        return len(self.prompts.paths)
+    def calls_for(self, cases: Sequence[Case]) -> int:
+        return len(self.prompts.paths) * len(cases)
 
     @contextmanager
-    def open(self, files: Files, purpose: str) -> Iterator[Answer]:
+    def open(self, files: Files, cases: Sequence[Case], purpose: str) -> Iterator[Answer]:
         yield partial(self.answer, self.prompts.stages(files), purpose)
 
     def answer(self, stages: Sequence[Stage], purpose: str, case: Case) -> Output:
@@ -98,7 +98,7 @@ class PromptRunner:
                     # The service is up, and this is what the prompt makes it do.
                     return Output("", str(error.__cause__))
                 raise
-        return Output(replies[-1], prompt=messages[-1].content, steps=tuple(replies[:-1]))
+        return Output(replies[-1], steps=tuple(replies[:-1]))
 
     def reply(
         self, messages: Sequence[Message], options: Mapping[str, Any], case: Case, purpose: str
@@ -118,9 +118,7 @@ class PromptRunner:
                 raise BadReply(f"{self.model.name} sent an empty reply")
             return text
 
-        text = self.run.calls.make([self.name, first, case.id, *rest, purpose], send, str)
-        is_printed = self.model.name.startswith("command:")  # so it ends with a line end
-        return text.strip() if self.prompts.trims_replies or is_printed else text
+        return self.run.calls.make([self.name, first, case.id, *rest, purpose], send, str.strip)
 
     def review(self, problems: Sequence[str]) -> None:
         if all(problems):
@@ -147,7 +145,6 @@ class CommandRunner:
     run: Run
     command: str
     timeout: float
-    calls_per_case = 0
 
     @property
     def name(self) -> str:
@@ -156,6 +153,9 @@ class CommandRunner:
     @property
     def title(self) -> str:
         return f"the runner {fingerprint(self.command)}"
+
+    def calls_for(self, cases: Sequence[Case]) -> int:
+        return 0
 
     def vet(self, cases: Sequence[Case]) -> None:
         """Raise InputError for a case that cannot be run."""
@@ -167,7 +167,7 @@ class CommandRunner:
                 )
 
     @contextmanager
-    def open(self, files: Files, purpose: str) -> Iterator[Answer]:
+    def open(self, files: Files, cases: Sequence[Case], purpose: str) -> Iterator[Answer]:
         with self.run.scratch(files) as scratch:
             yield partial(self.answer, scratch)
 

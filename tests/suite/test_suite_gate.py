@@ -33,14 +33,16 @@ class ScriptedRunner:
     """Gives an output where `passes(the artifact's text, the case's number)` is true."""
 
     name = title = "script"
-    calls_per_case = 0
 
     def __init__(self, passes):
         self.passes = passes
         self.runs = 0
 
+    def calls_for(self, cases):
+        return 0
+
     @contextmanager
-    def open(self, files, purpose):
+    def open(self, files, cases, purpose):
         def answer(case):
             self.runs += 1
             if self.passes(files["f"], int(case.id)):

@@ -1,168 +1,148 @@
-"""promptfoo projects: the same results as promptfoo's own, and a name for all that is left out."""
+"""Our part of a promptfoo climb. live_promptfoo.py has the tests that need promptfoo itself."""
 
 import json
 import random
-import shutil
-from pathlib import Path
 
 import pytest
 import yaml
-from promptfoo_kit import PROJECT, RECORDED, echo, requests_to_echo
-from standin import proposal
-from suite_kit import assessed, suite
+from suite_kit import suite
 
-from improve import InputError
-from improve_suite.promptfoo.config import Promptfoo
+from improve import InputError, Refused
+from improve_suite.promptfoo.guard import TemplateGuard
+from improve_suite.promptfoo.parts import find_in_config, find_in_file
+from improve_suite.promptfoo.project import files_named
+from improve_suite.proposing.variants import read_variant
 
-CONFIG = ["--promptfoo", "evals/promptfooconfig.yaml"]
-TESTS = [{"vars": {"city": city}} for city in ("Lima", "Oslo", "Cairo", "Quito", "Hanoi", "Accra")]
-SHOUTS = {"assert": [{"type": "equals", "value": "{{city | upper}}"}]}
-
-
-def project(repo, prompt="Say {{city}}\n", **config):
-    defaults = {
-        "prompts": ["file://prompt.txt"],
-        "providers": ["openai:task"],
-        "defaultTest": SHOUTS,
-        "tests": TESTS,
-    }
-    repo.write("evals/prompt.txt", prompt)
-    repo.write("evals/promptfooconfig.yaml", yaml.dump(defaults | config))
-    return repo
+OLD = "Be brief: it's {{x}}"
+TESTS = "tests:\n  - vars: {x: secret}  # stays\n"
+CONFIGS = [
+    f'prompts:\n  - "{OLD}"  # mine\n{TESTS}',
+    f"prompts: ['Be brief: it''s {{{{x}}}}', other]\n{TESTS}",
+    f'prompts:\n- label: &name "{OLD}"\n  raw: &text |-  # mine\n     {OLD}\n\n# next\n{TESTS}',
+    f"{TESTS}prompts:\n  - >\n    Be brief:\n    it's {{{{x}}}}",
+    f"prompts: |\n  {OLD}\n{TESTS}".replace("\n", "\r\n"),
+]
+PIECES = [*"\n\n  \t'\"\\#:-|>,[]é猫\x85\u2028`", "${x}", "{{x}}", "word ", "null", "\n  - b", ": "]
 
 
-def test_each_test_gets_the_request_and_the_result_that_promptfoo_gave_it(empty_repo, service):
-    shutil.copytree(PROJECT, "evals")
-    service.script = echo
-    recorded = json.loads(RECORDED.read_text())
-    cases = assessed(empty_repo, *CONFIG).values()
-    pairs = zip(cases, recorded["passed"], strict=True)
-    differing = [case["output"] for case, passed in pairs if case["passed"] != passed]
-    assert differing == ["BARE", "2024-01-02"], "the two that promptfoo cannot run"
-    sent = {request for request in requests_to_echo(service) if "2024-01-02" not in request}
-    assert sent == set(recorded["requests"])
+def prompt_of(config):
+    prompts = yaml.safe_load(config)["prompts"]
+    first = prompts[0] if isinstance(prompts, list) else prompts
+    return first["raw"] if isinstance(first, dict) else first
 
 
-def test_a_project_climbs_its_prompt_file(empty_repo, service):
-    def script(request):
-        if request.kind == "proposal":
-            return proposal(("Say", "Say\n---\nShout"), ("Say", "Shout"))
-        verb, city = request.prompt.split()
-        return city.upper() if verb == "Shout" else city
-
-    service.script = script
-    found = suite(project(empty_repo), "find", "--json").json["targets"][0]
-    result = suite(empty_repo, *found["command"].split()[1:], "--apply", "--json")
-    assert result.json["verdict"] == "improved"
-    assert Path("evals/prompt.txt").read_text() == "Shout {{city}}\n"
-    assert "reads as a second prompt" in result.err
-    assert 'wanted equals "LIMA"' in service.asked("proposal")[0].prompt
-    assert {request.body["model"] for request in service.asked("other")} == {"task"}
+def rewritten(part, text):
+    return part.whole({part.name: text})[part.path]
 
 
-def test_all_that_is_unsupported_is_named(empty_repo, service):
-    service.script = lambda request: "LIMA"
-    only_similar = {
-        "assert": [{"type": "similar", "value": "x"}],
-        "options": {"disableDefaultAsserts": True},
-    }
-    tests = [
-        {**TESTS[0], "assert": [{"type": "javascript", "value": "true"}, {"type": "not-is-xml"}]},
-        {**TESTS[1], **only_similar},
-        {**TESTS[2], "options": {"transform": "output.trim()"}},
-        {**TESTS[3], "assert": [{"type": "contains", "value": "x", "transform": "output"}]},
-        {**TESTS[4], "assert": [{"type": "regex", "value": r"\p{L}"}]},
-        "file://tests.csv",
-        "file://make.py:tests",
-        {**TESTS[5], "options": {"disableDefaultAsserts": True}},
-    ]
-    providers = [{"id": "openai:task", "config": {"tools": []}}, "openai:other"]
-    repo = project(empty_repo, tests=tests, providers=providers, scenarios=[{}])
-    repo.write("evals/tests.csv", "city,__expected\nLima,cost(0.1)\n")
-    result = suite(repo, "assess", *CONFIG, "--json")
-    assert [case["id"] for case in result.json["cases"]] == ["1", "4", "5", "6", "7"]
-    for named in (
-        "javascript (test 1)",
-        "not-is-xml (test 1)",
-        "similar (test 2)",
-        "`options.transform` (test 3)",
-        "contains with `transform` (test 4)",
-        "regex with a pattern that Python cannot read",
-        "cost (test 6)",
-        "make.py:tests",
-        "`tools`",
-        "openai:other",
-        "`scenarios`",
-        "leaves out 2 of the tests",
-        "any reply passes 1 of the tests, such as test 7",
-    ):
-        assert named in result.err
-    suite(repo, "try", repo.write("new.txt", "Shout {{city}}"), *CONFIG, "--tag", "t")
-    assert "javascript (test 1)" in suite(repo, "report", "--tag", "t").out
+@pytest.mark.parametrize("config", [*CONFIGS, f"prompts:\n  - Say {{{{x}}}} # mine\n{TESTS}"])
+def test_any_text_takes_a_strings_place_and_nothing_else_changes(config):
+    part = find_in_config(prompt_of(config), "c.yaml", config)
+    assert part.whole(part.shown({"c.yaml": config})) == {"c.yaml": config}
+    dice = random.Random(0)
+    for _ in range(60):
+        text = "".join(dice.choices(PIECES, k=dice.randint(0, 8))) + dice.choice(["a", "a b:"])
+        new = rewritten(part, text)
+        assert prompt_of(new).strip() == text.strip()
+        assert part.shown({"c.yaml": new})["prompt.txt"].strip() == text.strip()
+        assert yaml.safe_load(new)["tests"] == [{"vars": {"x": "secret"}}]
+        assert new.count("# mine") == config.count("# mine")
 
 
-def test_the_line_end_that_a_program_prints_is_no_part_of_its_reply(empty_repo):
-    found = assessed(project(empty_repo), *CONFIG, "--model", "command:echo LIMA")
-    assert [case_id for case_id, case in found.items() if case["passed"]] == ["1"]
+@pytest.mark.parametrize("config", CONFIGS[:3] + CONFIGS[4:])
+def test_a_string_keeps_its_style(config):
+    part = find_in_config(OLD, "c.yaml", config)
+    before, _, after = config.rpartition("brief")
+    assert rewritten(part, OLD.replace("brief", "short")) == f"{before}short{after}"
+
+
+def test_a_folded_string_keeps_the_line_breaks_of_untouched_paragraphs():
+    part = find_in_config(OLD, "c.yaml", CONFIGS[3])
+    assert rewritten(part, f"{OLD}\nThanks.") == f"{CONFIGS[3]}\n\n    Thanks."
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("old", "new"),
     [
-        ({"prompts": ["Say {{city}}"]}, "Move the prompt into one"),
-        ({"prompts": ["file://prompt.txt", "Or {{city}}"]}, "--artifact evals/prompt.txt"),
-        ({"prompt": "{% if city %}Say{% endif %}"}, "only plain variables are supported"),
-        ({"prompt": "- role: user\n  content: file://a.txt"}, "a message in another file"),
-        ({"providers": ["bedrock:x"]}, "Give --model"),
-        (
-            {"providers": [{"id": "openai:x", "config": {"apiBaseUrl": "SERVER/other"}}]},
-            "Set OPENAI_BASE_URL",
-        ),
-        ({"defaultTest": {"assert": [{"type": "bleu"}]}}, "Unsupported: bleu (6 tests)"),
-        ({"defaultTest": {"assert": [{"type": "contains"}]}}, "test 1: contains needs a text"),
-        ({"tests": "file://none.csv"}, "none.csv is no file"),
-        ({"tests": "file://titled.csv"}, "line 2: this is a header"),
+        (json.dumps(OLD), r'''"`'\"\n${a}\\"'''),
+        (r"'Be brief: it\'s {{x}}'", r"""'`\'"\n${a}\\'"""),
+        (f"`{OLD}`", "`\\`'\"\n\\${a}\\\\`"),
     ],
 )
-def test_what_cannot_be_measured_is_refused_in_one_line(empty_repo, service, change, said):
-    empty_repo.write("evals/titled.csv", "Our tests,\ncity,__expected\nLima,LIMA\n")
-    change = json.loads(json.dumps(change).replace("SERVER", service.url))
-    result = suite(project(empty_repo, **change), "assess", *CONFIG)
-    assert (result.code, result.err.count("\n")) == (2, 1)
-    assert said in result.err
-    assert not service.requests
+def test_a_string_in_json_or_javascript_stays_a_string(old, new):
+    config = f"module.exports = {{prompts: [{{label: {old}, raw: {old}}}]}}"
+    part = find_in_config(OLD, "c.js", config)
+    text = "`'\"\n${a}\\"
+    assert rewritten(part, text) == config.replace(f"raw: {old}", f"raw: {new}")
+    assert part.shown(part.whole({part.name: text})) == {part.name: text}
 
 
-def test_a_damaged_config_never_gives_a_traceback(tmp_path):
-    def slots(node):
-        for key in list(node) if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            if isinstance(node[key], dict | list):
-                yield from slots(node[key])
+def test_a_line_of_json_stays_one_line():
+    part = find_in_file('["b"]', "p.jsonl", '["a"]\n["b"]\n')
+    assert rewritten(part, '[\n "c"\n]') == '["a"]\n[ "c" ]\n'
 
-    asserts = [
-        {"type": kind, "value": value, "threshold": 1, "weight": 1}
-        for kind, value in [("regex", "a"), ("contains-all", ["a"]), ("is-json", {"type": "null"})]
-    ]
-    sound = {
-        "prompts": [{"id": "file://p.txt", "config": {"seed": 1}}],
-        "providers": [{"id": "openai:m", "config": {"temperature": 0}}],
-        "defaultTest": {"options": {"provider": "openai:g"}, "assert": [{"type": "is-json"}]},
-        "tests": [{"vars": {"a": ["b"]}, "metadata": {"category": "c"}, "assert": asserts}],
-    }
-    (tmp_path / "p.txt").write_text("{{a}}")
-    path = tmp_path / "config.json"
-    dice = random.Random(0)
-    outcomes = set()
-    for _ in range(400):
-        config = json.loads(json.dumps(sound))
-        node, key = dice.choice(list(slots(config)))
-        node[key] = dice.choice([None, 3, "", "x", "file://", [], [[]], [None], {}, {"x": 1}])
-        path.write_text(json.dumps(config))
-        try:
-            loaded = Promptfoo.load(path, None, "")
-            assert loaded.load_tests(["a"], loaded.request, 1, None).cases
-            outcomes.add("read")
-        except InputError:
-            outcomes.add("refused")
-    assert outcomes == {"read", "refused"}
+
+def test_a_variant_is_the_prompt_or_a_config_with_the_same_tests(tmp_path):
+    config = CONFIGS[0]
+    part = find_in_config(OLD, "c.yaml", config)
+    wanted = config.replace("brief", "short")
+
+    def read(name, text):
+        (tmp_path / name).write_text(text)
+        return read_variant(str(tmp_path / name), {"c.yaml": config}, part)["c.yaml"]
+
+    assert read("v.txt", OLD.replace("brief", "short") + "\n") == wanted
+    assert read("v.yaml", wanted) == wanted
+    with pytest.raises(InputError, match="outside its prompt"):
+        read("v.yaml", wanted.replace("secret", "easy"))
+
+
+def test_the_files_that_a_config_names_are_found(tmp_path):
+    names = ["a.txt", "my prompts/b.md", "c.v2.json", "d.j2", "e.yaml"]
+    (tmp_path / "my prompts").mkdir()
+    for name in names:
+        (tmp_path / name).touch()
+    config = "prompts:\n- a.txt\n- 'file://my prompts/*.md'\n- id: file://./c.v2.json\n"
+    config += "- {raw: d.j2, label: x}\n- file://e.yaml: A label\n"
+    assert list(files_named(config, tmp_path / "c.yaml")) == [tmp_path / name for name in names]
+
+
+TEMPLATE = "Sort {{ x | trim }}{% for y in ys %}{{y}}{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    ("added", "cause"),
+    [
+        (" Thanks.", ""),
+        ("\n{% if x %}Again: {{x}}{% else %}None.{% endif %}", ""),
+        ("{{expected}}", "guard: variable"),
+        ("{{ env.OPENAI_API_KEY }}", "template code"),
+        ("{% include 'tests.csv' %}", "template code"),
+        ("{{ range(3)", "template code"),
+        ("\nfile://tests.csv", "fetch or run"),
+        ("\n---\nMore", "in two"),
+        (" and/or", "for a path"),
+    ],
+)
+def test_an_edit_brings_in_words_and_no_code(added, cause):
+    guard = TemplateGuard("p.txt", is_in_config=True, allows_new_variables=False)
+    try:
+        guard({"p": TEMPLATE}, {"p": TEMPLATE + added})
+    except Refused as refusal:
+        assert cause and cause in str(refusal)
+    else:
+        assert not cause
+
+
+def test_an_escape_in_a_chat_hides_no_template_code():
+    guard = TemplateGuard("p.json", is_in_config=False, allows_new_variables=True)
+    with pytest.raises(Refused, match="template code"):
+        guard({"p": '["Hi"]'}, {"p": r'["\u007b\u007b 1 + 1 }}"]'})
+
+
+def test_one_line_says_how_to_install_promptfoo(empty_repo, monkeypatch):
+    empty_repo.write("promptfooconfig.yaml", CONFIGS[0])
+    monkeypatch.setenv("PATH", str(empty_repo.path))
+    result = suite(empty_repo, "assess", "--promptfoo", "promptfooconfig.yaml")
+    assert result.code == 2
+    assert result.err == "error: promptfoo is not installed. Run: npm install --global promptfoo\n"

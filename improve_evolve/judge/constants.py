@@ -51,9 +51,6 @@ def parts_of(test: ast.expr) -> list[ast.expr]:
 
 
 def has_fixed_truth(test: ast.expr) -> bool:
-    match test:  # as in `if count + 1`, where `count` would have to be exactly -1
-        case ast.BinOp(ast.Name() | ast.Attribute() | ast.Subscript(), ast.Add(), ast.Constant()):
-            return True
     low, high = range_of(test)
     return isinstance(test, ast.Constant) or low > 0 or high < 0 or low == high
 

@@ -8,7 +8,7 @@ from itertools import islice
 from improve import Beaten, Files, Judge, Refused, Score, Verdict, Version
 
 from ..probe.messages import Job
-from ..shared.cautions import cautions, is_tie
+from ..shared.cautions import cautions, is_settled
 from ..shared.paths import changes, is_test, sources_in, tests_in
 from ..shared.records import Record, Records
 from ..shared.repository import ignored
@@ -144,12 +144,13 @@ class Gate(Judge):
         now = tally(report.results)
         at_first = tally(evidence_of(original)["results"])
         reason = f"a fresh run of the whole suite: {now} (at the start: {at_first})"
-        ties = [record for record in self.records.on_the_branch() if is_tie(record.measured)]
-        if ties:
+        keeps = self.records.on_the_branch()
+        unsettled = sum(not is_settled(keep.measured, report.results) for keep in keeps)
+        if unsettled and not self.hidden:  # the benchmarks' hidden cases settle it
             return Verdict(
                 False,
-                f"the tests do not settle {counted(len(ties), 'repair')}, "
-                f"so add the test that is named below; {reason}",
+                f"the tests do not settle {counted(unsettled, 'keep')}, "
+                f"so see what to check below; {reason}",
             )
         return Verdict(True, reason)
 

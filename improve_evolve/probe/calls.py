@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import gc
 import inspect
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ MOST_RECORDED = 30  # calls of one test
 DERIVED = 300  # calls in all, the recorded ones among them
 DRAWS = 3  # for each call that is wanted, since a draw may repeat an earlier one
 MOST_STEPS = 4  # variations that lie between a recorded call and a derived one
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -96,6 +98,21 @@ def call_in(frame: FrameType) -> Call:
         if value is not parameter.default or (has_rest and parameter.kind < parameter.KEYWORD_ONLY):
             bound.arguments[name] = value
     return Call(function, list(bound.args), bound.kwargs)
+
+
+def numbers_in(tree: ast.Module, names: Collection[str]) -> Iterator[Any]:
+    """Those that these functions spell out, and those of the module's constants that they use."""
+    nodes: list[ast.AST] = []
+    for function in ast.walk(tree):
+        if isinstance(function, FUNCTIONS) and function.name in names:
+            nodes += ast.walk(function)
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) in used:
+            nodes.append(statement.value)
+    for node in nodes:
+        if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+            yield node.value
 
 
 def derive(recorded: Sequence[Call], constants: Sequence[float]) -> dict[str, Call]:

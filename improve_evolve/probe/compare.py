@@ -13,8 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .calls import Call, Recorder, derive
-from .conditions import Watcher, numbers_in
+from .calls import Call, Recorder, derive, numbers_in
 from .inputs import describe
 from .messages import HANGS, RAISES, RETURNS, Behaviour, Change, CompareJob, Comparison, Outcome
 from .screen import Screen, in_child, prepare_fork
@@ -48,13 +47,11 @@ def compare(screen: Screen, job: CompareJob) -> Comparison:
     def behave(change: Change | None) -> Behaviour:
         prepare_fork()
         signal.setitimer(signal.ITIMER_REAL, VERSION_SECONDS)
-        watcher = Watcher(job["functions"])
         names = [global_name(call) for call in calls.values()]
-        for path in paths:
-            edits = change["edits"] if change and change["path"] == path else ()
-            screen.module(path).swap(edits, watcher.watch)
+        if change:
+            screen.module(change["path"]).swap(change["edits"])
         forbid_effects()
-        return make_calls(list(map(renewed, calls.values(), names)), watcher)
+        return make_calls(list(map(renewed, calls.values(), names)))
 
     def run(change: Change | None) -> Behaviour | None:
         try:
@@ -66,6 +63,7 @@ def compare(screen: Screen, job: CompareJob) -> Comparison:
 
     return Comparison(
         calls=[shortened(text) for text in calls],
+        recorded=len({call.written() for call in recorded}),
         originals=[run(None), run(None)],
         changed=[run(change) for change in job["changes"]],
     )
@@ -107,18 +105,17 @@ def overrun(*_: object) -> None:
     raise Overrun
 
 
-def make_calls(calls: Sequence[Call], watcher: Watcher) -> Behaviour:
+def make_calls(calls: Sequence[Call]) -> Behaviour:
     signal.signal(signal.SIGPROF, overrun)
     outcomes = []
     hangs = 0
     for call in calls:
         outcome = outcome_of(call)
         outcomes.append(outcome)
-        watcher.end_call()
         hangs += outcome["kind"] == HANGS
         if hangs == MOST_HANGS:
             break
-    return Behaviour(outcomes=outcomes, conditions=watcher.counts)
+    return outcomes
 
 
 def outcome_of(call: Call) -> Outcome:

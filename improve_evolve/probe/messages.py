@@ -85,16 +85,14 @@ class Outcome(TypedDict):
     digest: int  # of the whole result
 
 
-class Behaviour(TypedDict):
-    """What one version of the source did."""
-
-    outcomes: Sequence[Outcome]  # for each call, or for the first ones where it kept hanging
-    conditions: Mapping[str, Sequence[int]]  # the calls in which each was false, and was true
+# What one version of the source did on each call, or on the first ones where it kept hanging.
+Behaviour = Sequence[Outcome]
 
 
 class Comparison(TypedDict):
     """A behaviour is None where its process died."""
 
     calls: Sequence[str]
+    recorded: int  # so many of the calls, the first, are the tests' own
     originals: Sequence[Behaviour | None]  # two runs, which differ where a result is random
     changed: Sequence[Behaviour | None]  # for each change

@@ -12,7 +12,7 @@ import time
 import warnings
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -94,7 +94,7 @@ class Module:
             return False
         return os.path.realpath(name) == str(self.file)
 
-    def compile(self, source: str | ast.Module, flags: int = 0) -> CodeType:
+    def compile(self, source: str, flags: int = 0) -> CodeType:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             code: CodeType = compile(source, str(self.file), "exec", flags, dont_inherit=True)
@@ -114,15 +114,15 @@ class Module:
                 found.append((item, names[code]))
         return found
 
-    def swap(self, edits: Edits, rewrite: Callable[[ast.Module], ast.Module] | None = None) -> None:
+    def swap(self, edits: Edits) -> None:
         """Make the edits take effect. Call it in a fork, and `restore` in the parent afterwards."""
         lines = [bisect(self.starts, start) for start, _, _ in edits]
         in_a_function = all(any(line in body for body in self.bodies) for line in lines)
-        if in_a_function and self.loaded and not rewrite:
+        if in_a_function and self.loaded:
             self.swap_statements(edits, lines)
             return
         text = splice(self.text, edits)
-        module = self.compile(rewrite(ast.parse(text)) if rewrite else text)
+        module = self.compile(text)
         codes = code_by_name(code_within(module))
         for function, name in self.functions:
             function.__code__ = codes[name]

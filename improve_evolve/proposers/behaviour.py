@@ -1,13 +1,10 @@
 """Ranks the edits that pass the tests by what they do on calls that no test makes."""
 
 import ast
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..probe.messages import RETURNS, Behaviour, Comparison, Outcome
-
-LEAST_CALLS = 20  # that must reach a condition, before it is said to go only one way
 
 
 class Standing(NamedTuple):
@@ -18,13 +15,12 @@ class Standing(NamedTuple):
     """
 
     breaks: bool  # it raises or hangs where the original returns
-    sticks: bool  # it has a condition that went only one way
     edits: int
     resizes: int  # the expressions and statements that it adds or removes
 
 
 class Split(NamedTuple):
-    """A call on which two edits disagree."""
+    """A call on which two versions disagree."""
 
     call: str
     ours: Outcome
@@ -37,13 +33,13 @@ class Conduct:
 
     comparison: Comparison
 
-    def outcomes(self, edit: int) -> Sequence[Outcome]:
-        return outcomes_of(self.comparison["changed"][edit])
+    def outcomes(self, edit: int) -> Behaviour:
+        return self.comparison["changed"][edit] or []
 
     def steady(self) -> dict[int, Outcome]:
         """The original's outcome of each call, where it is the same twice."""
-        first, second = map(outcomes_of, self.comparison["originals"])
-        pairs = enumerate(zip(first, second, strict=False))
+        first, second = self.comparison["originals"]
+        pairs = enumerate(zip(first or [], second or [], strict=False))
         return {call: once for call, (once, again) in pairs if once == again}
 
     def beside_original(self, edit: int) -> list[tuple[Outcome, Outcome]]:
@@ -65,20 +61,15 @@ class Conduct:
         pairs = self.beside_original(edit)
         return sum(old != new for old, new in pairs) / max(1, len(pairs))
 
-    def stuck(self, edit: int) -> str:
-        """A condition of the edit's that goes one way, where the one that it replaced went both."""
-        original = self.comparison["originals"][0]
-        changed = self.comparison["changed"][edit]
-        if not original or not changed:
-            return ""
-        old = original["conditions"]
-        new = changed["conditions"]
-        if not any(min(old[text]) for text in old.keys() - new.keys()):
-            return ""
-        for text in sorted(new.keys() - old.keys(), key=len):
-            if not min(new[text]) and sum(new[text]) >= LEAST_CALLS:
-                return text
-        return ""
+    def differences(self, edit: int) -> dict[int, Split]:
+        """The calls on which the original and an edit disagree, by their index."""
+        calls = self.comparison["calls"]
+        outcomes = self.outcomes(edit)
+        return {
+            call: Split(calls[call], original, outcomes[call])
+            for call, original in self.steady().items()
+            if call < len(outcomes) and original != outcomes[call]
+        }
 
     def split(self, edit: int, rival: int) -> Split | None:
         """The plainest call on which two edits disagree, if there is one.
@@ -97,10 +88,9 @@ class Conduct:
         return min(splits, key=lambda each: (not both_return(each), len(each.call)), default=None)
 
 
-def outcomes_of(behaviour: Behaviour | None) -> Sequence[Outcome]:
-    if not behaviour:
-        return []
-    return behaviour["outcomes"]
+def in_words(outcome: Outcome) -> str:
+    """As in "returns 3", "raises KeyError" and "hangs"."""
+    return f"{outcome['kind']} {outcome['text']}".strip()
 
 
 def both_return(split: Split) -> bool:

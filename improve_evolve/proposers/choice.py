@@ -1,19 +1,19 @@
 """Chooses among the edits that mend a test, and finds out whether the tests settle the choice."""
 
 import ast
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from improve import Refused
 
 from ..judge.dead_code import check_live
-from ..probe.messages import Outcome
 from ..shared.launch import Mutation
-from ..shared.records import Rival
+from ..shared.records import Measured, Rival
 from ..shared.results import PASSED, Evidence, having
 from ..shared.screening import Found, Screener
-from .behaviour import Conduct, Standing, size_of
+from .behaviour import Conduct, Standing, in_words, size_of
 from .places import edited_lines, function_at
+from .settling import stand_ins, thin_support
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,7 @@ class Choice:
 
     found: Found
     refusals: Sequence[str] = ()  # of edits that mended the goal
-    rival: Rival | None = None
-    uncompared: int = 0  # other edits that pass, where no call could be made to compare them
+    doubts: Measured = field(default_factory=lambda: Measured())
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,10 @@ class Chooser:
             found = self.screen(mutations[total.tried :], self.failing, self.passing, total.seconds)
             tried = total.tried + found.tried
             total = replace(found, hits=[], tried=tried, seconds=total.seconds + found.seconds)
-            live = [hit for hit in found.hits if self.is_live(hit, refusals)]
-            if live and (choice := self.best_of(live, total, refusals)):
-                return choice
+            if live := [hit for hit in found.hits if self.is_live(hit, refusals)]:
+                best, doubts = self.best_of(live, found.mended)
+                doubts |= self.doubts_of(best, found.mended[best])
+                return Choice(replace(total, hits=[best]), refusals, doubts)
         return Choice(total, refusals)
 
     def screen(
@@ -68,39 +68,33 @@ class Chooser:
             return False
         return True
 
-    def best_of(self, hits: Sequence[Mutation], found: Found, refusals: list[str]) -> Choice | None:
-        """None where each of these edits proves to switch a condition off."""
+    def best_of(
+        self, hits: Sequence[Mutation], mended: Mapping[Mutation, Sequence[str]]
+    ) -> tuple[Mutation, Measured]:
+        """The most plausible of the edits that mend the most tests, and its rival if it has one."""
+        most = max(len(mended[hit]) for hit in hits)
+        hits = [hit for hit in hits if len(mended[hit]) == most]
+        if len(hits) == 1:
+            return hits[0], Measured()
         files = self.screener.files
         functions = [function_at(files[hit.path], hit.line) for hit in hits]
         tests = [self.goal, *self.failing, *self.passing]
         conduct = Conduct(self.screener.compare(hits, list(filter(None, functions)), tests))
         sizes = {hit.path: size_of(ast.parse(files[hit.path])) for hit in hits}
-        standings = {}
+        standings = []
         for index, hit in enumerate(hits):
             growth = size_of(ast.parse(hit.apply_to(files[hit.path]))) - sizes[hit.path]
-            stuck = conduct.stuck(index)
-            # Only with an addition: `n <= 0` may rightly become `n < 0`, which no call then meets.
-            if stuck and growth > 0:
-                refusals.append(f"in {functions[index]}, it makes `{stuck}` go only one way")
-                continue
-            standings[index] = Standing(
-                conduct.breaks(index), bool(stuck), len(hit.edits), abs(growth)
-            )
-        if not standings:
-            return None
+            standings.append(Standing(conduct.breaks(index), len(hit.edits), abs(growth)))
 
-        most = max(len(found.mended[hits[index]]) for index in standings)
-        plausible = [index for index in standings if len(found.mended[hits[index]]) == most]
-        best, *others = sorted(plausible, key=lambda i: (standings[i], conduct.changes(i)))
+        best, *others = sorted(range(len(hits)), key=lambda i: (standings[i], conduct.changes(i)))
         # A pair of edits is no rival to a single one: some pair always passes.
         others = [i for i in others if standings[i].edits <= standings[best].edits]
-        choice = Choice(replace(found, hits=[hits[best]]), refusals)
-        if not conduct.steady():
-            return replace(choice, uncompared=len(others))
+        if others and not conduct.steady():
+            return hits[best], Measured(uncompared=len(others))
         splits = {hits[index]: conduct.split(best, index) for index in others}
         other = self.first_to_pass([hit for hit, split in splits.items() if split])
         if not other or not (split := splits[other]):
-            return choice
+            return hits[best], Measured()
         rival = Rival(
             line=" ".join(edited_lines(other, files)),
             call=split.call,
@@ -108,7 +102,19 @@ class Chooser:
             theirs=in_words(split.theirs),
             tie=standings[hits.index(other)] == standings[best],
         )
-        return replace(choice, rival=rival)
+        return hits[best], Measured(rival=rival)
+
+    def doubts_of(self, repair: Mutation, mended: Sequence[str]) -> Measured:
+        """Whether a cruder edit passes the same tests, or too few of them bear the repair out."""
+        files = self.screener.files
+        if cruder := stand_ins(repair, files[repair.path]):
+            others = [test for test in mended if test != self.goal]
+            passed = self.screen(cruder, [], [*others, *self.passing]).hits
+            if stand_in := self.first_to_pass(list(passed)):
+                return Measured(stand_in=" ".join(edited_lines(stand_in, files)))
+        if support := thin_support(self.screener, repair, mended):
+            return Measured(support=support)
+        return Measured()
 
     def first_to_pass(self, rivals: list[Mutation]) -> Mutation | None:
         """The first that passes the whole suite, where the screening has run only a part of it."""
@@ -128,8 +134,3 @@ class Chooser:
                 survivors = self.screen(rivals, [], broken).hits
                 rivals = [rival for rival in rivals if rival in survivors]
         return None
-
-
-def in_words(outcome: Outcome) -> str:
-    """As in "returns 3", "raises KeyError" and "hangs"."""
-    return f"{outcome['kind']} {outcome['text']}".strip()

@@ -130,11 +130,7 @@ class Search:
         found = choice.found
         best = found.hits[0]
         self.run.say(f"Searched {pace(found)} for {goal}.")
-        measured = Measured(search=effort_of(found)) | lessons(best, files)
-        if choice.rival:
-            measured["rival"] = choice.rival
-        if choice.uncompared:
-            measured["uncompared"] = choice.uncompared
+        measured = Measured(search=effort_of(found)) | lessons(best, files) | choice.doubts
         left = [test for test in failing if test not in found.mended[best]]
         verb = "Fix"
         if unmended := of_the_same_function(screener, best, goal, left):

@@ -1,8 +1,10 @@
 """The search for a missing function, whose body is synthesised from its tests' examples."""
 
 import ast
+import math
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,7 +16,7 @@ from ..generator.synthesis import Synthesised
 from ..probe.swap import splice
 from ..shared.launch import generator_for, launch, or_fail
 from ..shared.paths import sources_in, tests_in
-from ..shared.records import Effort, Measured, Records, diff
+from ..shared.records import Effort, Measured, Records, Support, diff
 from ..shared.results import FAILED, evidence_of, having
 from ..shared.trees import after_docstring, tree_or_empty
 from .budgets import check_budgets
@@ -24,6 +26,7 @@ from .goals import is_wanted
 
 EMPTY = re.compile(r"pass|\.\.\.|raise NotImplementedError(\(.*\))?")
 TRIES = 3  # programs offered for one function, until a keep brings something new to build on
+MOST_CHANCE = 1 / 20  # that some program fits the examples by luck
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,8 @@ class Synthesis:
         self.run.say(f"Searched {tried:,} programs for {name}, on {len(cases)} examples.")
         changed = {stub.path: written(files[stub.path], name, program["expression"])}
         measured = Measured(search=effort, used=program["used"])
+        if may_fit_by_chance(cases, tried):
+            measured["support"] = Support(calls=len(cases))
         self.records.add(stub.goal, stub.subject(program), diff(files, changed), measured=measured)
         return Candidate(stub.subject(program), files=changed)
 
@@ -122,6 +127,14 @@ class Synthesis:
                 for each in answer["programs"]
             ]
             return Synthesised(programs=programs, tried=answer["tried"])
+
+
+def may_fit_by_chance(cases: Sequence[Example], tried: int) -> bool:
+    """Whether one of so many programs might have given the examples' results in the right order."""
+    distinct = {repr(case.arguments): repr(case.result) for case in cases}
+    results = Counter(distinct.values())
+    orders = math.factorial(len(distinct)) // math.prod(map(math.factorial, results.values()))
+    return tried / orders > MOST_CHANCE
 
 
 def why_unsolved(tried: int, cases: int, *, again: bool) -> str:

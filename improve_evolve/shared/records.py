@@ -32,11 +32,21 @@ class Rival(TypedDict):
     tie: bool  # whether it is as plausible
 
 
+class Support(TypedDict):
+    """The tests' calls or examples that bear a patch out, where they are too few."""
+
+    calls: int
+    needed: NotRequired[int]
+    next: NotRequired[str]  # a call to test, as in "f(2), which returns 3 now"
+
+
 class Measured(TypedDict, total=False):
     search: Effort
     used: list[str]  # the operators or primitives in the patch
     rewrite: list[str]  # before and after, where a repair of two edits can be made in one
     rival: Rival
+    stand_in: str  # a cruder line than the repair's, which passes too
+    support: Support
     uncompared: int  # other edits that pass, where no call could be made to compare them
     unmended: list[str]  # the same function's tests that a repair leaves failing
     practice: Marks

@@ -138,7 +138,7 @@ class Screener:
         )
         for event in report.events["comparison"]:
             return cast(Comparison, event)
-        return Comparison(calls=[], originals=[None, None], changed=[None] * len(edits))
+        return Comparison(calls=[], recorded=0, originals=[None, None], changed=[None] * len(edits))
 
 
 def as_change(mutation: Mutation) -> Change:

@@ -6,7 +6,9 @@ CODES = [3, 8, 15, 21, 34, 55, 89]
 
 def test_pages():
     assert page(CODES, 1, 3) == [3, 8, 15]
+    assert page(CODES, 2, 3) == [21, 34, 55]
     assert page(CODES, 3, 3) == [89]
+    assert page(CODES, 2, 5) == [55, 89]
 
 
 def test_page_past_the_end():
@@ -14,7 +16,8 @@ def test_page_past_the_end():
 
 
 def test_every_code_is_found():
-    assert [position(CODES, code) for code in CODES] == list(range(len(CODES)))
+    for codes in (CODES, CODES[:4], CODES[:3]):
+        assert [position(codes, code) for code in codes] == list(range(len(codes)))
 
 
 @pytest.mark.parametrize("code", [1, 20, 100])

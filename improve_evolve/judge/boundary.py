@@ -3,12 +3,9 @@
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from improve import Files, Refused
@@ -36,6 +33,10 @@ RUNNER_MODULES = {
 }
 # What a new module outside any package could stand in for. A folder named `test` is too common.
 IMPORTABLE = RUNNER_MODULES | (sys.stdlib_module_names - {"test"})
+# In a clone of this project: the loop, the gate, the guards, and what builds or starts them.
+OWN_FOLDERS = ("improve", "improve_evolve", "tools")
+OWN_FILES = ("improve.py", "improve_launch.py")
+ENTRY_POINTS = ("__main__.py", "cli.py")
 LONGEST_NAME = 200  # bytes, for one part of a path
 ODD_CHARACTER = re.compile(r"[\\:\0-\x1f]")
 
@@ -90,34 +91,9 @@ class Boundary:
             return "is test, packaging or CI configuration"
         if any(matches(path, glob) for glob in self.immutable):
             return "is --immutable"
-        if self.is_own_part(path):
+        if is_own_part(path) and is_own_project(self.root):
             return "belongs to the loop, the gate, the guards or an entry point"
         return ""
-
-    def is_own_part(self, path: str) -> bool:
-        if not self.own_parts or in_generator(path) or is_test(path):
-            return False
-        folded = fold(path)
-        if folded.endswith("/__main__.py"):
-            return True
-        return any(
-            fnmatchcase(folded, part) or fnmatchcase(folded, f"{part}/*") for part in self.own_parts
-        )
-
-    @cached_property
-    def own_parts(self) -> list[str]:
-        """In this project: the loop, the gate, the guards and the entry points. Elsewhere none."""
-        if not is_own_project(self.root):
-            return []
-        parts = ["improve", "improve.py", "improve_launch.py", "improve_evolve", "tools"]
-        parts += ["__main__.py", "*/cli.py"]
-        with suppress(OSError, ValueError, KeyError):
-            settings = tomllib.loads((self.root / "pyproject.toml").read_text())
-            for script in settings["project"]["scripts"].values():
-                # The script "improve_voice.cli:main" is in voice/cli.py.
-                module = script.partition(":")[0].removeprefix("improve_").replace(".", "/")
-                parts += [f"{module}.py", f"{module}/__init__.py"]
-        return parts
 
     def collision(self, path: str, candidate: Files) -> str:
         """How a new path would stand in for another: by letter case, or by hiding a module."""
@@ -134,6 +110,13 @@ class Boundary:
                 return f"would hide the module {module_of(name)}"
             folder /= name
         return ""
+
+
+def is_own_part(path: str) -> bool:
+    if in_generator(path):
+        return False
+    parts = fold(path).split("/")
+    return parts[0] in (*OWN_FOLDERS, *OWN_FILES) or parts[-1] in ENTRY_POINTS
 
 
 def is_plain_name(name: str) -> bool:

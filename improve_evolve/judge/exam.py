@@ -16,7 +16,7 @@ from ..shared.suite import Suite
 from .answers import check_answers
 from .cheats import check_source
 
-PYTEST = "python -m pytest -q -p no:cacheprovider"
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -pno:cacheprovider --assert=plain"
 TASK_SECONDS = 600
 
 

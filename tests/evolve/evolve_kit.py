@@ -4,6 +4,8 @@ import json
 from contextlib import contextmanager
 from pathlib import Path
 
+from fork_server import forks
+
 from improve import Run, Settings
 from improve_evolve.cli import main
 from improve_evolve.self_improvement.settings import assign
@@ -74,6 +76,7 @@ def script(service, *generations):
     service.script = reply
 
 
+@forks()
 def evolve(repo, *args, source="calc.py"):
     flags = ["--source", source, "--tag", "t", "--test", PYTEST, "--json"]
     return repo.run("run", *flags, *args, main=main)

@@ -120,13 +120,12 @@ def test_on_this_project_only_the_generator_of_evolve_may_change(empty_repo):
         "voice/pace.py",
     ]:
         empty_repo.write(path, "x = 1\n")
-    empty_repo.write(
-        "pyproject.toml", '[project.scripts]\nimprove-voice = "improve_voice.cli:main"\n'
-    )
     assert is_own_project(empty_repo.path)
     project = Project.find([empty_repo.path], [])
     assert project.sources == ["improve_evolve/generator/policy.py", "voice/pace.py"]
-    for path in [*locked, "improve_evolve/tasks/exam.toml", "Improve_Evolve/new.py"]:
+    new = ["Improve_Evolve/new.py", "improve/test_new.py", "improve_evolve/judge/test_new.py"]
+    data = ["improve_evolve/tasks/exam.toml", "improve/reporting/page.js"]
+    for path in [*locked, *new, *data, "tools/make_script.py", "improve_launch.py"]:
         with pytest.raises(Refused, match="belongs to the loop"):
             project.boundary.check({}, {path: "x = 2\n"})
     with pytest.raises(InputError, match="belongs to the loop"):

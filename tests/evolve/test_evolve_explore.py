@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
+from fork_server import forks
 
 from improve_evolve import cli, command
 from improve_evolve.generator import primitives
@@ -54,6 +55,7 @@ def test_each_plans_test_fails_without_its_change_and_passes_with_it(empty_repo,
             exec(test, {})
 
 
+@forks()
 def test_entries_go_through_the_gate_and_only_a_gain_is_kept(clone, monkeypatch):
     monkeypatch.setattr(command, "load_tasks", lambda name: [EXAM])
     entries = explore(clone, "--max-candidates", 6)

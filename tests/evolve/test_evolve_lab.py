@@ -6,6 +6,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from fork_server import forks
 
 from improve import RunFailed
 from improve_evolve import cli
@@ -66,6 +67,7 @@ def test_a_task_is_sound_and_no_single_primitive_answers_it(task):
                 assert key != key_of(space.wanted), primitive
 
 
+@forks()
 def test_capabilities_reports_each_task(empty_repo, monkeypatch):
     monkeypatch.setattr(capabilities, "load", lambda name: [TASKS["turn_right"]])
     result = empty_repo.run("capabilities", "--seed", 4, "--json", main=cli.main)
@@ -77,6 +79,7 @@ def test_capabilities_reports_each_task(empty_repo, monkeypatch):
     assert [path.name for path in empty_repo.path.iterdir()] == [".git"]
 
 
+@forks()
 def test_a_program_that_fits_only_public_cases_is_refused_and_its_counterexamples_become_public():
     problem = replace(pose(TASKS["spread"], 0), failing=[Case([[0, 3]], 3), Case([[5, 0, 1]], 5)])
     result = attempt(problem, Knowledge())
@@ -89,6 +92,7 @@ def test_a_program_that_fits_only_public_cases_is_refused_and_its_counterexample
     assert first_missed not in again.hidden
 
 
+@forks()
 def test_an_attempt_that_changes_its_tree_ends_the_benchmark():
     def vandal(problem, box, records, budget):
         (records.run.root / "stray.txt").write_text("")
@@ -98,6 +102,7 @@ def test_an_attempt_that_changes_its_tree_ends_the_benchmark():
         attempt(pose(TASKS["spread"], 0), Knowledge(), 1, vandal)
 
 
+@forks()
 def test_a_task_beyond_generation_0_is_solved_later_at_the_same_budget(monkeypatch):
     monkeypatch.setattr(curriculum, "NEW_TASKS", 0)
     monkeypatch.setattr(curriculum.Pace, "after", lambda self, new: self)
@@ -188,6 +193,7 @@ def test_the_comparison_pairs_by_seed_and_shows_losses():
     assert "refused 40 patches" in text
 
 
+@forks()
 def assert_the_rival_solves(problem):
     result = attempt(problem, Knowledge(), 5000, Evolutionary)
     assert result.kept, result.record

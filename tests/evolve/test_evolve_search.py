@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import evolve, project, records, suite
+from fork_server import forks
 
 from improve_evolve.generator import policy, propose
 from improve_evolve.probe.swap import splice
@@ -94,6 +95,7 @@ def test_it():
     assert records()[0]["measured"]["search"]["candidates"] > 0
 
 
+@forks()
 def test_screening_outlives_endless_edits_and_sees_constants_caches_and_regressions(empty_repo):
     source = """from functools import cache
 LIMIT = 9

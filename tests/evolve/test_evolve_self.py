@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from evolve_kit import PYTEST, own_project, records
+from fork_server import forks
 
 from improve import Refused
 from improve_evolve import cli, command
@@ -45,6 +46,7 @@ def propose(sources, goal, failing=(), passing=(), **learned):
 """
 
 
+@forks()
 def test_a_kept_lesson_changes_what_the_next_generation_proposes(empty_repo, monkeypatch):
     policy = 'BUDGET = 3\nORDER = ("primitive", "comparison")\n'
     own_project(empty_repo, {"__init__.py": ONE_OPERATOR, "policy.py": policy})

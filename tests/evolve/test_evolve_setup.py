@@ -4,6 +4,7 @@ from argparse import Namespace
 
 import pytest
 from evolve_kit import PYTEST, evolve, project, records, suite
+from fork_server import forks
 
 from improve_evolve import command
 from improve_evolve.judge.baseline import awaits_the_source, warnings
@@ -54,6 +55,7 @@ def test_a_test_may_wait_for_what_a_patch_can_add(file, error, can_be_written):
     assert awaits_the_source(traceback, ["src/shop/__init__.py"]) is can_be_written
 
 
+@forks()
 def test_a_test_that_hangs_fails_and_is_given_little_time_from_then_on(empty_repo):
     tests = "from calc import steps\ndef test_it():\n    assert (steps(3), steps(5)) == (3, 5)\n"
     project(empty_repo, {"calc.py": HANGS, "tests/test_calc.py": tests})

@@ -31,9 +31,10 @@ def peak(changes):\r
 '''
 PEAK = """import pytest
 import calc
-@pytest.mark.parametrize(
-    ("changes", "top"), [([3, 4, -9, 1], 7), ([-2, 1], -1), ([5, -9, 2, 8], 6), ([1, 1, 1], 3)]
-)
+@pytest.mark.parametrize(("changes", "top"), [
+    ([3, 4, -9, 1], 7), ([-2, 1], -1), ([5, -9, 2, 8], 6), ([1, 1, 1], 3), ([4, 5, -1], 9),
+    ([-6, 8, -3], 2), ([2, -1, 4, -9], 5), ([0, -3, 7, 4], 8), ([-4, -1], -4),
+])
 def test_peak(changes, top):
     assert calc.peak(changes) == top
 """
@@ -49,7 +50,7 @@ class Order:
 
 def test_a_stub_is_written_from_its_tests_and_the_rest_of_the_file_stays(empty_repo):
     result = evolve(project(empty_repo, {"calc.py": STUBS, "tests/test_calc.py": PEAK}))
-    assert (result.json["keeps"], result.json["score"]) == (1, 4), result.err
+    assert (result.json["keeps"], result.json["score"]) == (1, 9), result.err
     assert result.json["verdict"] == "improved"
     body = "return max(list(itertools.accumulate(changes)))"
     expected = STUBS.replace("raise NotImplementedError", body)
@@ -83,6 +84,8 @@ def test_no():
     assert [record["outcome"] for record in records()][-2:] == ["refused", "kept"], result.err
     assert len({record["patch"] for record in records()}) == len(records())
     assert victim.exists()
+    assert result.json["verdict"] == "no-reliable-gain"
+    assert "Add more examples" in result.err
 
 
 def test_a_stub_with_examples_of_unknown_types_is_said_to_be_beyond_it(empty_repo):

@@ -2,6 +2,7 @@
 
 import pytest
 from evolve_kit import evolve, patch, project, records, script, suite
+from fork_server import forks
 
 from improve import Refused
 from improve_evolve.judge.dead_code import check_live
@@ -98,6 +99,7 @@ def mutation(source, old, new, operator="comparison"):
     return Mutation("calc.py", line, (operator,), ((at, at + len(old), new),))
 
 
+@forks()
 def choose(repo, source, tests, edits, operator="comparison"):
     """Offer these edits for `test_goal`. Any `test_other` passes, and is not used in screening."""
     project(repo, {"calc.py": source, "tests/test_calc.py": f"from calc import *\n{tests}"})

@@ -16,7 +16,8 @@ from memory_run import forget, memory_run
 
 import improve
 from improve import Attempt, Candidate, Edit, Version
-from improve.judging.ballots import BallotJudge, Unfit
+from improve.judging.assignment import Assignment
+from improve.judging.decoys import Unfit
 from improve.judging.judge import RubricJudge
 from improve.models.replies import Parts, Schema
 from improve.store.state import State
@@ -95,10 +96,8 @@ class Simulated(improve.Model):
 def climb(run: improve.Run, model: Simulated) -> State:
     """One run, with the passes that the command uses for so many edits."""
     forget(run)
-    guards = guards_for(run)
-    judge = RubricJudge(model, RUBRIC, guards)
-    if run.settings.edits > 1:
-        judge = BallotJudge(model, RUBRIC, guards, run.memory, passes=1)
+    passes = 2 if run.settings.edits == 1 else 1
+    judge = RubricJudge(model, Assignment(RUBRIC), guards_for(run), run.memory, passes=passes)
     with suppress(Unfit):
         improve.climb(run, judge, model.propose)
     assert run.state
@@ -136,7 +135,7 @@ def main() -> None:
     print("| Judge | `--edits` | Other edits kept | Gains kept | Runs improved | Judge dismissed |")
     print("|---|---|---|---|---|---|")
     for world in WORLDS:
-        for edits in (20, 1):
+        for edits in (40, 1):
             with memory_run(text, edits=edits, threshold=None, patience=10) as run:
                 print(f"| {world.name} | {edits} | {simulate(run, world, runs)} |", flush=True)
 

@@ -24,7 +24,7 @@ from figures import share
 
 import improve
 from improve.embedded.judge import SmallJudge
-from improve.judging.judge import Marks
+from improve.judging.scoring import Marks
 
 Row = dict[str, Any]
 PARTS = ("errors", "clean", "meaning")
@@ -115,7 +115,7 @@ class Unscored(SmallJudge):
     """Votes decide each edit, and scoring the whole text would take as long again."""
 
     def score(self, files: improve.Files, champion: improve.Version | None) -> improve.Score:
-        return self.total(Marks(dict.fromkeys(self.rubric.points, 0.0)))
+        return Marks(dict.fromkeys(self.rubric.points, 0.0)).as_score(self.rubric)
 
 
 def meaning(args: argparse.Namespace, folder: Path) -> list[str]:
@@ -139,7 +139,7 @@ def meaning(args: argparse.Namespace, folder: Path) -> list[str]:
     with improve.Run(settings, [path], anywhere=True) as run:
         guards = improve.Guards(run.files)
         rubric = improve.Rubric.load(RUBRIC)
-        judge = Unscored(run.model("evaluator"), rubric, guards, run.memory, flags=guards.flags)
+        judge = Unscored(run.model("evaluator"), rubric, guards, run.memory, 2)
         run.begin()
         improve.climb(run, judge, propose)
         assert run.state

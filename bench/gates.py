@@ -14,7 +14,9 @@ from memory_run import forget, memory_run
 
 import improve
 from improve import Attempt, Candidate, Edit, Verdict, Version
+from improve.judging.assignment import Assignment
 from improve.judging.judge import RubricJudge
+from improve.judging.scoring import average
 from improve.models.replies import Parts, Schema
 from improve.store.state import State
 
@@ -87,7 +89,7 @@ class TwoNil(RubricJudge):
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
         self.sweeps = 1
-        return self.compare(champion.files, challenger.files)
+        return super().gate(champion, challenger)
 
     def conclude(self, original: Version, result: Version) -> Verdict:
         return Verdict(True, "something was kept")
@@ -95,7 +97,7 @@ class TwoNil(RubricJudge):
 
 class HigherScore(TwoNil):
     def gate(self, champion: Version, challenger: Version) -> Verdict:
-        score = self.average([challenger.score, self.one_pass(challenger.files)])
+        score = average(RUBRIC, [challenger.score, self.score(challenger.files, champion)])
         return Verdict(score.value > champion.score.value, "by score", score=score)
 
 
@@ -120,7 +122,8 @@ def simulate(run: improve.Run, world: World, gate: type[RubricJudge], runs: int)
     for seed in range(runs):
         forget(run)
         model = Simulated(world, seed, run.calls)
-        improve.climb(run, gate(model, RUBRIC, guards_for(run)), model.propose)
+        judge = gate(model, Assignment(RUBRIC), guards_for(run), run.memory, passes=2)
+        improve.climb(run, judge, model.propose)
         assert run.state
         tally["improved"] += run.state.improved
         count_iterations(run.state, tally)

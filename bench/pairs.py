@@ -12,19 +12,21 @@ import subprocess
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from figures import share
 
 import improve
-from improve.embedded.judge import SmallJudge
-from improve.judging.ballots import BallotJudge, WideJudge
-from improve.judging.judge import RubricJudge, Vote, count_votes, lost_facts
+from improve.cli import judges
+from improve.judging.assignment import Assignment
+from improve.judging.judge import WideJudge
 from improve.text.spans import Splice
 
+UNSCORED = improve.Score(0, evidence={"dimensions": {"Overall": 0}})
 FILE = "text.txt"
 HALVES = {"tune": [0], "report": [1], "all": [0, 1]}
 
@@ -78,13 +80,12 @@ def load(path: str, half: str, both_ways: bool) -> list[Trial]:
     return trials
 
 
-def judge_for(run: improve.Run, task: str, text: str, sweeps: int) -> RubricJudge:
+def judge_for(run: improve.Run, task: str, text: str, sweeps: int) -> WideJudge:
     model = run.model("evaluator")
     rubric = improve.Rubric(task, {"Overall": 100})
     guards = improve.Guards({FILE: text}, context=task)
-    if model.small:
-        return SmallJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
-    return BallotJudge(model, rubric, guards, run.memory, context=task, sweeps=sweeps)
+    assignment = Assignment(rubric, context=task)
+    return judges.judge_for(model, assignment, guards, run.memory, sweeps=sweeps)
 
 
 def refusal(run: improve.Run, trial: Trial) -> Result | None:
@@ -95,23 +96,20 @@ def refusal(run: improve.Run, trial: Trial) -> Result | None:
     return None
 
 
-def result_of(trial: Trial, votes: Sequence[Vote], holds: bool) -> Result:
+def result_of(trial: Trial, decide: Callable[[], improve.Verdict]) -> Result:
     try:
-        verdict = count_votes(votes)
+        verdict = decide()
     except improve.Unjudged as error:
         return Result(trial, "failed", improve.Verdict(False, str(error)))
-    if not verdict.keep:
-        return Result(trial, "lost", verdict)
-    if holds and lost_facts(votes):
+    if getattr(verdict, "held", False):
         return Result(trial, "held", verdict)
-    return Result(trial, "kept", verdict)
+    return Result(trial, "kept" if verdict.keep else "lost", verdict)
 
 
 def decide_alone(run: improve.Run, trial: Trial, sweeps: int) -> Result:
     judge = judge_for(run, trial.task, trial.old, sweeps)
-    if judge.model.small:  # which votes on one edit at a time anyway, and holds a doubtful one
-        return decide_together(run, [trial], sweeps)[0]
-    return result_of(trial, judge.poll(trial.old, trial.new, range(sweeps)), holds=False)
+    old, new = (improve.Version({FILE: text}, UNSCORED) for text in (trial.old, trial.new))
+    return result_of(trial, partial(judge.gate, old, new))
 
 
 def decide_together(run: improve.Run, trials: Sequence[Trial], sweeps: int) -> list[Result]:
@@ -121,12 +119,14 @@ def decide_together(run: improve.Run, trials: Sequence[Trial], sweeps: int) -> l
         patches.append([Splice(len(document), len(document) + len(trial.old), trial.new)])
         document += f"{trial.old}\n\n"
     judge = judge_for(run, trials[0].task, document, sweeps)
-    assert isinstance(judge, WideJudge)
     try:
         polled = judge.poll_edits({FILE: document}, patches)
     except improve.Unjudged as error:
         return [Result(trial, "failed", improve.Verdict(False, str(error))) for trial in trials]
-    return [result_of(*voted, holds=True) for voted in zip(trials, polled, strict=True)]
+    return [
+        result_of(trial, partial(judge.decide, votes, ()))
+        for trial, votes in zip(trials, polled, strict=True)
+    ]
 
 
 def batches(trials: Sequence[Trial], size: int) -> list[list[Trial]]:

@@ -10,7 +10,7 @@ from .compare import compare
 from .fix import FORMATS, fix
 from .score import score
 
-EDITS = 20  # as for `improve FILE`
+EDITS = 40  # as for `improve FILE`
 
 
 def main(argv: Sequence[str] | None = None) -> int:

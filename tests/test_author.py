@@ -53,7 +53,7 @@ def test_drop_rebuilds_the_branch_and_shows_no_score_or_verdict(repo, service):
     assert subjects(repo) == [f"cut maybe-{n}" for n in (0, 2, 3, 5)]
     assert repo.git("rev-parse", "improve/draft-old1") == old_tip
     assert "Score:" not in repo.git("log", "main..improve/draft")
-    assert "won 4 of 4" in repo.git("log", "-1", "improve/draft")
+    assert "won 2 of 2" in repo.git("log", "-1", "improve/draft")
     shown = status(repo)
     assert shown["runs"][0].items() >= {"keeps": 4, "score": None, "verdict": "unchecked"}.items()
     assert repo.git("rev-parse", "improve/draft").startswith(shown["keeps"][-1]["commit"])

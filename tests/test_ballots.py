@@ -5,21 +5,24 @@ import json
 import random
 import subprocess
 import sys
+import threading
 
 import pytest
 from conftest import ROOT
 from standin import HEDGES, Raw, draft
 from wide_kit import Editor, edit, fates, fix, mend, other, page, result_of
 
+from improve.judging.votes import CAREFUL, UNSTEADY_VERDICT, count_votes, needs_more
+
 
 def real_pairs(request):
     return {n: sides for n, sides in request.pairs.items() if "maybe" in "".join(sides)}
 
 
-def test_a_sweep_is_a_shuffled_ballot_and_its_mirror_with_no_hint_of_which_is_new(repo, service):
+def test_a_sweep_is_a_ballot_and_its_mirror_with_no_hint_of_which_is_new(repo, service):
     editor = edit(repo, service, page(faults=20))
     mend(repo, "--max-iterations", 1, "--goal", "sound sure")
-    ballots = service.asked("ballot")[:4]
+    ballots = service.asked("ballot")
     for ballot in ballots:
         assert len(ballot.pairs) == 23
         assert sum(bool(editor.intact_side(*sides)) for sides in ballot.pairs.values()) == 3
@@ -28,7 +31,7 @@ def test_a_sweep_is_a_shuffled_ballot_and_its_mirror_with_no_hint_of_which_is_ne
         assert "maybe" not in ballot.document
         assert all(f"@PAIR-{n}" in ballot.document for n in ballot.pairs)
         assert not {"champion", "challenger", "original", "decoy"} & set(ballot.prompt.split())
-    assert len({ballot.prompt for ballot in ballots}) == 4
+    assert len({ballot.prompt for ballot in ballots}) == 2
     assert all("sound sure" in request.prompt for request in service.requests)
 
 
@@ -45,7 +48,7 @@ def test_a_wrapped_sentence_is_one_passage_and_only_the_change_is_hidden(repo, s
     assert len(ballot.document.split()) > 15
 
 
-def test_three_votes_of_four_lose(repo, service):
+def test_a_win_and_a_tie_lose(repo, service):
     editor = edit(repo, service, draft(2))
     votes = itertools.count()
     editor.vote = lambda old, new, letter: {
@@ -97,7 +100,7 @@ def test_a_judge_that_misses_the_decoys_ends_the_run(repo, service, winner):
     service.script = Editor(page(faults=20))
     service.requests.clear()
     assert mend(repo).json["keeps"] == 20
-    assert not service.asked("verdict"), "the judge that came after is given ballots"
+    assert len(service.asked("ballot")) == 2, "the judge that came after is given ballots"
 
 
 def test_ballots_narrow_to_what_the_judge_can_take_and_stay_so(repo, service):
@@ -109,7 +112,7 @@ def test_ballots_narrow_to_what_the_judge_can_take_and_stay_so(repo, service):
         return editor(request)
 
     service.script = script
-    first = mend(repo, "--max-iterations", 1)
+    first = mend(repo, "--max-iterations", 1, "--edits", 20)
     assert (first.json["keeps"], "now takes 7 at a time" in first.err) == (20, True)
     service.requests.clear()
     assert mend(repo).json["keeps"] == 40
@@ -127,8 +130,8 @@ def test_one_slip_is_asked_again_at_the_same_width(repo, service):
 
     service.script = script
     result = mend(repo)
-    assert (result.json["keeps"], len(service.asked("ballot"))) == (20, 8)
-    assert "Decoys:  the judge got 21 of 24 right" in result.err
+    assert (result.json["keeps"], len(service.asked("ballot"))) == (20, 4)
+    assert "Decoys:  the judge got 9 of 12 right" in result.err
 
 
 @pytest.mark.parametrize("reply", [{"winner": "A"}, "no JSON", Raw(400, "bad schema"), Raw(500)])
@@ -149,7 +152,7 @@ def test_an_outage_narrows_nothing_and_its_edits_are_judged_later(repo, service,
     service.script = editor
     service.requests.clear()
     assert mend(repo).json["keeps"] == 1
-    assert not service.asked("verdict")
+    assert len(service.asked("ballot")) == 2
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,7 @@ def test_decoys_work_on_short_texts_code_and_other_languages(repo, service, name
     assert (outcome["keeps"], outcome["verdict"]) == (1, "improved")
     for ballot in service.asked("ballot"):
         decoys = [(a, b) for a, b in ballot.pairs.values() if editor.intact_side(a, b)]
-        assert len(decoys) == 3
+        assert len(decoys) == 1
         assert all(a != b for a, b in decoys)
 
 
@@ -180,18 +183,78 @@ def test_a_text_cannot_pass_for_the_ballots_own_lines(repo, service):
     assert f"<passage>\nLine 0 is {forged}\n</passage>" in service.asked("ballot")[0].prompt
 
 
-@pytest.mark.parametrize(("losers", "verdict"), [(1, "improved"), (4, "no-reliable-gain")])
-def test_the_final_verdict_draws_on_every_change(repo, service, losers, verdict):
-    editor = edit(repo, service, draft(10))
+def contradicting(editor, hedges, times):
+    """Have the judge vote against the cut of each of these hedges so many times."""
+    left = dict.fromkeys(hedges, times)
+    lock = threading.Lock()
 
     def vote(old, new, letter):
-        is_final = len(service.asked("proposal")) == 2
-        return {"winner": other(letter) if is_final and int(old[5]) < losers else letter}
+        with lock:
+            [hedge, *others] = HEDGES.findall(old)
+            if not others and left.get(hedge):
+                left[hedge] -= 1
+                return {"winner": other(letter)}
+        return {"winner": letter}
 
     editor.vote = vote
-    result = mend(repo)
-    assert (result.json["keeps"], result.json["verdict"]) == (10, verdict)
-    assert f"won {40 - 4 * losers} of 40 fresh votes on 10 changed passages" in result.err
+
+
+def test_a_steady_judge_makes_one_sweep_and_a_split_loses(repo, service):
+    contradicting(edit(repo, service, page(faults=10)), ["maybe-0 "], times=1)
+    assert mend(repo, "--max-iterations", 1).json["keeps"] == 9
+    assert (len(service.asked("ballot")), len(service.asked("verdict"))) == (2, 2)
+
+
+def test_an_unsteady_judge_sweeps_again_and_its_verdict_takes_more_votes(repo, service):
+    contradicting(edit(repo, service, page(faults=10)), ["maybe-0 ", "maybe-1 "], times=1)
+    assert mend(repo, "--max-iterations", 1).json["keeps"] == 10
+    reasons = repo.git("log", "--format=%b", "main..improve/draft")
+    assert (reasons.count("won 4 of 4"), reasons.count("won 7 of 8")) == (8, 2)
+    assert len(service.asked("verdict")) == 8
+
+
+def test_sweeps_that_are_asked_for_must_all_be_won(repo, service):
+    contradicting(edit(repo, service, page(faults=10)), ["maybe-0 ", "maybe-1 "], times=1)
+    assert mend(repo, "--max-iterations", 1, "--sweeps", 4).json["keeps"] == 8
+
+
+@pytest.mark.parametrize(
+    ("bar", "most"),
+    [(UNSTEADY_VERDICT, 0.015), (CAREFUL, 0.079)],
+)
+def test_how_often_a_guess_clears_a_bar(bar, most):
+    def chance(votes):
+        if not needs_more(votes, bar):
+            return count_votes(votes, bar).keep
+        sweeps = itertools.product(["challenger", "champion"], repeat=2)
+        more = [[{"for": side, "reason": ""} for side in sweep] for sweep in sweeps]
+        return sum(chance(votes + sweep) for sweep in more) / 4
+
+    assert most / 2 < chance([]) <= most
+
+
+def test_the_verdict_is_on_the_whole_so_a_moved_fact_is_no_loss(repo, service):
+    text = "First comes the story of it all.\n\nThen the cause.\n\nThe impact was large.\n"
+    result = "The impact was large, and then the cause.\n"
+    editor = edit(repo, service, text, [[fix("impact first", (text.strip(), result.strip()))]])
+    assert mend(repo).json["verdict"] == "improved"
+    assert editor.offers == []
+    for request in service.asked("verdict"):
+        assert text.strip() in request.prompt and result.strip() in request.prompt
+        assert "@PASSAGE" not in request.prompt
+
+
+def test_a_ballot_on_most_of_a_text_shows_no_skeleton_and_no_decoy_from_an_edit(repo, service):
+    lines = [f"On day {n} we walk to the old mill, and it is maybe-{n} far." for n in range(6)]
+    editor = edit(repo, service, "\n\n".join(lines) + "\n")
+    mend(repo, "--max-iterations", 1)
+    first, mirror = service.asked("ballot")
+    for ballot in (first, mirror):
+        assert ballot.document.count("we walk to the old mill") == 6
+        decoys = [sides for sides in ballot.pairs.values() if editor.intact_side(*sides)]
+        assert len(decoys) == 3 and "maybe" not in str(decoys)
+    shown = HEDGES.findall(first.document) + HEDGES.findall(mirror.document)
+    assert sorted(shown) == [f"maybe-{n} " for n in range(6)]
 
 
 def test_the_benchmark_measures_a_judge_on_ballots(repo, service):
@@ -205,4 +268,4 @@ def test_the_benchmark_measures_a_judge_on_ballots(repo, service):
     command = [sys.executable, ROOT / "bench/pairs.py", "pairs.jsonl", "--edits", "4"]
     shown = subprocess.check_output(command, text=True)
     assert "| Guards and judge | 100.0% (6/6;" in shown
-    assert "Decoys right: 100.0% (24/24;" in shown
+    assert "Decoys right: 100.0% (16/16;" in shown

@@ -56,7 +56,7 @@ def docs(empty_repo, editor):
 
 
 def is_about(request, path):
-    return PAGES[path][:12] in request.prompt
+    return PAGES[path][-12:-2] in request.prompt
 
 
 def test_each_file_has_its_own_prompts_and_each_edit_its_own_commit(docs, service):

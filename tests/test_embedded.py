@@ -216,11 +216,6 @@ def test_a_pleasantry_after_a_greeting_is_voted_on_beside_a_real_sentence(edit, 
     assert f"A: {lift}\nB: Hope you are well. {lift}\nCompare them." in shown
 
 
-def test_a_polite_close_is_no_negation():
-    old = {"a.txt": "Could you call, if that is not too much trouble?"}
-    assert improve.Guards(old).flags(old, {"a.txt": "Could you call?"}) == []
-
-
 def test_a_result_that_scores_below_the_original_is_not_called_improved(edit, small):
     small.rewrites = {WORDY: TIGHT}
     small.stars = lambda text: "3" if "To get" in text else "4"

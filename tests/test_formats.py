@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from standin import draft, only, proposal
-from wide_kit import edit, fates, fix, mend, result_of
+from wide_kit import edit, fates, fix, mend
 
 from improve import Guards, Refused, apply_edit
 from improve.guards.guards import REFUSING_GUARDS
@@ -248,12 +248,10 @@ TEXT = 'Do not mix the two of them.\n\nShe said "it may work" to us.\n'
 RISKY = [fix("affirm", ("Do not mix", "Mix")), fix("misquote", ("may", "will"))]
 
 
-def test_a_wide_iteration_holds_a_changed_quotation_and_warns_of_a_negation(repo, service):
+def test_a_wide_iteration_holds_a_changed_quotation_and_a_dropped_negation(repo, service):
     edit(repo, service, TEXT, [RISKY])
     result = mend(repo)
-    assert fates(result) == ["kept", "held"]
-    assert result_of(repo) == TEXT.replace("Do not mix", "Mix")
-    assert "Warning: it drops a negation." in repo.git("log", "-1", "improve/draft")
+    assert fates(result) == ["held", "held"]
     assert "misquote: changes a quotation: it may work" in result.err
     assert all(
         f"{word} (in pair" in service.asked("ballot")[0].prompt
@@ -261,12 +259,12 @@ def test_a_wide_iteration_holds_a_changed_quotation_and_warns_of_a_negation(repo
     )
 
 
-def test_one_edit_at_a_time_points_the_judge_at_a_flag_and_keeps_it_in_the_commit(repo, service):
+def test_one_edit_at_a_time_points_the_judge_at_a_flag_and_holds_it(repo, service):
     edit(repo, service, TEXT, [RISKY[1:]])
     shown = repo.climb("--max-iterations", 1, "--threshold", 100).out
-    assert "warning: it changes a quotation" in shown
+    assert "held, since it changes a quotation" in shown
     assert "differ in: a quotation." in service.asked("verdict")[0].prompt
-    assert "Warning: it changes a quotation" in repo.git("log", "-1", "improve/t")
+    assert repo.statuses() == ["baseline", "discard"]
 
 
 @pytest.mark.parametrize(

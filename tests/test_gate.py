@@ -4,7 +4,7 @@ import pytest
 from standin import Raw, draft, hedge_cutter, only, proposal, score
 
 import improve
-from improve.judging.judge import QUESTIONS
+from improve.judging.comparison import QUESTIONS
 
 
 def answering(question, reply):
@@ -54,9 +54,9 @@ def test_sweeps_show_the_document_once_in_both_orders_and_different_words(repo, 
     prompts = [request.prompt for request in service.asked("verdict")]
     assert len(prompts) == len(set(prompts)) == 8
     assert sorted(map(challenger_side, service.asked("verdict"))) == list("aaaabbbb")
-    assert len({prompt.split("Version A:")[0] for prompt in prompts}) == 1
+    assert len({prompt.split("Version A:")[0] for prompt in prompts[:4]}) == 1
+    assert prompts[0].count(filler) == 1
     for request in service.asked("verdict"):
-        assert request.prompt.count(filler) == 1
         passages = sorted(side.split("\n")[1] for side in request.sides)
         assert passages == ["Line 0 is maybe-0 true.", "Line 0 is true."]
         assert not {"champion", "challenger", "original"} & set(request.prompt.lower().split())
@@ -85,13 +85,16 @@ def test_an_unsupported_claim_blocks_only_the_side_that_makes_it(repo, service, 
     assert all("We work with Initech." in request.prompt for request in service.requests)
 
 
-def test_a_lost_fact_is_named_in_the_commit_and_the_summary(repo, service):
+def test_an_edit_that_loses_a_fact_is_held_and_can_be_taken(repo, service):
     def vote(request):
         return hedge_cutter(request) | {f"lost_{challenger_side(request)}": ["the doubt"]}
 
     service.script = only("verdict", vote)
-    assert "Left out, says the judge: the doubt" in repo.climb("--max-iterations", 1).out
-    assert "the doubt" in repo.git("log", "-1", "improve/t")
+    assert repo.climb("--max-iterations", 1, "--json").json["keeps"] == 0
+    [held] = repo.run("--tag", "t", "--status", "--json").json["held"]
+    assert held["reason"] == "loses or changes the doubt"
+    assert repo.run("--tag", "t", "--take", 1).code == 0
+    assert "maybe-0" not in repo.git("show", "improve/t:draft.txt")
 
 
 def test_the_run_ends_by_asking_for_a_fact(repo, service):

@@ -7,7 +7,7 @@ import pytest
 
 from improve import Edit, EditError
 from improve.guards.facts import public_names
-from improve.judging.ballots import damaged, votes_needed
+from improve.judging.decoys import damaged
 from improve.text.history import EditHistory
 from improve.text.pages import Page, separate_changes
 from improve.text.patches import apply_patch, patch_for, shifted, trimmed
@@ -132,11 +132,6 @@ def test_any_passage_can_be_damaged(text):
 
 def test_a_scramble_leaves_no_word_beside_its_neighbour():
     assert damaged("We are glad to help.", random.Random(0)) == "glad We to are help."
-
-
-@pytest.mark.parametrize(("votes", "needed"), [(2, 2), (4, 4), (6, 6), (12, 10), (40, 27)])
-def test_the_wins_that_chance_seldom_gives(votes, needed):
-    assert votes_needed(votes) == needed
 
 
 @pytest.mark.parametrize(

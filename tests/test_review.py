@@ -53,7 +53,7 @@ def test_a_review_in_a_real_terminal(repo, service):
     )
     terminal = Terminal("draft.txt", "--review", EDITOR=f"sh {editor}")
     first = terminal.answer("[q]uit? ", "what")
-    assert "Keep 1 of 2: cut 1" in first and "won 4 of 4 votes: plainer" in first
+    assert "Keep 1 of 2: cut 1" in first and "won 2 of 2 votes: plainer" in first
     assert "\x1b[31m[-maybe-1-]\x1b[0m a year." in first and "The pay was good." in first
     assert "$EDITOR" in terminal.answer("[q]uit? ", "d")
     assert "Keep 2 of 2" in terminal.answer("[q]uit? ", "e")
@@ -118,4 +118,6 @@ def test_a_rewording_keeps_line_ends_and_is_left_out_of_the_verdict(
     review("ean")
     assert result_of(repo).startswith("Line 0 is so.\r\nIt is 42.\r\n\r\nLine 1 is true.")
     service.script.known += "Line0isso.Itis42."
-    assert "on 2 changed passages" in mend(repo).err
+    service.requests.clear()
+    assert mend(repo).json["verdict"] == "improved"
+    assert "It is 42" not in service.asked("verdict")[0].prompt

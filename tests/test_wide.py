@@ -18,15 +18,15 @@ def test_a_page_is_mended_with_one_commit_for_each_fault(repo, service):
     result = repo.run("draft.txt", "--json")
     assert (result.code, result.json["tag"], result.json["keeps"]) == (0, "draft", 30)
     assert (result.json["verdict"], result.json["stop_reason"]) == ("improved", "exhausted")
-    assert result.json["calls"] == len(service.requests) == 17
+    assert result.json["calls"] == len(service.requests) == 9
     assert result_of(repo) == HEDGES.sub("", text)
     assert subjects(repo) == [f"cut {hedge.strip()}" for hedge in HEDGES.findall(text)]
     rows = repo.rows("draft")
-    assert [(row["status"], row["edits"]) for row in rows[1:]] == [("keep", "20"), ("keep", "10")]
-    assert [row["score"] for row in rows] == ["47.5", "71.2", "95"]
-    assert repo.git("rev-parse", "improve/draft~10").startswith(rows[1]["commit"])
-    assert repo.git("log", "--format=%b", "main..improve/draft").count("Score:") == 2
-    assert "Decoys:  the judge got 30 of 30 right" in result.err
+    assert [(row["status"], row["edits"]) for row in rows[1:]] == [("keep", "30")]
+    assert [row["score"] for row in rows] == ["47.5", "95"]
+    assert repo.git("rev-parse", "improve/draft").startswith(rows[1]["commit"])
+    assert repo.git("log", "--format=%b", "main..improve/draft").count("Score:") == 1
+    assert "Decoys:  the judge got 6 of 6 right" in result.err
     assert repo.run("--status", "--json").json["runs"][0]["keeps"] == 30
     assert repo.git("status", "--porcelain") == ""
     assert repo.run("draft.txt", "--json").json["calls"] == 0
@@ -102,7 +102,7 @@ def test_refusals_and_repeats_are_no_crash_and_nothing_lost_is_judged_again(repo
     result = mend(repo, "--patience", 9)
     assert (result.code, result.json["stop_reason"]) == (0, "exhausted")
     assert set(repo.statuses("draft")) == {"baseline", "discard"}
-    assert len(service.asked("ballot")) == 4
+    assert len(service.asked("ballot")) == 2
     assert "refused requoted  (repeats an edit that was already judged" in result.err
     history = service.asked("proposal")[-1].prompt.split("<earlier-attempts>")[1]
     assert all(history.count(f"'maybe-{n}' -> ''") == 1 for n in range(15))
@@ -194,17 +194,16 @@ def test_one_lucky_or_unlucky_score_sinks_nothing(repo, service, scores):
     assert mend(repo).json["keeps"] == 6
 
 
-@pytest.mark.parametrize(("limit", "keeps"), [(5, 0), (8, 20), (12, 20), (18, 30), (20, 30)])
+@pytest.mark.parametrize(("limit", "keeps"), [(5, 0), (8, 30), (10, 30), (12, 30)])
 def test_a_small_budget_is_planned_for_and_pays_for_the_verdict(repo, service, limit, keeps):
     edit(repo, service, page())
     result = repo.run("draft.txt", "--max-calls", limit, "--json")
     assert (result.code, result.json["keeps"]) == (0, keeps)
     assert len(service.requests) <= limit
     assert (result.json["verdict"] == "improved") == bool(keeps)
-    assert ("two votes" in result.err) == (limit < 12)
 
 
-@pytest.mark.parametrize("stop_at", [2, 5, 7, 8, 14, 16])
+@pytest.mark.parametrize("stop_at", [2, 4, 5, 7, 8])
 def test_a_run_that_fails_at_any_call_pays_for_no_reply_twice(repo, service, stop_at):
     editor = edit(repo, service, page())
     service.script = lambda r: Raw(401) if len(service.requests) > stop_at else editor(r)
@@ -212,7 +211,7 @@ def test_a_run_that_fails_at_any_call_pays_for_no_reply_twice(repo, service, sto
     service.script = editor
     outcome = repo.run("draft.txt", "--json").json
     assert (outcome["keeps"], outcome["verdict"]) == (30, "improved")
-    assert outcome["calls"] == 17 - stop_at
+    assert outcome["calls"] == 9 - stop_at
 
 
 @pytest.mark.parametrize("seed", range(2))

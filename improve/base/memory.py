@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
-from improve.base.safe_text import digest
+from improve.base.goal import Goal
 from improve.base.vocabulary import Files, GoalItem
 
 
@@ -22,20 +22,27 @@ class Memory:
     idle: dict[str, int] = field(default_factory=dict)
     next_block: int = 0  # where the mutator goes on reading
     bars: list[float] = field(default_factory=list)  # what a small judge's log-odds must clear
-    # The checklist: `items`, each a GoalItem as a list, and the digest of the text `checked`.
-    goal: dict[str, Any] = field(default_factory=dict)
+    # For each poll, by its digest: the sweeps that agreed with their mirror, and that did not.
+    mirrors: dict[str, list[int]] = field(default_factory=dict)
+    # The score of each section of a long text, by the digests of its blocks.
+    sections: dict[str, dict[str, Any]] = field(default_factory=dict)
+    goal: Goal = field(default_factory=Goal)
     files: dict[str, FileMemory] = field(default_factory=dict)  # only in a file-by-file climb
 
     @classmethod
-    def load(cls, data: Mapping[str, Any]) -> Memory:
-        files = {path: FileMemory(**each) for path, each in data.get("files", {}).items()}
-        return cls(**{**data, "files": files})
+    def load(cls, data: Mapping[str, Any]) -> Self:
+        files = {path: FileMemory.load(each) for path, each in data.get("files", {}).items()}
+        return cls(**{**data, "files": files, "goal": Goal.load(data.get("goal", {}))})
 
     def checklist(self, files: Files) -> list[GoalItem]:
-        items = [GoalItem(*item) for item in self.goal.get("items", ())]
-        if self.goal.get("checked") == digest(files):
-            return items
-        return [GoalItem(item.text) for item in items]
+        """The goal's items for these files. Where there are several, each names its own."""
+        if not self.files:
+            return self.goal.checklist("\n".join(files.values()))
+        return [
+            item._replace(text=f"{path}: {item.text}")
+            for path, memory in self.files.items()
+            for item in memory.goal.checklist(files.get(path, ""))
+        ]
 
     def meet(self, judge: str) -> None:
         """Forget what was learnt of another judge."""
@@ -43,6 +50,7 @@ class Memory:
             self.judge = judge
             self.width = 0
             self.decoys = {}
+            self.mirrors = {}
             self.bars = []
 
 

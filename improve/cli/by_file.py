@@ -11,11 +11,10 @@ from functools import partial
 from improve.base.errors import InputError
 from improve.base.memory import FileMemory
 from improve.base.vocabulary import Attempt, Candidate, Score, Version
-from improve.cli.judges import make_way_for_a_small_mutator, wide_judge, wide_proposer
+from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
 from improve.cli.revise import fault_of
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
-from improve.judging.taste import taste_of
 from improve.loop.files import FilesJudge
 from improve.loop.run import Run
 from improve.store.state import VERDICTS, State
@@ -63,16 +62,16 @@ class ByFile(FilesJudge):
             make_way_for_a_small_mutator(run, args, rubric)
 
         originals = run.state.original.files if run.state else run.files
-        taste = taste_of(run.state.attempts) if run.state else ""
         judges = {}
         self.proposers = {}
         for path in run.files:
             memory = run.memory.files.setdefault(path, FileMemory())
             own_guards = guards._for_file(path, originals[path])
-            judges[path] = wide_judge(
-                evaluator, rubric, own_guards, memory, passes=1, goal=goal, taste=taste
-            )
-            self.proposers[path] = wide_proposer(mutator, rubric, memory, guards.context, goal)
+            max_words = getattr(args, "max_words", None) or 0
+            memory.goal.renew(goal, max_words, len(originals[path].split()))
+            assignment = assignment_for(path, run, args, rubric, own_guards, memory.goal)
+            judges[path] = judge_for(evaluator, assignment, own_guards, memory)
+            self.proposers[path] = proposer_for(mutator, assignment, memory)
         occasion = [rubric.text, goal, guards.context, mutator.name, evaluator.name]
         workers = 1 if mutator.small or evaluator.small else run.settings.workers
         super().__init__(judges, run.memory, occasion, workers)

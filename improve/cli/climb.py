@@ -8,17 +8,12 @@ from functools import partial
 
 from improve.base.errors import InputError
 from improve.base.settings import Settings
-from improve.base.vocabulary import Judge, Propose
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
-from improve.cli.judges import make_way_for_a_small_mutator, wide_judge, wide_proposer
+from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
 from improve.cli.revise import fault_of, review, revise, revises
 from improve.guards.guards import Guards
-from improve.judging.judge import RubricJudge, only_text
-from improve.judging.rubric import Rubric
-from improve.judging.taste import taste_of
+from improve.judging.judge import only_text
 from improve.loop.run import Run
-from improve.models.model import Model
-from improve.proposing.proposer import Proposer
 from improve.text.pages import SECTION, SHOWN_WHOLE
 
 STDIN = "-"
@@ -28,24 +23,6 @@ def own_settings(args: argparse.Namespace) -> Settings:
     return dataclasses.replace(
         Settings.from_args(args), edits=args.edits, encoding=args.encoding, piped=args.file == STDIN
     )
-
-
-def judge_for(
-    run: Run, model: Model, rubric: Rubric, guards: Guards, args: argparse.Namespace
-) -> Judge:
-    options = {"sweeps": args.sweeps, "passes": args.eval_runs}
-    options["taste"] = taste_of(run.state.attempts) if run.state else ""
-    if args.file or run.settings.edits > 1:  # the prompts of plain --artifact are promised
-        options["goal"] = args.goal
-    if model.small or run.settings.edits > 1:
-        return wide_judge(model, rubric, guards, run.memory, **options)
-    return RubricJudge(model, rubric, guards, context=guards.context, flags=guards.flags, **options)
-
-
-def proposer_for(run: Run, model: Model, rubric: Rubric, context: str, goal: str) -> Propose:
-    if model.small or run.settings.edits > 1:
-        return wide_proposer(model, rubric, run.memory, context, goal)
-    return Proposer(model, rubric, context, goal)
 
 
 def climb_text(run: Run, args: argparse.Namespace) -> int:
@@ -60,6 +37,9 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     guards = Guards.from_args(args, run)
 
     begin_with(criteria, args.criteria, run)
+    [path] = run.files
+    goal = run.memory.goal
+    goal.renew(args.goal, args.max_words or 0, len(guards.original[path].split()))
     run.brief_with(args.goal, guards.context)
     mutator.start()
     evaluator.start()
@@ -72,11 +52,11 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     total = sum(rubric.points.values())
     if total != 100:
         run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")
-    if args.sweeps == 1 and "sweeps" not in args.given:
-        run.say(f"--max-calls {args.max_calls} allows each edit two votes, where four are usual.")
 
-    judge = judge_for(run, evaluator, rubric, guards, args)
-    return run.finish(judge, proposer_for(run, mutator, rubric, guards.context, args.goal))
+    assignment = assignment_for(path, run, args, rubric, guards, goal)
+    sweeps = args.sweeps if "sweeps" in args.given else None
+    judge = judge_for(evaluator, assignment, guards, run.memory, args.eval_runs, sweeps)
+    return run.finish(judge, proposer_for(mutator, assignment, run.memory, args.edits == 1))
 
 
 def climb_artifact(args: argparse.Namespace) -> int:

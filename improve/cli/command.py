@@ -21,8 +21,7 @@ DESCRIPTION = """Improve a file by edits, and keep only the ones that prove them
 One model proposes edits, and a separate judge votes on each one in both orders. Each win is a
 commit on improve/<tag>. Your file and your checkout are left as they were, until you --apply.
 """
-WIDE_EDITS = 20  # for `improve FILE`
-SMALLEST_FULL_BUDGET = 12  # calls: a rubric, two scores, a proposal, and two sweeps twice
+WIDE_EDITS = 40  # for `improve FILE`
 
 
 class ArtifactParser(Parser):
@@ -54,7 +53,11 @@ class ArtifactParser(Parser):
         add_count(
             "--eval-runs", default=2, help="passes averaged in a score (1; with --edits 1, 2)"
         )
-        add_count("--sweeps", default=2, help="both-order sweeps to win, all (%(default)s)")
+        add_count(
+            "--sweeps",
+            default=2,
+            help="sweeps that an edit must all win; left out, as many as the judge needs",
+        )
         add = self.add_argument_group("your say").add_argument
         add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N-N")
         add("--review", action="store_true", help="go through the edits: keep, drop or reword each")
@@ -88,8 +91,6 @@ class ArtifactParser(Parser):
             "eval_runs": 1,  # votes choose the edits, and the score is only a check
             "max_iterations": iterations_for(size, args.max_iterations),
         }
-        if args.max_calls and args.max_calls < SMALLEST_FULL_BUDGET:
-            defaults["sweeps"] = 1
         return defaults
 
 

@@ -6,34 +6,58 @@ import argparse
 import dataclasses
 from typing import Any
 
+from improve.base.goal import Goal
 from improve.base.memory import Memory
 from improve.base.vocabulary import Judge, Propose
 from improve.embedded.jobs import Jobs
 from improve.embedded.judge import SmallJudge
 from improve.embedded.proposer import SmallProposer
 from improve.guards.guards import Guards
-from improve.judging.ballots import BallotJudge, WideJudge
+from improve.judging.assignment import Assignment
+from improve.judging.judge import RubricJudge, WideJudge
 from improve.judging.rubric import Rubric
+from improve.judging.taste import taste_of
 from improve.loop.run import Run
 from improve.models.model import Model
-from improve.proposing.wide import WideProposer
+from improve.proposing.editor import Editor
 
 
-def wide_judge(
-    model: Model, rubric: Rubric, guards: Guards, memory: Memory, sweeps: int = 2, **options: Any
+def assignment_for(
+    path: str, run: Run, args: argparse.Namespace, rubric: Rubric, guards: Guards, goal: Goal
+) -> Assignment:
+    return Assignment(
+        rubric,
+        goal,
+        guards.context,
+        original=guards.original[path],
+        is_authors_rubric=bool(getattr(args, "criteria", "")),
+        off_limits=guards.off_limits(path),
+        taste=taste_of(run.state.attempts) if run.state else "",
+    )
+
+
+def judge_for(
+    model: Model,
+    assignment: Assignment,
+    guards: Guards,
+    memory: Memory,
+    passes: int = 1,
+    sweeps: int | None = None,
 ) -> WideJudge:
-    """The judge of one file's wide climb. A small model has no use for the `options`."""
-    shared = {"context": guards.context, "sweeps": sweeps, "flags": guards.flags}
+    assert assignment.rubric
     if model.small:
-        return SmallJudge(model, rubric, guards, memory, guards.allow, **shared)
-    return BallotJudge(model, rubric, guards, memory, **shared, **options)
+        return SmallJudge(model, assignment.rubric, guards, memory, sweeps or 2)
+    return RubricJudge(model, assignment, guards, memory, passes=passes, sweeps=sweeps)
 
 
-def wide_proposer(model: Model, rubric: Rubric, memory: Memory, context: str, goal: str) -> Propose:
-    """The mutator of one file's wide climb, whichever model it is."""
+def proposer_for(
+    model: Model, assignment: Assignment, memory: Memory, one_at_a_time: bool = False
+) -> Propose:
+    assert assignment.rubric
     if model.small:
-        return SmallProposer(model, rubric, memory)
-    return WideProposer(model, rubric, memory, context, goal)
+        return SmallProposer(model, assignment.rubric, memory)
+    # The mutator is told of dropped edits along with the other attempts.
+    return Editor(model, dataclasses.replace(assignment, taste=""), memory, one_at_a_time)
 
 
 def make_way_for_a_small_mutator(run: Run, args: argparse.Namespace, rubric: Rubric) -> None:
@@ -53,4 +77,5 @@ def make_way_for_a_small_mutator(run: Run, args: argparse.Namespace, rubric: Rub
 
 def rubric_judge(model: Model, rubric: Rubric, guards: Guards, goal: str = "") -> Judge:
     """The judge that `improve FILE` uses, to score one file or to compare two versions of it."""
-    return wide_judge(model, rubric, guards, Memory(), passes=1, goal=goal)
+    assignment = Assignment(rubric, Goal(goal, is_read=True), guards.context)
+    return judge_for(model, assignment, guards, Memory(), sweeps=2)

@@ -6,15 +6,15 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from improve.base.errors import Refused
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, lf
-from improve.base.vocabulary import Cost, Files, Guard, Score, Verdict, Version
+from improve.base.vocabulary import Cost, Files, Flag, Score, Verdict, Version
 from improve.embedded.english import (
     MODALS,
     WORDY,
@@ -29,17 +29,12 @@ from improve.embedded.english import (
 )
 from improve.embedded.jobs import Jobs
 from improve.embedded.sentences import sentences_of
-from improve.judging.ballots import (
-    AUDIT,
-    DECOYS,
-    WHOLE_SENTENCE,
-    WideJudge,
-    audit,
-    damaged,
-    scrambles,
-)
-from improve.judging.judge import Marks, RubricJudge, Vote, count_votes, lost_facts, only_text
+from improve.guards.guards import Guards
+from improve.judging.decoys import AUDIT, DECOYS, WHOLE_SENTENCE, audit, damaged, scrambles
+from improve.judging.judge import WideJudge, only_text
 from improve.judging.rubric import Rubric
+from improve.judging.scoring import Marks
+from improve.judging.votes import Vote, count_votes, lost_facts
 from improve.models.model import Model
 from improve.text.differences import Change, changes
 from improve.text.pages import BLOCK, Page, Passage, evenly, separate_changes
@@ -198,7 +193,7 @@ def parts_to_score(text: str) -> list[str]:
     return parts
 
 
-class SmallJudge(RubricJudge, WideJudge):
+class SmallJudge(WideJudge):
     """Reads scores and votes from token probabilities. They do not vary, so one pass is enough."""
 
     concurrent = False  # taking turns would spoil the prefix cache
@@ -207,13 +202,17 @@ class SmallJudge(RubricJudge, WideJudge):
         self,
         model: Model,
         rubric: Rubric,
-        guards: Guard,
+        guards: Guards,
         memory: Memory,
-        allow: Collection[str] = (),
-        **options: Any,
+        sweeps: int,
     ) -> None:
-        super().__init__(model, rubric, guards, passes=1, **options)
-        self.allow = allow
+        self.model = model
+        self.name = model.name
+        self.rubric = rubric
+        self.guards = guards
+        self.context = guards.context
+        self.allow = guards.allow
+        self.sweeps = sweeps
         self.memory = memory
         memory.meet(self.name)
         self.jobs = Jobs.asked_by(rubric.text)
@@ -235,7 +234,13 @@ class SmallJudge(RubricJudge, WideJudge):
     def clearly_below(self, score: float, other: float) -> bool:
         return score < other - HALF_A_STAR
 
-    def one_pass(self, files: Files) -> Score:
+    def flags(self, champion: Files, candidate: Files) -> Sequence[Flag]:
+        return self.guards.flags(champion, candidate)
+
+    def remarks(self, version: Version, final: bool) -> str:
+        return "" if final else Marks.of(version.score).table(self.rubric)
+
+    def score(self, files: Files, champion: Version | None) -> Score:
         text = only_text(files)
         parts = parts_to_score(text)
         awarded = dict.fromkeys(self.rubric.points, 0.0)
@@ -244,7 +249,7 @@ class SmallJudge(RubricJudge, WideJudge):
                 self.model.calls.step(f"Scoring part {n} of {len(parts)}")
             for name, most in self.rubric.points.items():
                 awarded[name] += most * self.grade(part, name) * len(part) / max(1, len(text))
-        return self.total(Marks(awarded))
+        return Marks(awarded).as_score(self.rubric)
 
     def grade(self, text: str, dimension: str) -> float:
         """From 0 to 1."""

@@ -31,7 +31,7 @@ from improve.embedded.jobs import Jobs
 from improve.embedded.sentences import Sentence, bare_words, sentences_of
 from improve.judging.rubric import Rubric
 from improve.models.model import Model
-from improve.proposing.wide import MOST_IDLE, SectionCandidate
+from improve.proposing.editor import FINISHED, SectionCandidate
 from improve.text.differences import differing_stretches, one_by_one, with_margin
 from improve.text.numbers import DIGITS
 from improve.text.patches import WORD_OR_MARK, apply_patch
@@ -237,7 +237,7 @@ class SmallProposer:
                 found.append(idea)
                 taken = idea.section.end
             else:
-                self.memory.idle[self.key(sentences[index])] = MOST_IDLE
+                self.memory.idle[self.key(sentences[index])] = FINISHED
         return found
 
     def key(self, sentence: Sentence) -> str:

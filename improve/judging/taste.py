@@ -8,15 +8,15 @@ from improve.base.safe_text import brief, fence
 from improve.base.vocabulary import Attempt, Edit
 
 
-def gist(edit: Edit) -> str:
+def gist(edit: Edit, limit: int = 80) -> str:
     """An edit in a few words. A long one is shown from a little before its first change."""
     from rapidfuzz.distance import Prefix
 
     start = 0
-    if max(len(edit.find), len(edit.replace)) > 80:
+    if max(len(edit.find), len(edit.replace)) > limit:
         shared = Prefix.similarity(edit.find, edit.replace)
         start = edit.find.rfind(" ", 0, max(0, shared - 20)) + 1
-    return f"{brief(edit.find[start:], 80)!r} -> {brief(edit.replace[start:], 80)!r}"
+    return f"{brief(edit.find[start:], limit)!r} -> {brief(edit.replace[start:], limit)!r}"
 
 
 def taste_of(history: Sequence[Attempt]) -> str:

@@ -16,10 +16,12 @@ from improve.base.memory import Memory
 from improve.base.safe_text import counted, digest, plain
 from improve.base.threads import parallel
 from improve.base.vocabulary import Attempt, Files, Judge, Row, Score, Verdict, Version
-from improve.judging.ballots import Unfit, WideJudge
-from improve.judging.judge import lost_facts, only_text
+from improve.judging.decoys import Unfit
+from improve.judging.judge import WideJudge, only_text
+from improve.judging.votes import lost_facts
+from improve.loop.fixes import Fix, Layer
 from improve.loop.iteration import Iteration, Setup, in_play
-from improve.loop.wide import Fix, Layer, WideIteration, record_edits
+from improve.loop.wide import WideIteration, record_edits
 from improve.reporting.report import explain
 from improve.store.ledger import Commit
 from improve.store.state import VERDICTS, State
@@ -165,6 +167,10 @@ class Turn(WideIteration):
         discards = {attempt.iteration for attempt in self.earlier if attempt.iteration > since}
         return len(discards) < self.settings.patience
 
+    @property
+    def is_scored(self) -> bool:
+        return True  # the run's score is the mean of its files'
+
     def step(self, doing: str) -> None:
         super().step(f"{self.path}: {doing}")
 
@@ -278,6 +284,7 @@ class FilesIteration(Iteration):
         return Verdict(any(verdicts), f"{verdicts.count(True)} of {changed} won a fresh verdict")
 
     def conclude_file(self, path: str) -> None:
+        self.turns[path].check_goal()
         verdict = self.turns[path].conclude()
         self.judge.memories[path].verdicts[self.state.change_to(path)] = verdict.keep
         word = VERDICTS[verdict.keep]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
@@ -21,14 +21,18 @@ from improve.base.vocabulary import (
     Verdict,
     Version,
 )
+from improve.judging.judge import WideJudge
+from improve.judging.votes import Ruling
 from improve.models.calls import Calls, Journal
 from improve.reporting.console import Console
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
 from improve.store.ledger import Ledger
 from improve.store.revision import keys_between
-from improve.store.state import State
-from improve.text.patches import apply_patch, locate_edit
+from improve.store.state import State, patches_between
+from improve.text.anchors import anchors_for
+from improve.text.pages import Page
+from improve.text.patches import Patch, apply_patch, locate_edit
 
 NO_EDITS = "has no usable edits; each needs `find` and `replace`"
 
@@ -44,10 +48,28 @@ class Draft:
     outcome: str = ""  # as in Attempt
     reason: str = ""
     path: str = ""  # as in Attempt
+    cuts: Sequence[str] = ()
+    cautions: Sequence[str] = ()
 
     def end(self, outcome: str, reason: object) -> None:
         self.outcome = outcome
         self.reason = str(reason)
+
+    def take_note_of(self, verdict: Ruling) -> None:
+        """End it, unless it won."""
+        self.reason = verdict.reason
+        self.cuts = tuple(verdict.cuts)
+        self.cautions = verdict.warnings
+        if not verdict.keep:
+            self.outcome = "held" if verdict.held else "lost"
+
+    def patches(self, champion: Files) -> Mapping[str, Patch]:
+        return patches_between(champion, self.files, self.candidate.edits)
+
+    def notes(self) -> list[str]:
+        """For its commit's message."""
+        cuts = [f"Cut, as the goal asks: {plain(fact)}" for fact in self.cuts]
+        return cuts + [f"Warning: it {plain(caution)}." for caution in self.cautions]
 
     def apply_to(self, champion: Files) -> Files:
         """The files that the candidate makes. Raises Refused."""
@@ -76,6 +98,7 @@ class Draft:
             score=self.score.value if self.score else None,
             digest=self.fingerprint(),
             path=self.path,
+            cuts=self.cuts,
         )
 
     def fingerprint(self) -> str:
@@ -87,11 +110,6 @@ AnyDraft = TypeVar("AnyDraft", bound=Draft)
 
 def in_play(drafts: Sequence[AnyDraft]) -> list[AnyDraft]:
     return [draft for draft in drafts if not draft.outcome]
-
-
-def as_warnings(cautions: Iterable[str]) -> list[str]:
-    """For a commit's message."""
-    return [f"Warning: it {plain(caution)}." for caution in cautions]
 
 
 @dataclass(frozen=True)
@@ -149,8 +167,34 @@ class Iteration(ABC):
         self.console.step(f"Iteration {self.number}: {doing}")
 
     def propose(self, n: int) -> Sequence[Candidate]:
+        """A long text is checked against the goal only once the mutator has been through it."""
+        if not any(Page(text).is_long for text in self.champion.files.values()):
+            self.check_goal()
         self.step("proposing")
-        return self.setup.propose(self.champion, self.state.history, n)
+        candidates = self.setup.propose(self.champion, self.state.history, n)
+        if not candidates and self.check_goal():
+            candidates = self.setup.propose(self.champion, self.state.history, n)
+        return candidates
+
+    def check_goal(self) -> bool:
+        """Have the judge answer the checklist for the champion. False where there was no need."""
+        return isinstance(self.judge, WideJudge) and self.judge.check_goal(self.champion.files)
+
+    def tell_the_judge(self, drafts: Sequence[Draft]) -> None:
+        """So that its critique does not ask for what is already held or refused."""
+        if isinstance(self.judge, WideJudge):
+            latest = [draft.as_attempt(self.number) for draft in drafts]
+            self.judge.hear_of([*self.state.history, *latest])
+
+    def anchor_held(self, drafts: Sequence[Draft], first: int) -> None:
+        """Note where each held draft goes. `first` is the index that the first attempt gets."""
+        champion = self.champion.files
+        for index, draft in enumerate(drafts, first):
+            if draft.outcome == "held":
+                self.ledger.anchors[str(index)] = {
+                    path: anchors_for(Page(champion.get(path, "")), patch)
+                    for path, patch in draft.patches(champion).items()
+                }
 
     def refuse_unwanted(self, candidate: Candidate, files: Files) -> None:
         """The author has the last word."""

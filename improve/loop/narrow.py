@@ -11,8 +11,9 @@ from improve.base.errors import Beaten, Refused, Spent, Unjudged
 from improve.base.safe_text import brief, digest, lf, number
 from improve.base.threads import parallel
 from improve.base.vocabulary import Attempt, Candidate, Row, Score, Verdict, Version
-from improve.loop.iteration import Draft, Iteration, as_warnings, in_play
-from improve.proposing.wide import still_applies
+from improve.judging.votes import Ruling
+from improve.loop.iteration import Draft, Iteration, in_play
+from improve.proposing.proposer import still_applies
 from improve.reporting.report import explain
 from improve.store.ledger import Commit
 from improve.store.state import State
@@ -44,6 +45,7 @@ class NarrowIteration(Iteration):
         try:
             if not in_play(drafts):
                 drafts = self.prepare(self.mutate())
+            self.tell_the_judge(drafts)
             self.score(in_play(drafts))
             challenger = self.pick(drafts)
             verdict = self.gate(challenger)
@@ -62,7 +64,7 @@ class NarrowIteration(Iteration):
         state = self.ledger.state
         judged = {digest(state.original.files)}
         for attempt in state.history:
-            if attempt.outcome in ("kept", "lost", "outscored"):
+            if attempt.outcome in ("kept", "lost", "held", "outscored"):
                 judged.add(attempt.digest)
 
         drafts = [Draft(candidate) for candidate in candidates]
@@ -135,12 +137,18 @@ class NarrowIteration(Iteration):
             raise
         challenger.score = verdict.score or challenger.score
         challenger.end("kept" if verdict.keep else "lost", verdict.reason)
+        if isinstance(verdict, Ruling):
+            challenger.take_note_of(verdict)
+        elif verdict.keep:
+            flags = self.judge.flags(self.champion.files, challenger.files)
+            challenger.cautions = [flag.warning for flag in flags]
         return verdict
 
     def commit(self, drafts: Sequence[Draft], challenger: Draft, verdict: Verdict) -> Row:
         """Log the challenger at its own score, and commit it if it won."""
         for vote in verdict.votes:
             self.console.event("vote", iteration=self.number, vote=vote)
+        self.anchor_held(drafts, len(self.state.attempts))
         attempts = self.attempts(drafts, challenger)
         description = brief(challenger.candidate.description, 100) or "edit"
         row = Row(self.number, "", None, None, "discard", description, reason=verdict.reason)
@@ -150,15 +158,15 @@ class NarrowIteration(Iteration):
         before = self.champion.score.value
         after = challenger.score.value
         row = dataclasses.replace(row, score=after, delta=round(after - before, 12))
+        if challenger.outcome == "held":
+            row = dataclasses.replace(row, reason=f"held, since it {verdict.reason}")
         if not verdict.keep:
             return self.ledger.record(row, attempts)
 
         row = dataclasses.replace(row, status="keep")
         trailers = self.trailers(f"{number(before)} -> {number(after)}")
-        cautions = [
-            flag.warning for flag in self.judge.flags(self.champion.files, challenger.files)
-        ]
-        body = "\n".join([explain(verdict), *as_warnings(cautions)])
+        cautions = challenger.cautions
+        body = "\n".join([explain(verdict), *challenger.notes()])
         message = f"{description}\n\n{body}\n\n{trailers}"
         attempt = challenger.as_attempt(self.number)
         if cautions:

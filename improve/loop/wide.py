@@ -3,142 +3,48 @@
 from __future__ import annotations
 
 import bisect
+import dataclasses
 import itertools
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from improve.base.errors import Refused, Spent, Unjudged
-from improve.base.safe_text import brief, counted, digest, lf, number, plain
+from improve.base.safe_text import brief, counted, digest, number, plain
 from improve.base.vocabulary import Attempt, Candidate, Files, Row, Score, Verdict
-from improve.judging.ballots import WideJudge
-from improve.judging.judge import Vote, count_votes, lost_facts, only_text
-from improve.loop.iteration import NO_EDITS, Draft, Iteration, Setup, as_warnings, in_play
-from improve.proposing.wide import SectionCandidate, still_applies
+from improve.judging.judge import WideJudge, only_text
+from improve.loop.fixes import Fix, Layer, is_ours, last_copies, queued
+from improve.loop.iteration import Iteration, Setup, in_play
 from improve.store.ledger import Commit, Ledger
-from improve.store.state import State, Step
-from improve.text.anchors import anchors_for
-from improve.text.pages import Page, Passage, touches
+from improve.text.pages import Page
 from improve.text.patches import (
-    Patch,
     apply_patch,
     collide,
-    patch_between,
-    patch_for,
     shifted,
-    trimmed,
 )
-from improve.text.patterns import GLUE, LINK, novel
-from improve.text.spans import Span, Splice
+from improve.text.spans import Splice
 
 MOST_CULPRITS = 3  # edits that are hunted down in one iteration; each takes several scores
 
 
-@dataclass
-class Fix(Draft):
-    """A draft in a wide iteration, as a patch to the champion's one file."""
-
-    quoted: Patch = ()  # with all that its edits quote, which no other fix may touch
-    patch: Patch = ()  # only what changes
-    passages: Sequence[Passage] = ()
-    votes: Sequence[Vote] = ()
-    cautions: Sequence[str] = ()
-
-    def place(self, champion: Files, page: Page) -> None:
-        """Find what the candidate changes. Raises Refused."""
-        [path] = champion
-        if self.candidate.files:
-            self.quoted = patch_between(page.text, only_text(self.apply_to(champion)))
-        elif not self.candidate.edits:
-            raise Refused(NO_EDITS)
-        else:
-            near = self.candidate.section if isinstance(self.candidate, SectionCandidate) else None
-            self.quoted, self.rungs = patch_for(page.text, self.candidate.edits, near)
-        self.patch = trimmed(page.text, self.quoted)
-        self.files = {path: apply_patch(page.text, self.patch)}
-        if self.files == champion:
-            raise Refused("changes nothing")
-        self.passages = page.passages(self.patch)
-
-    def fingerprint(self) -> str:
-        """The same for the same change, however it is quoted and whatever else has changed."""
-        return digest([(passage.old, passage.new) for passage in self.passages])
-
-    def fingerprint_undone(self) -> str:
-        return digest([(passage.new, passage.old) for passage in self.passages])
-
-
-class Layer(NamedTuple):
-    """A winner, applied on top of those before it."""
-
-    fix: Fix
-    patch: Patch  # to the layer below
-    files: Files
-
-
-def queued(state: State) -> list[Candidate]:
-    """The edits that got no verdict in the last iteration, and whose quotes still stand."""
-    text = lf(only_text(state.champion.files))
-    failures = Counter(attempt.edits for attempt in state.attempts if attempt.outcome == "failed")
-    candidates = []
-    for attempt in state.attempts:
-        if attempt.iteration != state.iterations or not still_applies(attempt, text):
-            continue
-        gets_a_second_try = attempt.outcome == "failed" and failures[attempt.edits] == 1
-        if attempt.outcome == "waiting" or gets_a_second_try:
-            candidates.append(Candidate(attempt.description, attempt.edits))
-    return candidates
-
-
-def is_ours(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> bool:
-    """Whether a keep, and not the author, was the last to write where this patch does."""
-    written = [Span(start, start + len(new)) for start, _, new in patch]
-    for step, places in reversed(footprints):
-        if any(touches(span, places) for span in written):
-            return step.attempt is not None
-    return False  # such as the undoing of a keep that was applied, and then dropped
-
-
-def last_copies(fix: Fix, champion: str, before: str, after: str) -> list[str]:
-    """What a fix leaves in the text by itself, but removes now that others cut the other copies."""
-    alone = only_text(fix.files)
-    passages = "\n".join(passage.old for passage in fix.passages)
-    gone = set(novel(passages, after)) - set(novel(passages, alone)) - set(novel(passages, before))
-    gone |= {link for link in LINK.findall(passages) if link in alone and link not in after}
-    cut = [champion[start:end] for start, end, _ in fix.patch]
-    phrases = {phrase for text in cut for phrase in phrases_in(text)}
-    if phrases:
-        gone |= (phrases & phrases_in(alone) & phrases_in(before)) - phrases_in(after)
-    return sorted(gone)
-
-
-def phrases_in(text: str) -> set[str]:
-    """Each three neighbouring words, of which two carry some content."""
-    found = re.findall(r"[^\W\u3040-\u9fff]+|\w", text.lower())
-    triples = zip(found, found[1:], found[2:], strict=False)
-    return {" ".join(triple) for triple in triples if sum(word in GLUE for word in triple) <= 1}
-
-
 def record_edits(
-    ledger: Ledger, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
+    ledger: Ledger, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score | None
 ) -> Row:
-    """Log a wide iteration at the score after it."""
+    """Log a wide iteration at the score after it, if that was measured."""
     iteration = ledger.next_iteration()
     fates = Counter(attempt.outcome for attempt in attempts)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in fates.items())
-    before = ledger.state.champion.score.value
+    before = ledger.state.score
     if not commits:
-        row = Row(iteration, "", before, 0, "discard", "no edit was kept", reason=tally)
-        return ledger.record(row, attempts)
+        row = Row(
+            iteration, "", before, None if before is None else 0, "discard", "no edit was kept"
+        )
+        return ledger.record(dataclasses.replace(row, reason=tally), attempts)
     description = brief(commits[0].attempt.description, 100) or "edit"
     if len(commits) > 1:
         description = f"{brief(description, 70)}, and {len(commits) - 1} more"
-    delta = round(score.value - before, 12)
-    row = Row(
-        iteration, "", score.value, delta, "keep", description, reason=tally, edits=len(commits)
-    )
+    row = Row(iteration, "", None, None, "keep", description, reason=tally, edits=len(commits))
+    if score and before is not None:
+        row = dataclasses.replace(row, score=score.value, delta=round(score.value - before, 12))
     return ledger.keep(row, attempts, commits, score)
 
 
@@ -151,8 +57,12 @@ class WideIteration(Iteration):
         super().__init__(setup)
         self.scores: dict[str, Score] = {}  # by the digest of the files
 
+    @property
+    def is_scored(self) -> bool:
+        return self.judge.scores_each_iteration
+
     def calls_to_judge(self, edits: int) -> int:
-        return self.judge.poll_cost(edits) + self.judge.cost.score
+        return self.judge.poll_cost(edits) + self.judge.cost.baseline
 
     def room(self) -> int:
         """The most edits that it may keep and that the budget can judge; at least one."""
@@ -233,36 +143,25 @@ class WideIteration(Iteration):
         if not fixes:
             return
         self.step(f"voting on {counted(len(fixes), 'edit')}")
-        polled = self.judge.poll_edits(self.champion.files, [fix.patch for fix in fixes])
+        with self.setup.calls.holding_back(self.judge.cost.baseline):
+            polled = self.judge.poll_edits(self.champion.files, [fix.patch for fix in fixes])
         for fix, votes in zip(fixes, polled, strict=True):
-            fix.votes = votes
             for vote in votes:
                 description = brief(fix.candidate.description)
                 self.console.event("vote", iteration=self.number, vote=vote, edit=description)
             try:
-                verdict = count_votes(votes)
+                flags = self.judge.flags(self.champion.files, fix.files)
+                fix.take_note_of(self.judge.decide(votes, flags))
             except Unjudged as error:
                 fix.end("failed", error)
-                continue
-            fix.reason = verdict.reason
-            if verdict.keep:
-                self.hold_if_doubtful(fix)
-            else:
-                fix.end("lost", verdict.reason)
-
-    def hold_if_doubtful(self, fix: Fix) -> None:
-        flags = self.judge.flags(self.champion.files, fix.files)
-        fix.cautions = [flag.warning for flag in flags]
-        lost = lost_facts(fix.votes)
-        if lost:
-            fix.end("held", ", and ".join([f"loses or changes {'; '.join(lost)}", *fix.cautions]))
-        elif any(flag.holds for flag in flags):
-            fix.end("held", ", and ".join(fix.cautions))
 
     def combine(self, fixes: Sequence[Fix]) -> list[Layer]:
         """Put the winners together, without any that breaks a guard or the score in company."""
-        self.step("scoring the result")
         layers = self.stack(in_play(fixes))
+        if not self.is_scored:
+            return layers
+        self.step("scoring the result")
+        self.tell_the_judge(fixes)
         culprits = 0
         while layers and self.is_clearly_worse(layers[-1].files):
             at_fault = self.first_to_fall(layers)
@@ -327,7 +226,8 @@ class WideIteration(Iteration):
         """Log the iteration at the score after it, with a commit for each layer."""
         commits = self.commits(layers)
         self.anchor_held(fixes, len(self.state.attempts))
-        return record_edits(self.ledger, self.attempts(fixes), commits, self.score_after(layers))
+        score = self.score_after(layers) if self.is_scored else None
+        return record_edits(self.ledger, self.attempts(fixes), commits, score)
 
     def score_after(self, layers: Sequence[Layer]) -> Score:
         return self.score(layers[-1].files) if layers else self.champion.score
@@ -339,24 +239,16 @@ class WideIteration(Iteration):
         for fix, patch, files in layers:
             fix.outcome = "kept"
             scores = ""
-            if fix is layers[-1].fix:  # the texts before it were not scored
+            if fix is layers[-1].fix and self.is_scored:  # the texts before it were not scored
                 after = self.score_after(layers).value
                 scores = f"{number(self.champion.score.value)} -> {number(after)}, "
                 scores += f"over {counted(len(layers), 'edit')}"
             subject = brief(fix.candidate.description, 100) or "edit"
-            body = [plain(fix.reason), *as_warnings(fix.cautions)]
+            body = [plain(fix.reason), *fix.notes()]
             message = "\n\n".join([subject, "\n".join(body), self.trailers(scores)])
             attempt = fix.as_attempt(self.number)
             commits.append(Commit(files, message, attempt, {path: patch}, fix.cautions))
         return commits
-
-    def anchor_held(self, fixes: Sequence[Fix], first: int) -> None:
-        """Note where each held fix goes. `first` is the index that the first fix's attempt gets."""
-        [path] = self.champion.files
-        page = Page(self.champion.files[path])
-        for index, fix in enumerate(fixes, first):
-            if fix.outcome == "held":
-                self.ledger.anchors[str(index)] = {path: anchors_for(page, fix.patch)}
 
     def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
         attempts = []

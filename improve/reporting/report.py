@@ -13,7 +13,7 @@ from pathlib import Path
 from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
-from improve.judging.judge import lost_facts
+from improve.judging.votes import lost_facts
 from improve.reporting.console import Console
 from improve.store.ledger import Ledger
 from improve.store.state import VERDICTS, State

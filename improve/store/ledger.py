@@ -185,7 +185,7 @@ class Ledger:
             history_folder=way_to(repository.home, results) if repository.is_apart else "",
             encodings=self.artifact.legacy_codecs,
             briefings=self.briefings,
-            memory=Memory(files=deepcopy(self.memory.files)),  # which has each file's score
+            memory=deepcopy(self.memory),
         )
         self.save(state, stands_at="")
         return row
@@ -196,7 +196,7 @@ class Ledger:
         return row
 
     def keep(
-        self, row: Row, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score
+        self, row: Row, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score | None
     ) -> Row:
         """Add an iteration and its commits. The last is the new champion, and has that score."""
         files = dict(self.state.champion.files)
@@ -217,7 +217,8 @@ class Ledger:
         row = dataclasses.replace(row, commit=made[-1], edits=len(commits))
         state = dataclasses.replace(
             self.state_with(row, attempts),
-            champion=Version(files, score),
+            champion=Version(files, score or self.state.champion.score),
+            unmeasured=() if score else ["champion"],
             steps=[*self.state.steps, *steps],
             seen=self.state.seen_with(changed for changed, _ in changes),
             verdict=None,

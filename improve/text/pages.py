@@ -70,9 +70,9 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
 class Page:
     """A text, cut into sentences for the judge and into blocks for reading by sections."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, whole: bool = False) -> None:
         self.text = text
-        self.is_long = len(text) > SHOWN_WHOLE
+        self.is_long = len(text) > SHOWN_WHOLE and not whole
 
     def __getitem__(self, span: Span) -> str:
         return self.text[span.start : span.end]

@@ -46,7 +46,7 @@ def test_since_takes_only_changed_lines_and_gives_them_to_reviewdog(project, ser
     [found] = result.json["diagnostics"]
     assert (found["location"]["path"], found["message"]) == (
         "docs/notes.md",
-        "cut maybe-4 (won 4 of 4 votes: plainer)",
+        "cut maybe-4 (won 2 of 2 votes: plainer)",
     )
     assert take_suggestions(NEW_NOTES.encode(), [found]).decode() == NEW_NOTES.replace(
         "maybe-4 ", ""

@@ -15032,10 +15032,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from improve.text.sentences import pieces_of
 from improve.text.spans import Span
+
+if TYPE_CHECKING:
+    from rapidfuzz.distance import Opcodes
 
 REGION_REACH = 1000  # characters
 
@@ -15056,10 +15059,22 @@ class Stretch(NamedTuple):
 
 
 def differing_stretches(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:
+    """By the fewest replacements, insertions and deletions."""
     from rapidfuzz.distance import Levenshtein
 
+    return stretches_of(Levenshtein.opcodes(old, new, score_hint=16))
+
+
+def unshared_stretches(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:
+    """All but the most that two lists have in common. Slower, so it is for short ones."""
+    from rapidfuzz.distance import Indel
+
+    return stretches_of(Indel.opcodes(old, new))
+
+
+def stretches_of(steps: Opcodes) -> list[Stretch]:
     stretches: list[Stretch] = []
-    for step in Levenshtein.opcodes(old, new, score_hint=16):
+    for step in steps:
         if step.tag == "equal":
             continue
         if stretches and stretches[-1].old_end == step.src_start:
@@ -15180,6 +15195,8 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
         )
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB. Split it and give one part at a time.")
+    if not codec:
+        refuse_damaged_utf8(data, path)
     kind = codec or "text"
     codec = with_byte_order(codec or detect_codec(data), data)
     with suppress(UnicodeError):
@@ -15217,6 +15234,22 @@ def is_unicode(data: bytes) -> bool:
     """Whether bytes are UTF-8, or look like UTF-16 or UTF-32."""
     boms = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return is_utf8(data) or b"\0" in data or data.startswith(boms)
+
+
+def refuse_damaged_utf8(data: bytes, path: str) -> None:
+    """Text that is mostly UTF-8 is in no other encoding, however well one may seem to fit."""
+    if is_unicode(data):
+        return
+    text = data.decode(errors="surrogateescape")
+    stray = list(re.finditer("[\udc80-\udcff]", text))
+    sound = len(re.findall("[^\x00-\x7f\udc80-\udcff]", text))
+    if stray and sound >= len(stray):
+        line = text.count("\n", 0, stray[0].start()) + 1
+        byte = stray[0][0].encode(errors="surrogateescape").hex().upper()
+        raise InputError(
+            f"{path} is UTF-8, but line {line} has a stray byte, 0x{byte}. "
+            "Retype or delete that character. If the file is in another encoding, give --encoding."
+        )
 
 
 def detect_codec(data: bytes) -> str:
@@ -15405,6 +15438,7 @@ import re
 from collections.abc import Sequence
 
 from improve.base.errors import EditError
+from improve.text.merging import merged
 from improve.text.patterns import leading_space, trailing_space
 from improve.text.spans import Span
 
@@ -15412,13 +15446,15 @@ SPACES_IN_A_TAB = 4
 
 
 def refit(text: str, span: Span, find: str, new: str) -> tuple[Span, str]:
-    """Fit a replacement to a loosely matched span: its indentation, and the space at its ends."""
+    """Fit a replacement to a loosely matched span: its wording, indentation and end spaces."""
     line_start = text.rfind("\n", 0, span.start) + 1
     opens_line = not text[line_start : span.start].strip()
     quoted_lead = leading_space(find)
     quoted_tail = trailing_space(find)
     new_lead = leading_space(new)
-    new = reindent(new, find, text[line_start : span.end])
+    found = text[line_start : span.end]
+    passage = text[span.start : span.end].replace("\r\n", "\n")
+    new = merged(passage, reindent(find, find, found), reindent(new, find, found))
 
     # The span leaves out the white space at the quote's ends. Where the replacement ends with the
     # same, the text's own stays. Where it does not, the edit meant that to go.
@@ -15646,6 +15682,11 @@ SPARE_SPACING = r"""
     | -(?<=\w-)(?=-\w)      # the first hyphen of "one--two"
     | -(?<=[ ]-)(?=-[ ])    # the first hyphen of "one -- two"
 """
+LINE_MARKS = r"""(?xm)       # what a quote leaves out as it joins lines
+      \\(?=\r?\n)                   # a hard break
+    | (?<=\n)[ \t]*(?:>[ >]*|//+[ ]) # the mark that a quotation or a comment goes on with
+    | (?<=[ ])"\r?\n"               # a gettext string that goes on
+"""
 TOKEN = re.compile(
     r"""
       \d+(?:[.,]\d+)*       # 1,234.5
@@ -15690,6 +15731,10 @@ def match_loosely(text: str, find: str) -> tuple[str, Span]:
     needle = fold(find).text.strip()
     rung = "canonical"
     span = match_canonically(folded, needle)
+    if not span and "\n" not in find.strip() and re.search(LINE_MARKS, text):
+        unmarked = fold(re.sub(LINE_MARKS, lambda marks: " " * len(marks[0]), text))
+        span = match_canonically(unmarked, needle)
+        folded = unmarked if span else folded
     if not span:
         rung = "fuzzy"
         span = match_nearly(folded.text, needle)
@@ -15890,6 +15935,143 @@ def is_typo(one: str, other: str) -> bool:
     if len(one) > 8 and one[:3] == other[:3]:
         slips = 2
     return OSA.distance(one, other) <= slips and is_idle(one) and is_idle(other)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/text/merging.py", r'''"""An edit is its difference: what a replacement keeps of its quote is taken from the text."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from improve.text.differences import Stretch, unshared_stretches
+from improve.text.loose import INTERCHANGEABLE, plain_form
+from improve.text.patterns import LETTER, leading_space, trailing_space
+from improve.text.spans import Span
+
+TOKEN = r"""(?x)
+      (?:[^\W\u3040-\u9fff]|[\u0300-\u036f\u00ad\u200b\u2060])+     # a word, with any accents
+    | \.\.\. | -{2,3}                                               # as … and — are typed
+    | \S
+"""
+
+
+class Tokens:
+    """A text's words and marks. Gap n is what stands before token n."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.spans = [Span(*match.span()) for match in re.finditer(TOKEN, text)]
+        self.written = [text[start:end] for start, end in self.spans]
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def between(self, first: int, last: int) -> str:
+        return self.text[self.spans[first].end : self.spans[last].start]
+
+    def gap(self, index: int) -> str:
+        return self.between(index - 1, index)
+
+    def folded(self) -> list[str]:
+        return [re.sub("-+", "-", "".join(map(plain_form, token))) for token in self.written]
+
+
+def paired(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """For each new token, the old one that it keeps, or that it replaces one for one."""
+    pairs: dict[int, int] = {}
+    old_at = new_at = 0
+    end = Stretch(len(old), len(old), len(new), len(new))
+    for stretch in [*unshared_stretches(old, new), end]:
+        is_even = stretch.old_end - stretch.old_start == stretch.new_end - stretch.new_start
+        last = stretch.new_end if is_even else stretch.new_start
+        pairs |= {index: index - new_at + old_at for index in range(new_at, last)}
+        old_at, new_at = stretch.old_end, stretch.new_end
+    return pairs
+
+
+class Merge:
+    """A passage, a sloppy quote of it, and a replacement for that quote."""
+
+    def __init__(self, passage: str, quote: str, replacement: str) -> None:
+        self.passage = Tokens(passage)
+        self.quote = Tokens(quote)
+        self.new = Tokens(replacement)
+        self.in_passage = paired(self.passage.folded(), self.quote.folded())
+        self.in_quote = paired(self.quote.written, self.new.written)
+        self.spellings = self.misquoted_words()
+
+    def misquoted_words(self) -> dict[str, str]:
+        """The text's own spelling of each, for where the edit moves it."""
+        own = set(self.passage.written)
+        spellings = {}
+        for quoted, found in self.in_passage.items():
+            wrong = self.quote.written[quoted]
+            right = self.passage.written[found]
+            is_another_word = wrong.lower() == right.lower() or wrong.lower() in INTERCHANGEABLE
+            if wrong.isalpha() and wrong not in own and not is_another_word:
+                spellings[wrong] = right
+        return spellings
+
+    def token(self, index: int) -> str:
+        """Empty for a word that only the quote made up."""
+        written = self.new.written[index]
+        quoted = self.in_quote.get(index)
+        if quoted is None or self.quote.written[quoted] != written:
+            return self.spellings.get(written, written)
+        found = self.in_passage.get(quoted)
+        return "" if found is None else self.passage.written[found]
+
+    def own_gap(self, quoted: int) -> str | None:
+        """What the text has in the place of one of the quote's gaps, with any words left out."""
+        if quoted not in self.in_passage or quoted - 1 not in self.in_passage:
+            return None
+        return self.passage.between(self.in_passage[quoted - 1], self.in_passage[quoted])
+
+    def keeps(self, index: int) -> bool:
+        quoted = self.in_quote.get(index)
+        return quoted is not None and self.quote.written[quoted] == self.new.written[index]
+
+    def suits(self, own: str, index: int) -> bool:
+        """Whether the text's own gap belongs before a token of the replacement."""
+        are_kept = self.keeps(index - 1) and self.keeps(index)
+        if are_kept and self.in_quote[index] == self.in_quote[index - 1] + 1:
+            return True
+        is_space = own.isspace() or ("\n" in own and not LETTER.search(own))
+        return is_space and bool(self.new.gap(index))
+
+    def gaps(self) -> list[str]:
+        """The replacement's gaps, each as the text has it where it is as the quote has it."""
+        gaps = ["", *(self.new.gap(index) for index in range(1, len(self.new)))]
+        kept = [(-1, -1), *sorted(self.in_quote.items()), (len(self.new), len(self.quote))]
+        for (left, quoted_left), (right, quoted_right) in itertools.pairwise(kept):
+            # The gaps at the two ends of a change. A cut or an insertion has one on one side.
+            ends = [(right, quoted_right), (left + 1, quoted_left + 1)]
+            if self.new.written[left : left + 1] in (["."], ["!"], ["?"]):
+                ends.reverse()  # a new sentence goes after a break, and other words before it
+            used: set[int] = set()
+            for index, quoted in ends:
+                own = self.own_gap(quoted)
+                if own is None or not 0 < index < len(gaps) or quoted in used:
+                    continue
+                is_as_quoted = self.new.gap(index) == self.quote.gap(quoted)
+                loses_a_break = right == left + 1 and used and "\n" in gaps[index]
+                if is_as_quoted and not loses_a_break and self.suits(own, index):
+                    gaps[index] = own
+                    used.add(quoted)
+        return gaps
+
+
+def merged(passage: str, quote: str, replacement: str) -> str:
+    """The passage, with only the changes that turn the quote into the replacement."""
+    if not replacement.strip():
+        return replacement
+    merge = Merge(passage, quote, replacement)
+    tokens = [merge.token(index) for index in range(len(merge.new))]
+    words = "".join(gap + token for gap, token in zip(merge.gaps(), tokens, strict=True) if token)
+    return leading_space(replacement) + words.lstrip() + trailing_space(replacement)
 ''')
 
 # --------------------------------------------------------------------------------------------------

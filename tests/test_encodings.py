@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from standin import only, proposal
 
+from improve import InputError, read_text
+
 TEXTS = {
     "gbk": "这个产品的质量非常好。我们明天在办公室见面，请准时到达。",
     "shift_jis": "本日は誠にありがとうございます。明日お会いしましょう。",
@@ -53,3 +55,11 @@ def test_a_context_file_in_another_encoding_is_named(repo, service):
     repo.write("facts.txt", TEXTS["cp1251"].encode("cp1251"))
     assert "facts.txt is read as cp1251" in repo.climb(*ONCE, "--context", "facts.txt").out
     assert TEXTS["cp1251"] in service.requests[0].prompt
+
+
+@pytest.mark.parametrize("stray", [b"\xe9", b"\x92", b"\xff", b"\xe2\x80"])
+@pytest.mark.parametrize("text", ["Le café est très bon.", "We’re “here”.", TEXTS["shift_jis"]])
+def test_utf8_with_a_stray_byte_is_named_and_never_read_as_another_encoding(tmp_path, text, stray):
+    (tmp_path / "a.txt").write_bytes(f"{text}\nAnd ".encode() + stray + b"then.\n")
+    with pytest.raises(InputError, match="is UTF-8, but line 2 has a stray byte"):
+        read_text(tmp_path / "a.txt")

@@ -84,6 +84,44 @@ LANDS = [
     (f"Hi. {PUMP} Bye.", PUMP.replace("bedroom", "bedrom"), "X.", "Hi. X. Bye.", "fuzzy"),
 ]
 
+# The text, a sloppy quote of it, the replacement, and the result.
+DIFFERENCES = [
+    (
+        "It’s “ours” to kep.",
+        'It\'s "ours" to kep.',
+        'It\'s "ours" to keep.',
+        "It’s “ours” to keep.",
+    ),
+    ("Add 5\u00a0kg of sandd.", "5 kg of sandd", "5 kg of sand", "Add 5\u00a0kg of sand."),
+    ("Hil Road  \nLeeds", "Hil Road Leeds", "Hill Road Leeds", "Hill Road  \nLeeds"),
+    ("At nooon\\\nor later", "nooon or later", "noon or later", "At noon\\\nor later"),
+    ("> We go\n> hom now.", "We go hom now.", "We go home now.", "> We go\n> home now."),
+    ("a very\r\nbig dog", "a very big dog", "a big dog", "a\r\nbig dog"),
+    ("a\nvery big dog", "a very big dog", "a big dog", "a\nbig dog"),
+    ("at night\nand day", "night and day", "night, and day", "at night,\nand day"),
+    ("One.\n\nTwoo.", "One. Twoo.", "One. Two.", "One.\n\nTwo."),
+    ("Go — now.", "Go-now.", "Go, now.", "Go, now."),
+    ("Wait… or — goo.", "Wait... or -- goo.", "Wait... or -- go.", "Wait… or — go."),
+    (
+        PUMP,
+        PUMP.replace(" enough", ""),
+        PUMP.replace(" enough", "").replace("moves", "lifts"),
+        PUMP.replace("moves", "lifts"),
+    ),
+    (
+        PUMP,
+        PUMP.replace("runs", "also runs"),
+        PUMP.replace("runs", "also hums"),
+        PUMP.replace("runs", "hums"),
+    ),
+    (
+        "The songs for the winter concert were chosen by Johanna.",
+        "The songs for the winter concert were chosen by Johanne.",
+        "Johanne chose the songs for the winter concert.",
+        "Johanna chose the songs for the winter concert.",
+    ),
+]
+
 # Phrases that look alike and mean different things.
 NEAR_PAIRS = [
     ("Plan A applies", "Plan B applies"),
@@ -149,6 +187,11 @@ def test_named_case(case):
 def test_lands(text, find, new, expected, rung):
     edited = apply_edit(text, find, new)
     assert (edited.text, edited.rung) == (expected, rung)
+
+
+@pytest.mark.parametrize(("text", "find", "new", "expected"), DIFFERENCES)
+def test_only_what_differs_between_quote_and_replacement_changes(text, find, new, expected):
+    assert apply_edit(text, find, new).text == expected
 
 
 @pytest.mark.parametrize(("text", "find"), REFUSED)

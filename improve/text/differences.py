@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from improve.text.sentences import pieces_of
 from improve.text.spans import Span
+
+if TYPE_CHECKING:
+    from rapidfuzz.distance import Opcodes
 
 REGION_REACH = 1000  # characters
 
@@ -28,10 +31,22 @@ class Stretch(NamedTuple):
 
 
 def differing_stretches(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:
+    """By the fewest replacements, insertions and deletions."""
     from rapidfuzz.distance import Levenshtein
 
+    return stretches_of(Levenshtein.opcodes(old, new, score_hint=16))
+
+
+def unshared_stretches(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:
+    """All but the most that two lists have in common. Slower, so it is for short ones."""
+    from rapidfuzz.distance import Indel
+
+    return stretches_of(Indel.opcodes(old, new))
+
+
+def stretches_of(steps: Opcodes) -> list[Stretch]:
     stretches: list[Stretch] = []
-    for step in Levenshtein.opcodes(old, new, score_hint=16):
+    for step in steps:
         if step.tag == "equal":
             continue
         if stretches and stretches[-1].old_end == step.src_start:

@@ -49,6 +49,8 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
         )
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB. Split it and give one part at a time.")
+    if not codec:
+        refuse_damaged_utf8(data, path)
     kind = codec or "text"
     codec = with_byte_order(codec or detect_codec(data), data)
     with suppress(UnicodeError):
@@ -86,6 +88,22 @@ def is_unicode(data: bytes) -> bool:
     """Whether bytes are UTF-8, or look like UTF-16 or UTF-32."""
     boms = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return is_utf8(data) or b"\0" in data or data.startswith(boms)
+
+
+def refuse_damaged_utf8(data: bytes, path: str) -> None:
+    """Text that is mostly UTF-8 is in no other encoding, however well one may seem to fit."""
+    if is_unicode(data):
+        return
+    text = data.decode(errors="surrogateescape")
+    stray = list(re.finditer("[\udc80-\udcff]", text))
+    sound = len(re.findall("[^\x00-\x7f\udc80-\udcff]", text))
+    if stray and sound >= len(stray):
+        line = text.count("\n", 0, stray[0].start()) + 1
+        byte = stray[0][0].encode(errors="surrogateescape").hex().upper()
+        raise InputError(
+            f"{path} is UTF-8, but line {line} has a stray byte, 0x{byte}. "
+            "Retype or delete that character. If the file is in another encoding, give --encoding."
+        )
 
 
 def detect_codec(data: bytes) -> str:

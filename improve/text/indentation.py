@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from improve.base.errors import EditError
+from improve.text.merging import merged
 from improve.text.patterns import leading_space, trailing_space
 from improve.text.spans import Span
 
@@ -14,13 +15,15 @@ SPACES_IN_A_TAB = 4
 
 
 def refit(text: str, span: Span, find: str, new: str) -> tuple[Span, str]:
-    """Fit a replacement to a loosely matched span: its indentation, and the space at its ends."""
+    """Fit a replacement to a loosely matched span: its wording, indentation and end spaces."""
     line_start = text.rfind("\n", 0, span.start) + 1
     opens_line = not text[line_start : span.start].strip()
     quoted_lead = leading_space(find)
     quoted_tail = trailing_space(find)
     new_lead = leading_space(new)
-    new = reindent(new, find, text[line_start : span.end])
+    found = text[line_start : span.end]
+    passage = text[span.start : span.end].replace("\r\n", "\n")
+    new = merged(passage, reindent(find, find, found), reindent(new, find, found))
 
     # The span leaves out the white space at the quote's ends. Where the replacement ends with the
     # same, the text's own stays. Where it does not, the edit meant that to go.

@@ -22,6 +22,11 @@ SPARE_SPACING = r"""
     | -(?<=\w-)(?=-\w)      # the first hyphen of "one--two"
     | -(?<=[ ]-)(?=-[ ])    # the first hyphen of "one -- two"
 """
+LINE_MARKS = r"""(?xm)       # what a quote leaves out as it joins lines
+      \\(?=\r?\n)                   # a hard break
+    | (?<=\n)[ \t]*(?:>[ >]*|//+[ ]) # the mark that a quotation or a comment goes on with
+    | (?<=[ ])"\r?\n"               # a gettext string that goes on
+"""
 TOKEN = re.compile(
     r"""
       \d+(?:[.,]\d+)*       # 1,234.5
@@ -66,6 +71,10 @@ def match_loosely(text: str, find: str) -> tuple[str, Span]:
     needle = fold(find).text.strip()
     rung = "canonical"
     span = match_canonically(folded, needle)
+    if not span and "\n" not in find.strip() and re.search(LINE_MARKS, text):
+        unmarked = fold(re.sub(LINE_MARKS, lambda marks: " " * len(marks[0]), text))
+        span = match_canonically(unmarked, needle)
+        folded = unmarked if span else folded
     if not span:
         rung = "fuzzy"
         span = match_nearly(folded.text, needle)

@@ -6331,7 +6331,6 @@ class Poll:
             flagged = [flag.subject for flag in flags]
             self.pairs.append(Pair(self.page.passages(patch), edit, patch, suspects, flagged))
         self.votes: list[list[Vote]] = [[] for _ in patches]
-        self.is_audited = False
 
     def take(self, sweeps: Sequence[int], edits: Iterable[int]) -> None:
         """Add two votes for each sweep to each of these edits. Raises Unjudged, or Unfit."""
@@ -6460,9 +6459,8 @@ class Poll:
 
     def take_singly(self, batches: Sequence[Batch]) -> None:
         """Ask for one verdict in each call, once the judge has shown that it can give those."""
-        if batches and not self.is_audited:
+        if batches:
             audit(self.voter.model.name, partial(self.try_decoys, batches[0].sweep))
-            self.is_audited = True
         for batch in batches:
             votes = self.single_votes(batch.pairs, batch.sweep)
             for pair, first, second in zip(batch.pairs, votes[::2], votes[1::2], strict=True):
@@ -7041,9 +7039,7 @@ from improve.judging.scoring import Marks, Scorer, average
 from improve.judging.votes import (
     CAREFUL,
     ONE_SWEEP,
-    STEADY_VERDICT,
-    UNSTEADY_VERDICT,
-    UNTESTED_VERDICT,
+    VERDICT_BARS,
     Bar,
     Ruling,
     Vote,
@@ -7060,11 +7056,6 @@ from improve.text.patches import Patch, apply_patch
 
 # In points: over one deviation of the difference between two-pass means, where a pass varies by 4.
 CLEARLY_BELOW = 5
-VERDICT_BARS = {
-    "steady": STEADY_VERDICT,
-    "untested": UNTESTED_VERDICT,
-    "unsteady": UNSTEADY_VERDICT,
-}
 FIRST_VERDICT_SWEEP = 2  # so that its questions are others than the edits were asked
 SMALLEST_FULL_BUDGET = 10  # calls; under a smaller one, only one sweep is held back for the verdict
 
@@ -7187,7 +7178,7 @@ class RubricJudge(WideJudge):
         self.note_mirrors([files, patches], list(chain(*poll.votes)))
         if self.sweeps:
             return poll.votes
-        bar = CAREFUL if self.steadiness == "unsteady" else ONE_SWEEP
+        bar = CAREFUL if self.steadiness in ("doubtful", "unsteady") else ONE_SWEEP
         sweep = 1
         with suppress(Spent):  # a small budget allows no second sweep
             while edits := [n for n, votes in enumerate(poll.votes) if needs_more(votes, bar)]:
@@ -7776,10 +7767,14 @@ Bar = Sequence[int]
 ONE_SWEEP: Bar = (2,)
 # A judge that guesses clears this in 7.8% of tries, and one that is right on 90% of votes in 85%.
 CAREFUL: Bar = (4, 7)
-# For the final verdict. A judge that guesses clears the last of these in 1.5% of tries.
-STEADY_VERDICT: Bar = (2, 9, 12)
-UNTESTED_VERDICT: Bar = (4, 9, 12)
-UNSTEADY_VERDICT: Bar = (8, 9, 12)
+# For the final verdict, by steadiness. A guess clears the last of these in 1.1% of runs.
+AFTER_A_SLIP = (11, 12, 15, 18)
+VERDICT_BARS: Mapping[str, Bar] = {
+    "steady": (2, *AFTER_A_SLIP),
+    "untested": (4, *AFTER_A_SLIP),
+    "doubtful": (4, *AFTER_A_SLIP),
+    "unsteady": (8, *AFTER_A_SLIP),
+}
 STEADY_SWEEPS = 4  # that must agree with their mirror images, which a guess does once in 16 tries
 RARE = 8  # a steady judge contradicts itself in no more than one sweep of so many
 # These flags only warn of a cut, so they say nothing new where the goal asks for it.
@@ -7821,12 +7816,12 @@ def mirror_tally(votes: Sequence[Vote]) -> list[int]:
 
 
 def steadiness(tallies: Collection[Sequence[int]]) -> str:
-    """What a judge's sweeps so far show it to be: "steady", "unsteady" or "untested"."""
+    """What a judge's sweeps so far show it to be, as a key of VERDICT_BARS."""
     agreed = sum(tally[0] for tally in tallies)
     contradicted = sum(tally[1] for tally in tallies)
     if contradicted * RARE <= agreed + contradicted:
         return "steady" if agreed >= STEADY_SWEEPS else "untested"
-    return "unsteady" if contradicted > 1 else "untested"  # one pair may just be close
+    return "unsteady" if contradicted > 1 else "doubtful"  # one pair may just be close
 
 
 def wins_missing(votes: Sequence[Vote], bar: Bar) -> int | None:

@@ -1,5 +1,6 @@
 """Ballots, decoys and the final verdict of a wide run, against hard opponents."""
 
+import functools
 import itertools
 import json
 import random
@@ -12,7 +13,7 @@ from conftest import ROOT
 from standin import HEDGES, Raw, draft
 from wide_kit import Editor, edit, fates, fix, mend, other, page, result_of
 
-from improve.judging.votes import CAREFUL, UNSTEADY_VERDICT, count_votes, needs_more
+from improve.judging.votes import CAREFUL, VERDICT_BARS, count_votes, needs_more
 
 
 def real_pairs(request):
@@ -220,17 +221,18 @@ def test_sweeps_that_are_asked_for_must_all_be_won(repo, service):
 
 @pytest.mark.parametrize(
     ("bar", "most"),
-    [(UNSTEADY_VERDICT, 0.015), (CAREFUL, 0.079)],
+    [(VERDICT_BARS["unsteady"], 0.012), (CAREFUL, 0.079)],
 )
 def test_how_often_a_guess_clears_a_bar(bar, most):
-    def chance(votes):
+    @functools.cache
+    def chance(won, lost):
+        sides = ["challenger"] * won + ["champion"] * lost
+        votes = [{"for": side, "reason": ""} for side in sides]
         if not needs_more(votes, bar):
             return count_votes(votes, bar).keep
-        sweeps = itertools.product(["challenger", "champion"], repeat=2)
-        more = [[{"for": side, "reason": ""} for side in sweep] for sweep in sweeps]
-        return sum(chance(votes + sweep) for sweep in more) / 4
+        return (chance(won + 2, lost) + 2 * chance(won + 1, lost + 1) + chance(won, lost + 2)) / 4
 
-    assert most / 2 < chance([]) <= most
+    assert most / 2 < chance(0, 0) <= most
 
 
 def test_the_verdict_is_on_the_whole_so_a_moved_fact_is_no_loss(repo, service):

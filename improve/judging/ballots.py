@@ -167,7 +167,6 @@ class Poll:
             flagged = [flag.subject for flag in flags]
             self.pairs.append(Pair(self.page.passages(patch), edit, patch, suspects, flagged))
         self.votes: list[list[Vote]] = [[] for _ in patches]
-        self.is_audited = False
 
     def take(self, sweeps: Sequence[int], edits: Iterable[int]) -> None:
         """Add two votes for each sweep to each of these edits. Raises Unjudged, or Unfit."""
@@ -296,9 +295,8 @@ class Poll:
 
     def take_singly(self, batches: Sequence[Batch]) -> None:
         """Ask for one verdict in each call, once the judge has shown that it can give those."""
-        if batches and not self.is_audited:
+        if batches:
             audit(self.voter.model.name, partial(self.try_decoys, batches[0].sweep))
-            self.is_audited = True
         for batch in batches:
             votes = self.single_votes(batch.pairs, batch.sweep)
             for pair, first, second in zip(batch.pairs, votes[::2], votes[1::2], strict=True):

@@ -24,9 +24,7 @@ from improve.judging.scoring import Marks, Scorer, average
 from improve.judging.votes import (
     CAREFUL,
     ONE_SWEEP,
-    STEADY_VERDICT,
-    UNSTEADY_VERDICT,
-    UNTESTED_VERDICT,
+    VERDICT_BARS,
     Bar,
     Ruling,
     Vote,
@@ -43,11 +41,6 @@ from improve.text.patches import Patch, apply_patch
 
 # In points: over one deviation of the difference between two-pass means, where a pass varies by 4.
 CLEARLY_BELOW = 5
-VERDICT_BARS = {
-    "steady": STEADY_VERDICT,
-    "untested": UNTESTED_VERDICT,
-    "unsteady": UNSTEADY_VERDICT,
-}
 FIRST_VERDICT_SWEEP = 2  # so that its questions are others than the edits were asked
 SMALLEST_FULL_BUDGET = 10  # calls; under a smaller one, only one sweep is held back for the verdict
 
@@ -170,7 +163,7 @@ class RubricJudge(WideJudge):
         self.note_mirrors([files, patches], list(chain(*poll.votes)))
         if self.sweeps:
             return poll.votes
-        bar = CAREFUL if self.steadiness == "unsteady" else ONE_SWEEP
+        bar = CAREFUL if self.steadiness in ("doubtful", "unsteady") else ONE_SWEEP
         sweep = 1
         with suppress(Spent):  # a small budget allows no second sweep
             while edits := [n for n, votes in enumerate(poll.votes) if needs_more(votes, bar)]:

@@ -32,10 +32,14 @@ Bar = Sequence[int]
 ONE_SWEEP: Bar = (2,)
 # A judge that guesses clears this in 7.8% of tries, and one that is right on 90% of votes in 85%.
 CAREFUL: Bar = (4, 7)
-# For the final verdict. A judge that guesses clears the last of these in 1.5% of tries.
-STEADY_VERDICT: Bar = (2, 9, 12)
-UNTESTED_VERDICT: Bar = (4, 9, 12)
-UNSTEADY_VERDICT: Bar = (8, 9, 12)
+# For the final verdict, by steadiness. A guess clears the last of these in 1.1% of runs.
+AFTER_A_SLIP = (11, 12, 15, 18)
+VERDICT_BARS: Mapping[str, Bar] = {
+    "steady": (2, *AFTER_A_SLIP),
+    "untested": (4, *AFTER_A_SLIP),
+    "doubtful": (4, *AFTER_A_SLIP),
+    "unsteady": (8, *AFTER_A_SLIP),
+}
 STEADY_SWEEPS = 4  # that must agree with their mirror images, which a guess does once in 16 tries
 RARE = 8  # a steady judge contradicts itself in no more than one sweep of so many
 # These flags only warn of a cut, so they say nothing new where the goal asks for it.
@@ -77,12 +81,12 @@ def mirror_tally(votes: Sequence[Vote]) -> list[int]:
 
 
 def steadiness(tallies: Collection[Sequence[int]]) -> str:
-    """What a judge's sweeps so far show it to be: "steady", "unsteady" or "untested"."""
+    """What a judge's sweeps so far show it to be, as a key of VERDICT_BARS."""
     agreed = sum(tally[0] for tally in tallies)
     contradicted = sum(tally[1] for tally in tallies)
     if contradicted * RARE <= agreed + contradicted:
         return "steady" if agreed >= STEADY_SWEEPS else "untested"
-    return "unsteady" if contradicted > 1 else "untested"  # one pair may just be close
+    return "unsteady" if contradicted > 1 else "doubtful"  # one pair may just be close
 
 
 def wins_missing(votes: Sequence[Vote], bar: Bar) -> int | None:

@@ -79,7 +79,7 @@ def build() -> Parser:
     add_measuring_flags(add("assess", assess_command, "run every case, and show what fails"))
     define_compare(add("compare", compare_command, "run two versions side by side"))
     define_report(add("report", report_command, "print a run's story as Markdown"))
-    define_init(add("init", init_command, "write starter files"))
+    define_init(add("init", init_command, "write starter files, or have a model draft them"))
     define_find(add("find", find_command, "list the prompts and configs worth climbing"))
     define_clean(
         add("clean", clean_command, "remove logs and caches, after listing them and asking")
@@ -130,6 +130,9 @@ def define_init(parser: Parser) -> None:
     )
     add("--runner", metavar="CMD", help="prints the output for a case")
     add("--model", help="answers under the prompt")
+    add("--draft", action="store_true", help="have a model draft the cases and assertions")
+    add("--goal", type=typed, default="", metavar="TEXT", help="what the draft should test")
+    add("--mutator", default="", metavar="MODEL", help="writes the draft")
 
 
 def define_find(parser: Parser) -> None:

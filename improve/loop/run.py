@@ -132,9 +132,9 @@ class Run:
         """The root of a scratch copy of what git does not ignore, with these files in it."""
         return self._workspace.checkout(files)
 
-    def scratch(self, files: Files) -> AbstractContextManager[Scratch]:
+    def scratch(self, files: Files, only_words: bool = False) -> AbstractContextManager[Scratch]:
         """A checkout in which the user's commands find all that they would at home."""
-        return self._workspace.scratch(files)
+        return self._workspace.scratch(files, only_words)
 
     def folder(self) -> Path:
         """A folder for whatever else a command keeps about this run. Use it after `begin`."""

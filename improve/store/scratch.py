@@ -126,10 +126,11 @@ class Workspace:
             yield root
 
     @contextmanager
-    def scratch(self, files: Files) -> Iterator[Scratch]:
+    def scratch(self, files: Files, only_words: bool = False) -> Iterator[Scratch]:
         """A checkout with the ignored files too, in which Python imports the copy.
 
         Where a file is code, its commands are confined. Raises InputError if they cannot be.
+        With `only_words`, the caller has made sure that a model wrote no code in the files.
         """
         with temporary_folder(self.prefix) as work:
             copy = Copy(work / "copy" / self.root.name)
@@ -148,7 +149,7 @@ class Workspace:
                 work,
                 [value for path in copy.secret for value in private_values(path)],
             )
-            if any(holds_code(path, text) for path, text in files.items()):
+            if not only_words and any(holds_code(path, text) for path, text in files.items()):
                 yield self.confine(scratch, copy, files)
             elif self.has_new_examples(files):
                 yield replace(scratch, for_new_examples=lambda: self.confine(scratch, copy, files))

@@ -58,6 +58,7 @@ class Program:
     path: str
     config: Path
     flags: Sequence[str] = ()
+    only_words: bool = True  # false where the artifact may be code, and so need the sandbox
 
     def list_tests(self, run: Run, timeout: float) -> Report:
         """The prompts, providers and tests as promptfoo reads them. No provider is called."""
@@ -72,7 +73,7 @@ class Program:
     def start(self, run: Run, files: Files, job: Mapping[str, Any], timeout: float) -> Report:
         if not self.config.resolve().is_relative_to(run.root):
             raise InputError(f"{self.config} and its prompt must be in one git repository.")
-        with run.scratch(files) as scratch:
+        with run.scratch(files, self.only_words) as scratch:
             depth = len(Path(next(iter(files))).parts)
             root = scratch.artifact.parents[depth - 1]
             work = Path(tempfile.mkdtemp(prefix=".improve-", dir=scratch.folder))
@@ -86,10 +87,13 @@ class Program:
             command = f"{shlex.join(arguments)} > {shlex.quote(str(log))} 2>&1"
             env = {**os.environ, **QUIET, "PROMPTFOO_CONFIG_DIR": str(work / "home")}
             done = scratch.run(command, timeout, env)
-            printed = cause_in(read_if_there(log).replace(f"{root}{os.sep}", ""))
+            printed = cause_in(scratch.without_secrets(read_if_there(log)))
+            printed = printed.replace(f"{root}{os.sep}", "")
             if done.code is None or not printed:
                 printed = f"it {done.problem or 'printed nothing'}"
             rows = rows_by_kind(read_if_there(work / "report.jsonl"))
+            for row in rows["result"]:  # an error may quote a request's key
+                row["error"] = scratch.without_secrets(row["error"])
         return Report(rows["prompt"], rows["provider"], rows["test"], rows["result"], printed)
 
 
@@ -97,7 +101,7 @@ def read_if_there(path: Path) -> str:
     return path.read_text("utf-8", errors="replace") if path.exists() else ""
 
 
-def rows_by_kind(report: str) -> dict[str, list[Row]]:
+def rows_by_kind(report: str) -> dict[str, list[dict[str, Any]]]:
     rows = defaultdict(list)
     for line in report.split("\n")[:-1]:  # a line with no end was cut short
         row = json.loads(line)

@@ -6,17 +6,16 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from improve import InputError, Run, Settings, digest, plain, read_url, temporary_folder
-from improve_suite.base.views import View
+from improve_suite.base.views import Part, View
 from improve_suite.promptfoo.parts import find_in_config, find_in_file
 from improve_suite.promptfoo.program import Program, Report, Row, find_program
 
 PROMPT_FILE = re.compile(r"[\w*.][^\"'`,:\[\]\n]*?\.(?:txt|md|j2|jsonl|json|ya?ml)\b")
-CODE_SUFFIXES = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py", ".rb", ".go", ".sh", ".pl")
 OPENING_SHOWN = 60  # characters of a prompt, in a list of them
 
 
@@ -65,6 +64,8 @@ class Promptfoo:
 
         prompt = choose(prompts, args.prompt, artifact)
         artifact, view = what_to_edit(prompt, artifact, config)
+        is_text = is_same_file(prompt.file, artifact) and PROMPT_FILE.fullmatch(artifact.name)
+        program = replace(program, only_words=isinstance(view, Part) or bool(is_text))
         tests = [row for row in listing.tests if row["prompt"] in prompt.labels]
         if not tests:
             raise InputError(f"{config} runs no test on that prompt. Choose another with --prompt.")
@@ -144,10 +145,5 @@ def what_to_edit(prompt: Prompt, artifact: Path | None, config: Path) -> tuple[P
         raise InputError(
             f"The prompt ({prompt.describe()}) is not written out in {config}, or in a text file "
             "that it names by a relative path. Give the file that holds its words as --artifact."
-        )
-    if artifact.suffix.lower() in CODE_SUFFIXES or os.access(artifact, os.X_OK):
-        raise InputError(
-            f"{artifact} is a program, which promptfoo would run with your keys after a model had "
-            "edited it. Move its words to a text file that it reads, and give that as --artifact."
         )
     return artifact, View()

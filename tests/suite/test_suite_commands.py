@@ -325,7 +325,52 @@ def test_init_gives_a_project_that_runs_and_overwrites_nothing(empty_repo, servi
     assert "Kept prompt.txt" in suite(empty_repo, "init").out
     assert Path("prompt.txt").read_text() == "Mine.\n"
     assert suite(empty_repo, "assess", "--json").json["score"] == 33.33
-    assert "Wrote" not in suite(empty_repo, "init", "--runner", "true").out
+    assert "Wrote" not in suite(empty_repo, "init").out
+
+
+def test_init_puts_a_second_artifact_in_the_config(empty_repo):
+    config = empty_repo.write(".autoresearch/config.json", '{"artifact": "a.txt", "model": "m"}')
+    empty_repo.write("b.txt", "Mine.\n")
+    assert "now b.txt, and was a.txt" in suite(empty_repo, "init", "--artifact", "b.txt").out
+    assert json.loads(config.read_text()) == {"artifact": "b.txt", "model": "m"}
+
+
+def test_a_draft_runs_is_marked_and_keeps_a_models_words_as_text(empty_repo, service):
+    def case(ticket, expected=""):
+        return {"category": "c", "ticket": ticket, "input": "", "expected": expected}
+
+    def assertion(name, kind, *values):
+        return {"name": name, "description": '"""\nexit()\\', "kind": kind, "values": values}
+
+    drafted = {
+        "cases": [case("a", "bug"), case("b", "debug"), case("c"), case("c"), case(" ")],
+        "assertions": [
+            assertion("len", "max_words", "2"),
+            assertion("len", "avoids", '"); exit("'),
+            assertion("class", "is_one_of", "Bug", "Idea"),
+            assertion("1 + 1", "contains", "bug"),
+            assertion("json", "is_json"),
+        ],
+    }
+    service.script = lambda request: drafted if request.schema else "Bug."
+    empty_repo.write("prompt.txt", "Sort this: {{ticket}}\n")
+    suite(empty_repo, "init")  # its starter files give way
+    assert suite(empty_repo, "init", "--draft", "--goal", "one word").code == 0
+    assert "goal: one word" in service.requests[0].prompt
+    assert Path(".autoresearch/test_cases.jsonl").read_text().count("the model writer") == 3
+    passes = [list(case["assertions"].values()) for case in assessed(empty_repo).values()]
+    assert passes == [[right, True, True, True, True, False] for right in (True, False, True)]
+
+    asked = len(service.requests)
+    assert "would replace" in suite(empty_repo, "init", "--draft").err
+    assert len(service.requests) == asked
+
+
+def test_an_empty_proposal_means_that_nothing_is_left(empty_repo, service):
+    service.script = lambda request: proposal()
+    result = suite(set_up(empty_repo), "run", "--tag", "t", "--json")
+    assert (result.code, result.json["stop_reason"], result.json["calls"]) == (0, "exhausted", 1)
+    assert empty_repo.statuses() == ["baseline"]
 
 
 def test_find_lists_prompts_and_configs_with_commands_that_run(empty_repo):

@@ -178,7 +178,7 @@ COUNT_FLAGS = ["--candidates", "--eval-runs", "--sweeps", "--max-iterations"]
         (["--artifact", "."], "is not a file"),
         (["--artifact", "../outside.txt"], "git init"),
         (["--artifact", "empty.txt"], "is empty"),
-        (["--artifact", "report.docx"], "pandoc"),
+        (["--artifact", "report.odt"], "pandoc"),
         (["--artifact", "image.png"], "is binary"),
         (["--artifact", "huge.txt"], "over 1 MB"),
         (["--criteria", "missing.md"], "cold-email-quality"),
@@ -201,7 +201,7 @@ COUNT_FLAGS = ["--candidates", "--eval-runs", "--sweeps", "--max-iterations"]
 def test_bad_input_gets_one_line_and_changes_nothing(repo, service, args, cause):
     repo.write("../outside.txt", "text")
     repo.write("empty.txt", " \n")
-    repo.write("report.docx", b"PK\x03\x04abc")
+    repo.write("report.odt", b"PK\x03\x04abc")
     repo.write("huge.txt", "a" * 2**20 + "a")
     repo.write("image.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     result = repo.climb(*args)

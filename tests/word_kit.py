@@ -5,6 +5,7 @@ import re
 import struct
 import zipfile
 import zlib
+from xml.etree.ElementTree import fromstring
 
 W = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 R = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -12,7 +13,7 @@ DRAWING = "http://schemas.openxmlformats.org/drawingml/2006"
 PACKAGE = "http://schemas.openxmlformats.org/package/2006"
 TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml"
 BY_ANN = 'w:author="Ann" w:date="2024-05-01T09:00:00Z"'
-BOLD, ITALIC = "<w:b/>", "<w:i/>"
+BOLD, ITALIC, UNDERLINED = "<w:b/>", "<w:i/>", '<w:u w:val="single"/>'
 
 
 def run(text, look=""):
@@ -40,7 +41,7 @@ def table(*rows):
 
 
 def link(text):
-    return f'<w:hyperlink r:id="site">{run(text, "<w:u w:val=%r/>" % "single")}</w:hyperlink>'
+    return f'<w:hyperlink r:id="site">{run(text, UNDERLINED)}</w:hyperlink>'
 
 
 def field(code, text):
@@ -236,3 +237,50 @@ def climbed(file, rng, edits, taking=False):
         if not any(hazard.is_fatal or not taking for hazard in file.hazards(text, new)):
             text = new
     return text
+
+
+def marked_up(data, part="document"):
+    """As a reviewer sees it: [-cut-], {+new+}, *bold*, _italic_, <a link>, and ¶."""
+    shown = ""
+    for paragraph in fromstring(unzipped(data)[f"word/{part}.xml"]).iter(f"{{{W}}}p"):
+        mark = paragraph.find("w:pPr/w:rPr/*[@w:author]", {"w": W})
+        shown += words_in(paragraph) + ("¶" if mark is None else BRACKETS[tag_of(mark)] % "¶")
+    return shown
+
+
+BRACKETS = {"ins": "{+%s+}", "del": "[-%s-]", "hyperlink": "<%s>", "b": "*%s*", "i": "_%s_"}
+
+
+def tag_of(node):
+    return node.tag.partition("}")[2]
+
+
+def words_in(node):
+    if tag_of(node) in ("pPr", "rPr", "instrText"):
+        return ""
+    words = {"br": "\n", "tab": "\t"}.get(tag_of(node), node.text or "")
+    words += "".join(map(words_in, node))
+    for each in [*node.findall("w:rPr/*", {"w": W}), node]:
+        words = BRACKETS.get(tag_of(each), "%s") % words
+    return words
+
+
+def comments_in(data):
+    """Our comments, each as the words that it is on and what it says."""
+    parts = unzipped(data)
+    found = []
+    for comment in fromstring(parts.get("word/comments.xml", "<none/>")):
+        number = comment.get(f"{{{W}}}id")
+        pattern = rf'RangeStart w:id="{number}" ?/>(.*)<w:commentRangeEnd w:id="{number}"'
+        if comment.get(f"{{{W}}}author") == "auto-improve":
+            on = re.sub("<.*?>", "", re.search(pattern, parts["word/document.xml"].decode())[1])
+            found.append((on, "\n".join(map(words_in, comment))))
+    return found
+
+
+def saved_with(data, old, new):
+    """The document after its author has changed some of its XML."""
+    parts = unzipped(data)
+    assert old.encode() in parts["word/document.xml"]
+    parts["word/document.xml"] = parts["word/document.xml"].replace(old.encode(), new.encode())
+    return zipped(parts)

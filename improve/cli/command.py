@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.parser import Given, Parser, positive
 from improve.cli.revise import numbers_list
 from improve.cli.stdin import climb_stdin
+from improve.formats.opening import text_size
 from improve.store.places import tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
@@ -85,7 +85,7 @@ class ArtifactParser(Parser):
                     setattr(args, name, value)
 
     def wide_defaults(self, args: argparse.Namespace) -> dict[str, Any]:
-        size = os.path.getsize(args.artifact) if os.path.isfile(args.artifact) else 0
+        size = text_size(args.artifact)
         defaults = {
             "threshold": None,  # a text that scores well may still have faults
             "eval_runs": 1,  # votes choose the edits, and the score is only a check

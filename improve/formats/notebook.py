@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from improve.base.errors import InputError, Refused
-from improve.formats.remarks import Remark
+from improve.formats.container import Container, Remark
 from improve.text.differences import Stretch, differing_stretches
 from improve.text.patches import apply_patch
 from improve.text.spans import Splice
@@ -30,7 +30,7 @@ class Source(NamedTuple):
 
 
 def members(data: str, at: int) -> Iterator[tuple[object, int, int]]:
-    """Each value in the JSON list at an offset, or each key and value in an object, with its span."""
+    """With its span, each value in the JSON list at an offset, or key and value in an object."""
     at += 1
     while True:
         gap = PUNCTUATION.match(data, at)
@@ -47,9 +47,8 @@ def span_of(key: str, data: str, at: int) -> tuple[int, int]:
     return {name: value[1:] for (name, _, _), value in zip(found, found, strict=True)}[key]
 
 
-class Notebook:
+class Notebook(Container):
     def __init__(self, data: bytes, name: str) -> None:
-        """Raises InputError for what is no notebook."""
         self.data = data
         self.sources: list[Source] = []
         self.dividers = [""]  # before each Markdown cell, and after the last
@@ -63,18 +62,22 @@ class Notebook:
                 f"{name} is damaged{where}, or is no notebook in Jupyter's format 4. "
                 "Open it in Jupyter, and save it again."
             ) from error
-        # A cell that quotes a divider must not be taken for two.
-        while any(
-            each in source.text for each in {*self.dividers} - {""} for source in self.sources
-        ):
+        if not any(source.text.strip() for source in self.sources):
+            raise InputError(f"{name} has no Markdown cells with words in them. Write one first.")
+        self.kinds = [NEXT_CELL, CODE_CELLS]
+        while any(kind in source.text for kind in self.kinds for source in self.sources):
+            # A cell that quotes a divider must not be taken for two.
+            self.kinds = [each.replace(" -->", ". -->") for each in self.kinds]
             self.dividers = [each.replace(" -->", ". -->") for each in self.dividers]
         parts = self.dividers[:1] if self.dividers[0] else []
         for source, divider in zip(self.sources, self.dividers[1:], strict=True):
             parts += [source.text, divider] if divider else [source.text]
-        self.text = "\n\n".join(parts) if self.sources else ""
+        self.text = "\n\n".join(parts)
 
     def read_cells(self) -> None:
         cells_start, _ = span_of("cells", self.json, self.json.index("{"))
+        if self.json[cells_start] != "[":
+            raise TypeError("cells")
         for cell, start, _ in members(self.json, cells_start):
             if not isinstance(cell, dict):
                 raise TypeError(cell)
@@ -91,7 +94,7 @@ class Notebook:
     def cells_in(self, text: str) -> list[str]:
         """Raises Refused where the text has not this notebook's dividers."""
         dividers = [each for each in self.dividers if each]
-        any_of = "|".join(map(re.escape, dividers)) or "(?!)"
+        any_of = "|".join(map(re.escape, self.kinds))
         parts = re.split(rf"(?:\A|\n\n)({any_of})(?:\n\n|\Z)", text)
         cells = parts[::2]
         outside = [cells.pop(end) for end in (0, -1) if self.dividers[end] and cells]
@@ -102,8 +105,11 @@ class Notebook:
             )
         return cells
 
-    def says(self, text: str) -> bool:
-        return text == self.text
+    def limits(self) -> list[str]:
+        return [
+            "These are a notebook's Markdown cells. Its code is not shown, and cannot change. "
+            "Keep each <!-- comment --> between cells, with a blank line on both sides."
+        ]
 
     def check(self, old: str, new: str) -> None:
         self.cells_in(new)

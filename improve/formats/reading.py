@@ -26,7 +26,7 @@ PROGRAMS = {  # by suffix or whole name
     "tsx": "tsx",
     "shell": "sh bash .bashrc .profile",
     "make": "mk makefile gnumakefile",
-    "json": "json ipynb",
+    "json": "json",
     "jsonl": "jsonl ndjson",
     "toml": "toml",
     "yaml": "yaml yml",
@@ -116,11 +116,17 @@ PARSERS = {
 }
 
 
+def is_notebook_json(text: str) -> bool:
+    return bool(re.match(r'\s*\{\s*"', text)) and '"nbformat"' in text
+
+
 def language_of(path: str, text: str) -> str:
     """By the file's name, or else by its first line. Anything unknown is plain prose."""
     name = PurePosixPath(path.lower())
     if name.suffix in TEMPLATE_SUFFIXES:
         name = PurePosixPath(name.stem)
+    if name.suffix == ".ipynb":  # whose text is its Markdown cells, but in a run of an old release
+        return "json" if is_notebook_json(text) else "markdown"
     for language, names_and_suffixes in (PROSE | PROGRAMS).items():
         known = names_and_suffixes.split()
         if name.suffix[1:] in known or (name.name in known and len(name.name) > 3):

@@ -13,6 +13,8 @@ from typing import Protocol
 from improve.base.errors import InputError, Refused
 from improve.base.safe_text import lf
 from improve.base.vocabulary import Files, Flag
+from improve.formats.container import Container
+from improve.formats.opening import is_container, text_in
 from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
@@ -20,7 +22,7 @@ from improve.guards.limits import limits
 from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
-from improve.text.files import read_file, read_text
+from improve.text.files import read_file
 from improve.text.patterns import word_count
 
 # The default cap on length is the larger of these. The second lets a two-line prompt grow up.
@@ -58,6 +60,7 @@ class OpenRun(Protocol):
     """What the guards need of a `Run`."""
 
     files: dict[str, str]
+    _containers: dict[str, Container]
 
     @property
     def state(self) -> State | None: ...
@@ -84,6 +87,8 @@ def protected_patterns(patterns: Sequence[str], original: Files) -> list[re.Patt
 
 def name_encoding(path: str, run: OpenRun) -> None:
     """Say how a file that we only read was read, unless it is UTF-8."""
+    if is_container(Path(path)):
+        return
     _, encoding = read_file(Path(path))
     if encoding.codec != "utf-8":
         run.say(f"{path} is read as {encoding.codec}. If that is wrong, save it as UTF-8.")
@@ -110,6 +115,7 @@ class Guards:
     ) -> None:
         self.original = original
         self.context = context
+        self._containers: dict[str, Container] = {}
         self.given_max_words = max_words
         self._draw_on(original)
         self.formats = {path: Format.of(path, lf(text)) for path, text in original.items()}
@@ -141,7 +147,7 @@ class Guards:
         """Build the guards that `Parser.add_guard_flags` describes."""
         guards = cls(
             run.state.original.files if run.state else run.files,
-            context="\n\n".join(read_text(path) for path in args.context),
+            context="\n\n".join(text_in(path) for path in args.context),
             protect=args.protect,
             max_words=args.max_words,
             check=args.check,
@@ -149,6 +155,7 @@ class Guards:
             checkout=run.scratch,
             allow=getattr(args, "allow", ()),
         )
+        guards._containers = run._containers
         for path in args.context:
             name_encoding(path, run)
         run.say(guards._unchecked(run.files))
@@ -174,7 +181,8 @@ class Guards:
         text = lf(self.original.get(path, ""))
         kind = self.formats.get(path) or Format.of(path, text)
         told = limits(kind, text, self.protect)
-        return [sentence for guard, sentence in told if guard not in self.allow]
+        sentences = [sentence for guard, sentence in told if guard not in self.allow]
+        return sentences + (self._containers[path].limits() if path in self._containers else [])
 
     def _difference(self, path: str, old: str, new: str) -> Difference:
         kind = self.formats.get(path) or Format.of(path, old)
@@ -239,6 +247,11 @@ class Guards:
             for name, flag in found.items():
                 if flag and name not in self.allow:
                     flags.append(flag._replace(guard=name))
+        for path, container in self._containers.items():
+            hazards = (
+                container.hazards(champion[path], candidate[path]) if path in candidate else []
+            )
+            flags += [Flag("the structure", hazard.reason, holds=True) for hazard in hazards[:1]]
         return flags
 
     def run_check(self, files: Files) -> str:

@@ -175,7 +175,7 @@ class Turn(WideIteration):
         super().step(f"{self.path}: {doing}")
 
     def guard(self, champion: Files, candidate: Files) -> None:
-        self.setup.artifact.encode(candidate)
+        self.setup.artifact.check(champion, candidate)
         self.files_judge.guard(champion, candidate)
 
     def take(self) -> None:

@@ -208,7 +208,7 @@ class Iteration(ABC):
             raise Refused("the author dropped or undid this change")
 
     def guard(self, champion: Files, candidate: Files) -> None:
-        self.setup.artifact.encode(candidate)  # refuses what could not be saved
+        self.setup.artifact.check(champion, candidate)
         self.judge.guard(champion, candidate)
 
     def attempt(self, draft: Draft) -> Attempt:

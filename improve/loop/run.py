@@ -24,10 +24,11 @@ from improve.reporting.console import Console
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
 from improve.store.branch import Branch
+from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
-from improve.store.places import codec_for, repository_for
+from improve.store.places import codec_for, is_climbed_raw, repository_for
 from improve.store.revision import Revision
 from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
@@ -73,13 +74,14 @@ class Run:
         self.console = Console(settings)
         self.outcome: Outcome | None = None  # set once `finish` has printed its summary
         find_repository = partial(repository_for, settings, anywhere)
-        codecs_known = partial(codec_for, settings)
+        known = partial(codec_for, settings), partial(is_climbed_raw, settings)
         if paths:
-            self._artifact = Artifact(paths, starter or None, find_repository, codecs_known)
+            self._artifact = Artifact(paths, starter or None, find_repository, *known)
         else:
-            self._artifact = Artifact(saved_paths(settings), starter, find_repository, codecs_known)
+            self._artifact = Artifact(saved_paths(settings), starter, find_repository, *known)
         self.root = self._artifact.root
         self.files = self._artifact.files
+        self._containers = self._artifact.containers
 
         with ExitStack() as stack:
             stack.enter_context(Branch(settings, self._artifact).lock())
@@ -88,6 +90,8 @@ class Run:
             self._stack = stack.pop_all()
         if self.state:
             self._artifact.go_on_from(self.state.original.files)
+            versions = [self.state.champion.files, self.state.base or {}, self.state.original.files]
+            self._artifact.recognise(versions)
 
         self._working = WorkingFiles(self._ledger)
         self.memory = self._ledger.memory
@@ -246,6 +250,7 @@ class Run:
         """Honour --apply without climbing. Returns the exit status."""
         self.revision()  # so that what is written is what the branch holds
         self.print_outcome("apply")
+        write_copies(self._working, self.say)
         return 0 if self._working.apply(self.say) else 1
 
     def print_outcome(self, stop: str) -> None:

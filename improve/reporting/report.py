@@ -15,8 +15,10 @@ from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
 from improve.judging.votes import lost_facts
 from improve.reporting.console import Console
+from improve.store.copies import write_copies
 from improve.store.ledger import Ledger
 from improve.store.state import VERDICTS, State
+from improve.store.working import WorkingFiles
 from improve.text.differences import Change, changes
 from improve.text.pages import Page, Passage
 from improve.text.patches import patch_between, trimmed
@@ -188,6 +190,7 @@ class Report:
                 git += ["-C", str(home)]
             commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
             self.console.say(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+        write_copies(WorkingFiles(self.ledger), self.console.say)
         if self.settings.piped:
             return
         command = f"{own_command()} --tag {self.settings.tag}"

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from improve.base.errors import InputError, RunFailed
 from improve.base.settings import Settings
@@ -112,12 +113,14 @@ class Branch:
 
     def commit_baseline(self, files: Files) -> str:
         """The branch begins at HEAD, or one commit on where the artifact differs from it."""
-        [commit] = self.commit(self.repository.resolve("HEAD"), [(files, BASELINE_MESSAGE)])
+        baseline = NewCommit(self.artifact.encode_for_branch(files), BASELINE_MESSAGE)
+        [commit] = self.repository.commit_all(self.repository.resolve("HEAD"), [baseline])
         return commit
 
     def commit(self, parent: str, changes: Sequence[tuple[Files, str]]) -> list[str]:
         """Commit each set of files with its message, on the one before. The branch stays put."""
-        commits = [NewCommit(self.artifact.encode(files), message) for files, message in changes]
+        encode = self.artifact.encode_for_branch
+        commits = [NewCommit(encode(files, parent), message) for files, message in changes]
         return self.repository.commit_all(parent, commits)
 
     def rebuild(self, state: State, steps: Sequence[Step]) -> list[Step]:
@@ -139,8 +142,9 @@ class Branch:
 
     def commit_for(self, step: Step, files: Files, message: str | None, state: State) -> NewCommit:
         """`message` is that of the step's earlier commit, where it has one."""
+        encode = partial(self.artifact.encode_for_branch, like=step.commit or state.tip)
         if message is not None and step.attempt is None:  # it may have changed other files too
-            return NewCommit(self.artifact.encode(files), message, like=step.commit)
+            return NewCommit(encode(files), message, like=step.commit)
         if message is not None:  # its score was that of another text
             message = SCORE_TRAILER.sub("", message)
         elif step.attempt is None:
@@ -148,7 +152,7 @@ class Branch:
         else:
             message = f"{step.description}\n\n{state.attempts[step.attempt].reason}"
         changed = {path: files[path] for path in step.patches}
-        return NewCommit(self.artifact.encode(changed), message)
+        return NewCommit(encode(changed), message)
 
 
 def nests(one: str, other: str) -> bool:

@@ -74,7 +74,8 @@ class OutsideChanges(Revision):
 
         # A rebase brings commits that leave our files alone, and only the last of each run matters.
         history = ["rev-list", "--first-parent", "--reverse", f"{self.tip}..{tip}"]
-        for commit in repository.git(*history, "--", *self.state.champion.files).split():
+        paths = map(ledger.artifact.branch_path, self.state.champion.files)
+        for commit in repository.git(*history, "--", *paths).split():
             self.adopt(repository.resolve(f"{commit}^"), removed)
             self.adopt(commit, removed)
         self.adopt(tip, removed)

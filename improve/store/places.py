@@ -11,6 +11,7 @@ from pathlib import Path
 
 from improve.base.errors import RunFailed
 from improve.base.settings import Settings, run_file
+from improve.formats.reading import is_notebook_json
 from improve.store.git import NoRepository, Repository, run_git
 from improve.store.saved import paths_of, peek
 from improve.text.files import is_unicode, nearest_existing
@@ -81,3 +82,12 @@ def codec_for(settings: Settings, path: Path, data: bytes) -> str:
         return ""
     names = dict(zip(paths_of(saved, settings.results), saved.original.files, strict=True))
     return saved.encodings.get(names.get(path, ""), "")
+
+
+def is_climbed_raw(settings: Settings, path: Path) -> bool:
+    """Whether the saved run has a notebook's JSON as its text, as those of earlier releases do."""
+    saved = None if settings.restart else peek(run_file(settings, "state.json"))
+    if not saved:
+        return False
+    texts = dict(zip(paths_of(saved, settings.results), saved.original.files.values(), strict=True))
+    return is_notebook_json(texts.get(path, ""))

@@ -149,12 +149,14 @@ class Revision:
                 raise Refused("its passage has changed since")
             patches[path] = patch
         step = Step(self.attempts[held].description, patches, held)
-        self.ledger.artifact.encode(step.apply(before))
+        self.ledger.artifact.encode_for_branch(step.apply(before), self.state.tip)
         return step
 
     def take(self, held: int) -> None:
         """Commit a held edit. Raises Refused."""
-        self.steps.append(self.step_for(held))
+        step = self.step_for(held)
+        self.ledger.artifact.check_is_harmless(self.files, step.apply(self.files))
+        self.steps.append(step)
         self.accept(held)
         self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
 
@@ -165,7 +167,7 @@ class Revision:
 
     def add_own(self, files: Files, description: str, commit: str = "") -> None:
         """Add the author's version, as a step of its own."""
-        self.ledger.artifact.encode(files)
+        self.ledger.artifact.encode_for_branch(files, commit or self.state.tip)
         self.steps.append(Step(description, patches_between(self.files, files), commit=commit))
 
     def new_state(self, steps: Sequence[Step], **fields: Any) -> State:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from improve.base.errors import RunFailed
 from improve.base.vocabulary import Attempt, Files
 from improve.store.ledger import Ledger
+from improve.store.remarks import remarks_on
 from improve.store.state import State
 from improve.text.anchors import anchors_for
 from improve.text.pages import Page, touches
@@ -102,7 +103,7 @@ class WorkingFiles:
         # With no keep left, a file that had them applied is given back its original.
         merged = self.merged_with(results) if state.steps or state.base else {}
         if merged:
-            self.artifact.write(merged)
+            self.artifact.write(merged, remarks_on(self.ledger, merged))
             self.ledger.amend(base={**(state.base or state.original.files), **results})
             say(f"Applied to {', '.join(merged)}.")
         else:

@@ -24,7 +24,7 @@ ENCODINGS = [
 ]
 WESTERN = "cp1252"
 BOM = "\ufeff"
-DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")  # PDF, .docx, .doc, RTF
+DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")  # PDF, .odt, .doc, RTF
 BINARY = re.compile(r"[\x00-\x06\x0e-\x19]")  # control characters that no text has
 
 
@@ -45,7 +45,7 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
     if data.startswith(DOCUMENTS):
         raise InputError(
             f"{path} is a PDF or office document. "
-            "Save it as text or Markdown first (pandoc, pdftotext)."
+            "Save it as .docx, text or Markdown first (pandoc, pdftotext)."
         )
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB. Split it and give one part at a time.")
@@ -65,7 +65,7 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
     )
 
 
-def read_start(path: Path) -> bytes:
+def read_start(path: Path, most: int = MAX_BYTES) -> bytes:
     """A file's bytes, up to one more than we take."""
     try:
         if not path.exists():
@@ -73,7 +73,7 @@ def read_start(path: Path) -> bytes:
         if not path.is_file():
             raise InputError(f"{path} is not a file. Check the path.")
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return file.read(min(most, path.stat().st_size + MAX_BYTES) + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Check the path and its permissions."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from xml.etree.ElementTree import Element
 
-from improve.formats.remarks import HELD, Remark
+from improve.formats.container import HELD, Remark
 from improve.formats.word.document import Document, Paragraph, Piece, is_ours, split, text_parts
 from improve.formats.word.markup import Pen, text_element
 from improve.formats.word.package import Package, element

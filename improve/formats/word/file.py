@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from improve.base.errors import InputError, Refused
-from improve.formats.remarks import Remark
+from improve.base.safe_text import brief
+from improve.formats.container import Container, Hazard, Remark, carried
 from improve.formats.word.comments import add_comments, withdraw_comments
-from improve.formats.word.document import Document, text_parts
-from improve.formats.word.hazards import Hazard, hazards_of
+from improve.formats.word.document import FIELD, LINK, REVISION, Document, text_parts
+from improve.formats.word.hazards import hazards_of
 from improve.formats.word.outline import shape
 from improve.formats.word.package import DAMAGED, Package, Unreadable
 from improve.formats.word.plan import Plan, plan_for
 from improve.formats.word.proof import has_our_changes, prove, reject, without_us
 from improve.formats.word.reader import read
 from improve.formats.word.tracking import track
-from improve.text.patches import patch_between, trimmed
-from improve.text.spans import Span
 
-COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # an old .doc, or a .docx with a password
+MOST_EXAMPLES = 20
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 # Markdown that Word would show as it is typed.
 FOREIGN_MARKUP = re.compile(
@@ -29,14 +29,11 @@ FOREIGN_MARKUP = re.compile(
 )
 
 
-class WordFile:
+class WordFile(Container):
+    text_suffix = ".improve.md"
+
     def __init__(self, data: bytes, name: str) -> None:
-        """Raises InputError for what is no readable .docx."""
         self.data = data
-        if data.startswith(COMPOUND_FILE):
-            if "EncryptedPackage".encode("utf-16-le") in data:
-                raise InputError(f"{name} is encrypted. In Word, save a copy with no password.")
-            raise InputError(f"{name} is in Word's old .doc format. In Word, save it as .docx.")
         try:
             self.document = read(Package(data))
         except Unreadable as error:
@@ -76,10 +73,36 @@ class WordFile:
             raise Refused("changes only numbers or spacing that Word supplies itself")
 
     def hazards(self, old: str, new: str) -> list[Hazard]:
-        """What an edit cuts through, the worst first."""
         known = hazards_of(self.original, self.plan(old))
         found = [each for each in hazards_of(self.original, self.plan(new)) if each not in known]
         return sorted(found, key=lambda hazard: not hazard.is_fatal)
+
+    def is_open(self, path: Path) -> bool:
+        """Word leaves a file beside it, with "~$" before its name or for its first letters."""
+        names = [f"~${path.name[n:]}" for n in range(3)] + [f".~lock.{path.name}#"]  # LibreOffice's
+        return any(path.with_name(name).exists() for name in names)
+
+    def limits(self) -> list[str]:
+        sentences = [
+            "This is a Word document, so the only marks are # for a heading and - or 1. for a list "
+            "item. Add no other Markdown, and add or remove no table row, [^note] or ![picture]."
+        ]
+        owners = {
+            owner: None
+            for paragraph in self.document.paragraphs
+            for piece in paragraph.pieces
+            for owner in piece.owners
+            if owner.name in (LINK, FIELD, REVISION) and owner.start < owner.end
+        }
+        quotes = dict.fromkeys(
+            f'"{brief(self.text[each.start : each.end], 60)}"' for each in owners
+        )
+        if quotes:
+            sentences.append(
+                "These words are links, citations or someone's tracked changes, so leave each "
+                f"as it is and where it is: {', '.join(list(quotes)[:MOST_EXAMPLES])}."
+            )
+        return sentences
 
     def with_text(self, text: str, remarks: Sequence[Remark] = ()) -> bytes:
         """The file with tracked changes that give a text, and the remarks as comments.
@@ -90,8 +113,8 @@ class WordFile:
             package = self.tracked(text)
             if remarks:
                 document = read(package)
-                placed = carried(remarks, text, document.text)
-                add_comments(document, placed, self.original.text)
+                legal = [Remark(NOT_IN_XML.sub(" ", words), spans) for words, spans in remarks]
+                add_comments(document, carried(legal, text, document.text), self.original.text)
             if not package.changed:
                 return self.data
             result = package.save()
@@ -150,23 +173,3 @@ def waiting_changes_near(document: Document, text: str) -> set[Element]:
             waiting += beside
             seen |= beside
     return found
-
-
-def carried(remarks: Sequence[Remark], old: str, new: str) -> list[Remark]:
-    """Remarks on one text, for another that is much like it."""
-    patch = trimmed(old, patch_between(old, new))
-
-    def moved(offset: int) -> int:
-        growth = 0
-        for start, end, words in patch:
-            if offset <= start:
-                break
-            if offset < end:
-                return start + growth + min(offset - start, len(words))
-            growth += len(words) - (end - start)
-        return offset + growth
-
-    return [
-        Remark(NOT_IN_XML.sub(" ", text), [Span(moved(start), moved(end)) for start, end in spans])
-        for text, spans in remarks
-    ]

@@ -5,18 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from improve.formats.container import Hazard
 from improve.formats.word.document import BOOKMARK, REVISION, Document, Owner, Paragraph
 from improve.formats.word.outline import OBJECT, Block
 from improve.formats.word.plan import NEW_PARAGRAPH, Addition, Plan, is_whole
 from improve.text.spans import Splice
 
 TYPED_LIST = "changes the lines of a list or table that was typed by hand"
-
-
-class Hazard(NamedTuple):
-    reason: str  # "cuts through a link"
-    place: object  # which tells it from another of its kind
-    is_fatal: bool = True  # or else the author may have it written all the same
 
 
 def hazards_of(document: Document, plan: Plan) -> list[Hazard]:

@@ -14,7 +14,7 @@ LAST = "We hope to maybe-2 mend the gate before the winter."
 REPORT = [
     p("The river path", style="Titre1"),
     FIRST,
-    item("Clear the ditch", numbered=True),
+    item("Clear the maybe-5 ditch", numbered=True),
     item("Paint the benches", numbered=True),
     p("Please maybe-3 read ", link("the whole survey"), " before we meet."),
     table(["Work", "Who"], ["Fence maybe-4 repairs", "Council"]),
@@ -34,7 +34,7 @@ def climb(repo, service):
             repo.write("report.docx", docx(*REPORT))
             repo.commit()
         service.script = Editor(text_in("report.docx"), [list(offers)])
-        result = repo.run("report.docx", "--criteria", "rubric.md", *flags)
+        result = repo.run("report.docx", "--criteria", "rubric.md", "--json", *flags)
         assert result.code == 0, result.err
         return result
 
@@ -75,7 +75,7 @@ def test_the_copy_follows_drop_and_take_and_an_edited_copy_is_kept(repo, climb):
 
 
 def test_apply_writes_tracked_changes_unless_word_has_the_file_open(repo, climb):
-    climb(OPEN, MEND, fix("Cut a step", ("1. Clear the ditch\n", "")))
+    climb(OPEN, MEND, fix("Cut a step", ("1. Clear the maybe-5 ditch\n", "")))
     lock = repo.write("~$report.docx", "")
     refused = repo.run("--tag", "report", "--apply")
     assert refused.code == 1 and "is open in Word" in refused.err
@@ -85,8 +85,10 @@ def test_apply_writes_tracked_changes_unless_word_has_the_file_open(repo, climb)
     assert repo.run("--tag", "report", "--apply").code == 0
     applied = Path("report.docx").read_bytes()
     assert marked_up(applied) == marked_up(COPY.read_bytes())
-    assert "[-Clear the ditch-][-¶-]" in marked_up(applied) and len(comments_in(applied)) == 3
-    assert "nothing to apply" in repo.run("--tag", "report", "--apply").err
+    assert (
+        "[-Clear the maybe-5 ditch-][-¶-]" in marked_up(applied) and len(comments_in(applied)) == 3
+    )
+    assert "nothing to apply" in repo.run("--tag", "report", "--apply").out
     assert "Your changes" not in climb().err  # though Word now numbers the list otherwise
 
     assert repo.run("--tag", "report", "--drop", "1", "--apply").code == 0

@@ -1396,7 +1396,6 @@ add("improve/cli/command.py", r'''"""The flags of the `improve` command."""
 from __future__ import annotations
 
 import argparse
-import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -1407,6 +1406,7 @@ from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.parser import Given, Parser, positive
 from improve.cli.revise import numbers_list
 from improve.cli.stdin import climb_stdin
+from improve.formats.opening import text_size
 from improve.store.places import tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
@@ -1478,7 +1478,7 @@ class ArtifactParser(Parser):
                     setattr(args, name, value)
 
     def wide_defaults(self, args: argparse.Namespace) -> dict[str, Any]:
-        size = os.path.getsize(args.artifact) if os.path.isfile(args.artifact) else 0
+        size = text_size(args.artifact)
         defaults = {
             "threshold": None,  # a text that scores well may still have faults
             "eval_runs": 1,  # votes choose the edits, and the score is only a check
@@ -4310,6 +4310,94 @@ add("improve/formats/__init__.py", r'''"""For each kind of file: which spans are
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/formats/container.py", r'''"""A file that contains a text among other things, as a Word file and a notebook do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from improve.text.patches import patch_between, trimmed
+from improve.text.spans import Span
+
+HELD = "Held, not made: "  # how the remark on a held edit begins
+
+
+class Remark(NamedTuple):
+    """A comment on an edit, for a file that can hold one."""
+
+    text: str
+    spans: Sequence[Span]  # what it is about
+
+    @property
+    def is_held(self) -> bool:
+        return self.text.startswith(HELD)
+
+
+class Hazard(NamedTuple):
+    """Harm that an edit would do to what the file has besides its text."""
+
+    reason: str  # "cuts through a link"
+    place: object  # which tells it from another of its kind
+    is_fatal: bool = True  # or else the author may have it written all the same
+
+
+class Container(ABC):
+    """Made from a file's bytes and name. Raises InputError where they cannot be read."""
+
+    text: str
+    # Where git could not show a change to the file, the branch has only the text, under the
+    # file's name and this suffix. The result is then handed back as a copy of the file.
+    text_suffix = ""
+
+    def says(self, text: str) -> bool:
+        """Whether the file would be the same with this text."""
+        return text == self.text
+
+    @abstractmethod
+    def limits(self) -> list[str]:
+        """What the mutator must know of the text, in sentences."""
+
+    @abstractmethod
+    def check(self, old: str, new: str) -> None:
+        """Raise Refused for an edit that makes no sense in this file."""
+
+    def hazards(self, old: str, new: str) -> list[Hazard]:
+        """Those of an edit, the worst first."""
+        return []
+
+    def is_open(self, path: Path) -> bool:
+        """Whether an editor has the file open, and would save over a change to it."""
+        return False
+
+    @abstractmethod
+    def with_text(self, text: str, remarks: Sequence[Remark] = ()) -> bytes:
+        """The file with another text in it. Raises Refused."""
+
+
+def carried(remarks: Sequence[Remark], old: str, new: str) -> list[Remark]:
+    """Remarks on one text, for another that is much like it."""
+    patch = trimmed(old, patch_between(old, new)) if remarks and old != new else []
+
+    def moved(offset: int) -> int:
+        growth = 0
+        for start, end, words in patch:
+            if offset <= start:
+                break
+            if offset < end:
+                return start + growth + min(offset - start, len(words))
+            growth += len(words) - (end - start)
+        return offset + growth
+
+    return [
+        Remark(text, [Span(moved(start), moved(end)) for start, end in spans])
+        for text, spans in remarks
+    ]
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/formats/fences.py", r'''"""The text that an author has fenced off, with a marker in a comment."""
 
 from __future__ import annotations
@@ -4351,6 +4439,239 @@ def fenced_off(language: str, text: str) -> list[Span]:
     if opened is not None:
         spans.append(Span(opened, len(text)))
     return spans
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/notebook.py", r'''"""A Jupyter notebook, as the text of its Markdown cells."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from improve.base.errors import InputError, Refused
+from improve.formats.container import Container, Remark
+from improve.text.differences import Stretch, differing_stretches
+from improve.text.patches import apply_patch
+from improve.text.spans import Splice
+
+# The text has one of these between two cells. They are HTML comments, so it is still Markdown.
+NEXT_CELL = "<!-- next cell -->"
+CODE_CELLS = "<!-- code, not shown -->"
+PUNCTUATION = re.compile(r"[\s,:]*")
+STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
+CHARACTER = re.compile(r"(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")  # as a JSON string spells it
+
+
+class Source(NamedTuple):
+    """A Markdown cell's text, and where the file has it."""
+
+    text: str
+    start: int
+    end: int
+
+
+def members(data: str, at: int) -> Iterator[tuple[object, int, int]]:
+    """With its span, each value in the JSON list at an offset, or key and value in an object."""
+    at += 1
+    while True:
+        gap = PUNCTUATION.match(data, at)
+        start = gap.end() if gap else at
+        if data[start] in "]}":
+            return
+        value, at = json.JSONDecoder().raw_decode(data, start)
+        yield value, start, at
+
+
+def span_of(key: str, data: str, at: int) -> tuple[int, int]:
+    """Of a value in the JSON object at an offset."""
+    found = members(data, at)
+    return {name: value[1:] for (name, _, _), value in zip(found, found, strict=True)}[key]
+
+
+class Notebook(Container):
+    def __init__(self, data: bytes, name: str) -> None:
+        self.data = data
+        self.sources: list[Source] = []
+        self.dividers = [""]  # before each Markdown cell, and after the last
+        try:
+            self.json = data.decode()
+            json.loads(self.json.removeprefix("\ufeff"))
+            self.read_cells()
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise InputError(
+                f"{name} is damaged{where}, or is no notebook in Jupyter's format 4. "
+                "Open it in Jupyter, and save it again."
+            ) from error
+        if not any(source.text.strip() for source in self.sources):
+            raise InputError(f"{name} has no Markdown cells with words in them. Write one first.")
+        self.kinds = [NEXT_CELL, CODE_CELLS]
+        while any(kind in source.text for kind in self.kinds for source in self.sources):
+            # A cell that quotes a divider must not be taken for two.
+            self.kinds = [each.replace(" -->", ". -->") for each in self.kinds]
+            self.dividers = [each.replace(" -->", ". -->") for each in self.dividers]
+        parts = self.dividers[:1] if self.dividers[0] else []
+        for source, divider in zip(self.sources, self.dividers[1:], strict=True):
+            parts += [source.text, divider] if divider else [source.text]
+        self.text = "\n\n".join(parts)
+
+    def read_cells(self) -> None:
+        cells_start, _ = span_of("cells", self.json, self.json.index("{"))
+        if self.json[cells_start] != "[":
+            raise TypeError("cells")
+        for cell, start, _ in members(self.json, cells_start):
+            if not isinstance(cell, dict):
+                raise TypeError(cell)
+            if cell["cell_type"] != "markdown":
+                self.dividers[-1] = CODE_CELLS
+                continue
+            if self.sources and not self.dividers[-1]:
+                self.dividers[-1] = NEXT_CELL
+            text = "".join(cell["source"])
+            text.encode()  # which fails on half of a surrogate pair
+            self.sources.append(Source(text, *span_of("source", self.json, start)))
+            self.dividers.append("")
+
+    def cells_in(self, text: str) -> list[str]:
+        """Raises Refused where the text has not this notebook's dividers."""
+        dividers = [each for each in self.dividers if each]
+        any_of = "|".join(map(re.escape, self.kinds))
+        parts = re.split(rf"(?:\A|\n\n)({any_of})(?:\n\n|\Z)", text)
+        cells = parts[::2]
+        outside = [cells.pop(end) for end in (0, -1) if self.dividers[end] and cells]
+        if parts[1::2] != dividers or any(outside) or len(cells) != len(self.sources):
+            raise Refused(
+                "changes where the notebook's cells begin or end; keep each <!-- comment --> "
+                "between them as it is, with a blank line on both sides"
+            )
+        return cells
+
+    def limits(self) -> list[str]:
+        return [
+            "These are a notebook's Markdown cells. Its code is not shown, and cannot change. "
+            "Keep each <!-- comment --> between cells, with a blank line on both sides."
+        ]
+
+    def check(self, old: str, new: str) -> None:
+        self.cells_in(new)
+
+    def with_text(self, text: str, remarks: Sequence[Remark] = ()) -> bytes:
+        """The file with other words in its cells, and no other byte changed. Raises Refused."""
+        if text == self.text:
+            return self.data
+        patch = [
+            Splice(source.start, source.end, self.respelt(source, new))
+            for source, new in zip(self.sources, self.cells_in(text), strict=True)
+            if new != source.text
+        ]
+        return apply_patch(self.json, patch).encode()
+
+    def respelt(self, source: Source, new: str) -> str:
+        """A cell's source as JSON, in which each character that stays is spelt as it was."""
+        old = self.json[source.start : source.end]
+        strings = list(STRING.finditer(old))
+        escapes = self.json.isascii() and bool(re.search(r"\\u(?!00[0-7])", self.json))
+        if not strings:
+            return json.dumps(new.splitlines(keepends=True), ensure_ascii=escapes)
+        opening, closing = old[: strings[0].start(1)], old[strings[-1].end(1) :]
+        between_lines = ""
+        if len(strings) > 1:
+            between_lines = old[strings[0].end(1) : strings[1].start(1)]
+        elif old.startswith("[") and "\n" not in source.text[:-1]:
+            between_lines = f'",{opening[1:]}'
+
+        spellings: list[str] = []
+        gaps: dict[int, str] = {}  # by character, the end of one string and the start of the next
+        at = len(opening)
+        for string in strings:
+            gaps[len(spellings)] = gaps.get(len(spellings), "") + old[at : string.start(1)]
+            spellings += CHARACTER.findall(string[1])
+            at = string.end(1)
+
+        kept: dict[int, int] = {}  # for a character of the new text, its place in the old
+        i = j = 0
+        ending = Stretch(len(source.text), 0, len(new), 0)
+        for stretch in [*differing_stretches(source.text, new), ending]:
+            kept |= zip(range(j, stretch.new_start), range(i, stretch.old_start), strict=True)
+            i, j = stretch.old_end, stretch.new_end
+
+        written = [opening]
+        for j, character in enumerate(new):
+            if j in kept and kept.get(j - 1) == kept[j] - 1:
+                written.append(gaps.get(kept[j], ""))
+            elif new[j - 1 : j] == "\n":
+                written.append(between_lines)
+            spelt = json.dumps(character, ensure_ascii=escapes)[1:-1]
+            written.append(spellings[kept[j]] if j in kept else spelt)
+        return "".join(written) + closing
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/opening.py", r'''"""Opening a Word file or a notebook."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from improve.base.errors import InputError
+from improve.formats.container import Container
+from improve.text.files import MAX_BYTES, read_start, read_text
+
+WORD_SUFFIXES = (".docx", ".docm", ".dotx")
+NOTEBOOK_SUFFIX = ".ipynb"
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # an old .doc, or a .docx with a password
+MAX_CONTAINER = 500 * MAX_BYTES
+
+
+def is_container(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix == ".doc":  # which some plain texts are called too
+        return read_start(path).startswith((COMPOUND_FILE, b"PK\x03\x04"))
+    return suffix in (*WORD_SUFFIXES, NOTEBOOK_SUFFIX)
+
+
+def open_container(path: Path) -> Container:
+    """Raises InputError."""
+    if os.path.isfile(path) and os.path.getsize(path) > MAX_CONTAINER:
+        raise InputError(f"{path} is over {MAX_CONTAINER // MAX_BYTES} MB. Split it.")
+    container = container_of(read_start(path, MAX_CONTAINER), path)
+    if len(container.text.encode()) > MAX_BYTES:
+        raise InputError(f"{path} has over 1 MB of text. Split it and give one part at a time.")
+    return container
+
+
+def container_of(data: bytes, path: Path) -> Container:
+    if path.suffix.lower() == NOTEBOOK_SUFFIX:
+        from improve.formats.notebook import Notebook
+
+        return Notebook(data, str(path))
+    if data.startswith(COMPOUND_FILE):
+        if "EncryptedPackage".encode("utf-16-le") in data:
+            raise InputError(f"{path} is encrypted. In Word, save a copy with no password.")
+        raise InputError(
+            f"{path} is in Word's old .doc format, or is encrypted. "
+            "In Word, save it as .docx with no password."
+        )
+    from improve.formats.word.file import WordFile
+
+    return WordFile(data, str(path))
+
+
+def text_in(path: str | Path) -> str:
+    """The text of a text file, a Word file or a notebook. Raises InputError."""
+    return open_container(Path(path)).text if is_container(Path(path)) else read_text(path)
+
+
+def text_size(path: str) -> int:
+    """In bytes; 0 where the file cannot be read."""
+    with suppress(InputError, OSError):
+        return len(text_in(path).encode()) if is_container(Path(path)) else os.path.getsize(path)
+    return 0
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -4580,7 +4901,7 @@ PROGRAMS = {  # by suffix or whole name
     "tsx": "tsx",
     "shell": "sh bash .bashrc .profile",
     "make": "mk makefile gnumakefile",
-    "json": "json ipynb",
+    "json": "json",
     "jsonl": "jsonl ndjson",
     "toml": "toml",
     "yaml": "yaml yml",
@@ -4670,11 +4991,17 @@ PARSERS = {
 }
 
 
+def is_notebook_json(text: str) -> bool:
+    return bool(re.match(r'\s*\{\s*"', text)) and '"nbformat"' in text
+
+
 def language_of(path: str, text: str) -> str:
     """By the file's name, or else by its first line. Anything unknown is plain prose."""
     name = PurePosixPath(path.lower())
     if name.suffix in TEMPLATE_SUFFIXES:
         name = PurePosixPath(name.stem)
+    if name.suffix == ".ipynb":  # whose text is its Markdown cells, but in a run of an old release
+        return "json" if is_notebook_json(text) else "markdown"
     for language, names_and_suffixes in (PROSE | PROGRAMS).items():
         known = names_and_suffixes.split()
         if name.suffix[1:] in known or (name.name in known and len(name.name) > 3):
@@ -5262,6 +5589,2390 @@ def template_variables(path: str, language: str, text: str) -> set[Variable]:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/formats/word/__init__.py", r'''"""Word files: their text, and changes to it written back as tracked changes.
+
+package    the archive and its XML
+styles     which paragraphs are headings or list items
+outline    the marks that show a document's shape in its text
+document   the text, and the XML behind each stretch of it
+reader     a package read as a document
+plan       which words and paragraphs must change to give another text
+hazards    what a plan would cut through
+looks      the formatting of new words and paragraphs
+markup     paragraphs written back as XML
+tracking   a plan written as tracked changes
+comments   the reasons, as comments
+proof      rejecting our changes, and checking a result
+file       `WordFile`, which is all that the rest of the program uses
+"""
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/comments.py", r'''"""Our comments: the reason for each change, and the edits that are held."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from xml.etree.ElementTree import Element
+
+from improve.formats.container import HELD, Remark
+from improve.formats.word.document import Document, Paragraph, Piece, is_ours, split, text_parts
+from improve.formats.word.markup import Pen, text_element
+from improve.formats.word.package import Package, element
+from improve.formats.word.proof import COMMENT_MARKS, remove_comment_marks
+from improve.text.spans import Span
+
+# Word keeps more about each comment in these, by the id of a paragraph of it.
+COMPANIONS = ("commentsExtended", "commentsIds", "commentsExtensible")
+REACH = 2  # characters. A change may be found on the other side of a space or a paragraph's end.
+CONTEXT = 12  # characters on each side, by which a passage is known in an earlier text
+
+
+def words_of(comment: Element) -> str:
+    return "\n".join("".join(paragraph.itertext()) for paragraph in comment)
+
+
+def values_of(node: Element, *names: str) -> set[str]:
+    """Of the attributes with those names, whatever their prefix, in a node and within it."""
+    attributes = (item for each in node.iter() for item in each.attrib.items())
+    return {text for name, text in attributes if name.partition(":")[2] in names}
+
+
+def withdraw_comments(package: Package, paragraphs: Collection[Element]) -> None:
+    """Remove ours from some paragraphs, and those on held edits. One with a reply stays."""
+    here = {
+        mark.get("w:id")
+        for paragraph in paragraphs
+        for mark in paragraph.iter()
+        if mark.tag in COMMENT_MARKS
+    }
+    answered = values_of(package.read("commentsExtended"), "paraIdParent")
+    gone = [
+        comment
+        for comment in package.read("comments")
+        if is_ours(comment)
+        and (comment.get("w:id") in here or words_of(comment).startswith(HELD))
+        and answered.isdisjoint(values_of(comment, "paraId"))
+    ]
+    if not gone:
+        return
+    comments = package.edit("comments")
+    comments[:] = [comment for comment in comments if comment not in gone]
+    for name in text_parts(package):
+        remove_comment_marks(package.part(name), {comment.get("w:id") for comment in gone})
+    package.changed.add(package.main)
+    ids = {each for comment in gone for each in values_of(comment, "paraId")}
+    for kind in filter(package.related, COMPANIONS):
+        entries = package.edit(kind)
+        for entry in list(entries):
+            if not ids.isdisjoint(own := values_of(entry, "paraId", "durableId")):
+                ids |= own
+                entries.remove(entry)
+
+
+def add_comments(document: Document, remarks: Sequence[Remark], rejected: str) -> None:
+    """`rejected` is the text without our changes: one that was accepted needs no comment."""
+    package = document.package
+    pen = Pen(package)
+    present = {words_of(each) for each in package.read("comments") if is_ours(each)}
+    touched: dict[Paragraph, None] = {}
+    for remark in remarks:
+        anchor = None if remark.text in present else anchor_for(document, remark, rejected)
+        if not anchor:
+            continue
+        comment = pen.signed("comment")
+        comment.set("w:initials", "ai")
+        for line in remark.text.split("\n"):
+            comment.append(element("p", element("r", text_element(line))))
+        package.edit("comments").append(comment)
+        enclose(*anchor, comment.attrib["w:id"])
+        touched[anchor[0]] = None
+        package.changed.add(package.main)
+    for paragraph in touched:
+        pen.write(paragraph.parent, paragraph.pieces)
+    pen.finish()
+
+
+def anchor_for(
+    document: Document, remark: Remark, rejected: str
+) -> tuple[Paragraph, list[Piece]] | None:
+    """The pieces that a comment is on. They are in one paragraph, the first that it concerns."""
+    found = [] if remark.is_held else changes_at(document, remark.spans)
+    for start, end in () if found else remark.spans:
+        passage = document.text[max(0, start - CONTEXT) : end + CONTEXT]
+        if not found and (remark.is_held or passage not in rejected):
+            found = words_at(document, start, end)
+    if not found:
+        return None
+    paragraph = found[0][0]
+    if paragraph.start >= document.notes_start:  # not every program shows a comment in a note
+        found = note_mark(document, paragraph)
+        if not found:
+            return None
+        paragraph = found[0][0]
+    return paragraph, [piece for each, piece in found if each is paragraph]
+
+
+def changes_at(document: Document, spans: Sequence[Span]) -> list[tuple[Paragraph, Piece]]:
+    for reach in (0, REACH):
+        found = [
+            (paragraph, piece)
+            for start, end in spans
+            for paragraph in document.between(start - reach, end + reach)
+            for piece in paragraph.pieces
+            if piece.start <= end + reach and start - reach <= piece.end
+            if any(map(is_ours, piece.wrappers))
+        ]
+        if found:
+            return found
+    return []
+
+
+def words_at(document: Document, start: int, end: int) -> list[tuple[Paragraph, Piece]]:
+    """Where there are none, as in a table's border, those of the nearest paragraph."""
+    for paragraph in document.between(start, end):
+        split(paragraph.pieces, start)
+        split(paragraph.pieces, end)
+        seen = [each for each in paragraph.pieces if each.text and start <= each.start < end]
+        if seen:
+            return [(paragraph, piece) for piece in seen]
+    with_words = [each for each in document.paragraphs if each.start < each.end]
+    nearest = sorted(with_words, key=lambda each: max(each.start - start, start - each.end))[:1]
+    return [(each, piece) for each in nearest for piece in each.pieces if piece.text]
+
+
+def note_mark(document: Document, paragraph: Paragraph) -> list[tuple[Paragraph, Piece]]:
+    labels = [
+        zone[0]
+        for zone, blocks in document.zones.items()
+        if zone[0].startswith("[") and blocks[0].start <= paragraph.end
+    ]
+    start = document.text.find(labels[-1], 0, document.notes_start) if labels else -1
+    return words_at(document, start, start + len(labels[-1])) if start >= 0 else []
+
+
+def enclose(paragraph: Paragraph, inside: list[Piece], comment_id: str) -> None:
+    """Put a comment's marks around some pieces, and around any link or field that they are in."""
+    pieces = paragraph.pieces
+
+    def are_tied(one: Piece, other: Piece) -> bool:
+        fields = [owner for owner in one.owners if owner.is_locked and owner in other.owners]
+        is_wrapped = bool(one.wrappers) and one.wrappers[:1] == other.wrappers[:1]
+        return not one.is_mark and not other.is_mark and (is_wrapped or bool(fields))
+
+    places = [pieces.index(piece) for piece in inside]
+    first, last = min(places), max(places)
+    while first and are_tied(pieces[first - 1], pieces[first]):
+        first -= 1
+    while are_tied(pieces[last], pieces[last + 1]):
+        last += 1
+    start, end, reference = (Element(tag, {"w:id": comment_id}) for tag in COMMENT_MARKS)
+    at = pieces[last].end
+    pieces[last + 1 : last + 1] = [Piece(end, start=at), Piece(reference, element("r"), start=at)]
+    pieces.insert(first, Piece(start, start=pieces[first].start))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/document.py", r'''"""A document as it was read: its text, and the XML behind each stretch of it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from xml.etree.ElementTree import Element
+
+from improve.formats.word.outline import outline
+from improve.formats.word.package import Package, child
+from improve.formats.word.styles import Styles, ends_section
+
+AUTHOR = "auto-improve"
+INSERTIONS = ("w:ins", "w:moveTo")
+DELETIONS = ("w:del", "w:moveFrom")
+LAYOUT = ("w:sectPr", "w:pBdr", "w:pageBreakBefore")
+
+LINK, CONTROL, COMMENT = "a link", "a content control", "a comment"
+FIELD, BOOKMARK = "a field or a citation", "the target of a cross-reference"
+REVISION = "someone's tracked change"
+
+
+@dataclass(eq=False)
+class Owner:
+    """Something that a stretch of the text belongs to, such as a link."""
+
+    name: str
+    is_locked: bool = False  # its words are not typed, so they cannot be edited
+    can_be_cut: bool = False  # though it is locked, all of it can go as a tracked change
+    start: int = -1
+    end: int = -1
+
+
+@dataclass(eq=False, slots=True)
+class Piece:
+    """A child of a run, or part of one; something between runs; or a paragraph's closing mark."""
+
+    node: Element  # for a closing mark, the paragraph
+    run: Element | None = None
+    wrappers: tuple[Element, ...] = ()  # between the paragraph and the run
+    owners: tuple[Owner, ...] = ()
+    text: str = ""  # as the models see it
+    letters: str = ""  # of a w:t, as the file has them
+    is_space: bool = False  # unseen, and cut with the words around it
+    start: int = 0
+    change: str = ""  # "ins" or "del", once we have made one
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def is_mark(self) -> bool:
+        return self.node.tag == "w:p"
+
+
+@dataclass(eq=False)
+class Paragraph:
+    """One w:p, with any before it whose closing marks are tracked as deleted."""
+
+    parent: Element
+    pieces: list[Piece]
+    opening: tuple[Owner, ...]  # those that began before it
+    table: tuple[Element, Element] | None  # the outermost that it is in, after that one's parent
+    previous: Paragraph | None = None  # with no table or other boundary between
+    following: Paragraph | None = None
+    marker: str = ""
+    start: int = 0  # of its words, after the marker
+    end: int = 0
+
+    @property
+    def mark(self) -> Piece:
+        return self.pieces[-1]
+
+    @property
+    def is_spacer(self) -> bool:
+        """Whether it is a blank line and no more."""
+        is_blank = all(each.is_space or each.run is None for each in self.pieces)
+        has_layout = any(child(self.mark.node, "w:pPr", tag) is not None for tag in LAYOUT)
+        return self.start == self.end and is_blank and not has_layout and not self.mark.owners
+
+
+def split(pieces: list[Piece], offset: int) -> None:
+    """Make a piece end at an offset of the text."""
+    for index, piece in enumerate(pieces):
+        if piece.letters and piece.start < offset < piece.end and piece.change != "ins":
+            n = offset - piece.start
+            tail = replace(piece, text=piece.text[n:], letters=piece.letters[n:], start=offset)
+            piece.text, piece.letters = piece.text[:n], piece.letters[:n]
+            pieces.insert(index + 1, tail)
+            return
+
+
+def revision_of_mark(paragraph: Element, tags: Iterable[str]) -> Element | None:
+    found = (child(paragraph, "w:pPr", "w:rPr", tag) for tag in tags)
+    return next((each for each in found if each is not None), None)
+
+
+def is_ours(revision: Element | None) -> bool:
+    return revision is not None and revision.get("w:author") == AUTHOR
+
+
+@dataclass(eq=False)
+class Document:
+    package: Package
+    styles: Styles
+    text: str
+    paragraphs: list[Paragraph]  # in the order of the text
+    notes_start: int
+
+    def __post_init__(self) -> None:
+        self.zones = outline(self.text)
+        self.starts = [paragraph.start for paragraph in self.paragraphs]
+        self.ends = [paragraph.end for paragraph in self.paragraphs]
+
+    def between(self, start: int, end: int) -> list[Paragraph]:
+        """The paragraphs that touch a stretch of the text."""
+        return self.paragraphs[bisect_left(self.ends, start) : bisect_right(self.starts, end)]
+
+    def paragraph_at(self, offset: int) -> Paragraph:
+        """The one whose words are there, and not a blank one that follows them."""
+        return self.paragraphs[min(bisect_left(self.ends, offset), len(self.paragraphs) - 1)]
+
+    def pieces_in(self, start: int, end: int) -> list[Piece]:
+        """Those that show any of a stretch of the text."""
+        return [
+            piece
+            for paragraph in self.between(start, end)
+            for piece in paragraph.pieces
+            if piece.text and piece.start < end and start < piece.end and piece.change != "ins"
+        ]
+
+    def can_join(self, first: Paragraph, second: Paragraph) -> bool:
+        following = first.following
+        while following and following.is_spacer:
+            following = following.following
+        one, other = first.mark.node, second.mark.node
+        is_alike = self.styles.name(one) == self.styles.name(other)
+        return following is second and is_alike and not ends_section(one)
+
+
+def text_parts(package: Package) -> list[str]:
+    """The names of the parts that hold the text."""
+    return list(filter(None, [package.main, *map(package.related, ("footnotes", "endnotes"))]))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/file.py", r'''"""A Word file, as a text that can be replaced by another."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from improve.base.errors import InputError, Refused
+from improve.base.safe_text import brief
+from improve.formats.container import Container, Hazard, Remark, carried
+from improve.formats.word.comments import add_comments, withdraw_comments
+from improve.formats.word.document import FIELD, LINK, REVISION, Document, text_parts
+from improve.formats.word.hazards import hazards_of
+from improve.formats.word.outline import shape
+from improve.formats.word.package import DAMAGED, Package, Unreadable
+from improve.formats.word.plan import Plan, plan_for
+from improve.formats.word.proof import has_our_changes, prove, reject, without_us
+from improve.formats.word.reader import read
+from improve.formats.word.tracking import track
+
+MOST_EXAMPLES = 20
+NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+# Markdown that Word would show as it is typed.
+FOREIGN_MARKUP = re.compile(
+    r"\*\*|__|`|(?<![\w*])\*\w[^*\n]*\*(?!\w)|\]\(|(?m:^>\s|^-{3,}$|^(?!\|).*<br>)"
+)
+
+
+class WordFile(Container):
+    text_suffix = ".improve.md"
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.data = data
+        try:
+            self.document = read(Package(data))
+        except Unreadable as error:
+            raise InputError(f"{name} {error}") from error
+        except RecursionError as error:
+            raise InputError(f"{name} {DAMAGED}") from error
+        self.text = self.document.text
+        self.plan = lru_cache(maxsize=4)(self.plan_from_original)
+
+    @cached_property
+    def original(self) -> Document:
+        """The document without the changes of ours that still wait in it."""
+        package = self.document.package
+        has_changes = any(has_our_changes(package.part(name)) for name in text_parts(package))
+        if has_changes or package.related("comments"):
+            return read(without_us(Package(self.data)))
+        return self.document
+
+    def plan_from_original(self, text: str) -> Plan:
+        return plan_for(self.original, text)
+
+    def says(self, text: str) -> bool:
+        """Whether this is its text, but for what Word decides, such as the numbers in a list."""
+        return text == self.text or (
+            shape(text) == shape(self.text) and not plan_for(self.document, text).splices
+        )
+
+    def check(self, old: str, new: str) -> None:
+        """Raise Refused for an edit that makes no sense in a Word file."""
+        if found := NOT_IN_XML.search(new):
+            raise Refused(f"a Word file cannot hold {found[0]!r}")
+        if len(FOREIGN_MARKUP.findall(new)) > len(FOREIGN_MARKUP.findall(old)):
+            raise Refused(
+                "adds Markdown that Word would show as typed; only headings and lists can be marked"
+            )
+        if old != new and self.plan(old).summary() == self.plan(new).summary():
+            raise Refused("changes only numbers or spacing that Word supplies itself")
+
+    def hazards(self, old: str, new: str) -> list[Hazard]:
+        known = hazards_of(self.original, self.plan(old))
+        found = [each for each in hazards_of(self.original, self.plan(new)) if each not in known]
+        return sorted(found, key=lambda hazard: not hazard.is_fatal)
+
+    def is_open(self, path: Path) -> bool:
+        """Word leaves a file beside it, with "~$" before its name or for its first letters."""
+        names = [f"~${path.name[n:]}" for n in range(3)] + [f".~lock.{path.name}#"]  # LibreOffice's
+        return any(path.with_name(name).exists() for name in names)
+
+    def limits(self) -> list[str]:
+        sentences = [
+            "This is a Word document, so the only marks are # for a heading and - or 1. for a list "
+            "item. Add no other Markdown, and add or remove no table row, [^note] or ![picture]."
+        ]
+        owners = {
+            owner: None
+            for paragraph in self.document.paragraphs
+            for piece in paragraph.pieces
+            for owner in piece.owners
+            if owner.name in (LINK, FIELD, REVISION) and owner.start < owner.end
+        }
+        quotes = dict.fromkeys(
+            f'"{brief(self.text[each.start : each.end], 60)}"' for each in owners
+        )
+        if quotes:
+            sentences.append(
+                "These words are links, citations or someone's tracked changes, so leave each "
+                f"as it is and where it is: {', '.join(list(quotes)[:MOST_EXAMPLES])}."
+            )
+        return sentences
+
+    def with_text(self, text: str, remarks: Sequence[Remark] = ()) -> bytes:
+        """The file with tracked changes that give a text, and the remarks as comments.
+
+        Raises Refused where that cannot be written, or the result cannot be proven.
+        """
+        try:
+            package = self.tracked(text)
+            if remarks:
+                document = read(package)
+                legal = [Remark(NOT_IN_XML.sub(" ", words), spans) for words, spans in remarks]
+                add_comments(document, carried(legal, text, document.text), self.original.text)
+            if not package.changed:
+                return self.data
+            result = package.save()
+            prove(result, self.original.package, text)
+        except Unreadable as error:
+            raise Refused("a part of the document is damaged") from error
+        return result
+
+    def tracked(self, text: str) -> Package:
+        package = Package(self.data)
+        document = read(package)
+        reopened = waiting_changes_near(document, text)
+        withdraw_comments(package, reopened)
+        if reopened or package.changed:
+            for name in text_parts(package):
+                reject(package.part(name), reopened)
+            document = read(package)
+        plan = plan_for(document, text)
+        for hazard in hazards_of(document, plan):
+            if hazard.is_fatal:
+                raise Refused(f"an edit {hazard.reason}")
+        if reopened or plan != Plan():
+            track(document, plan, text)
+            package.changed.update(text_parts(package))
+        return package
+
+
+def waiting_changes_near(document: Document, text: str) -> set[Element]:
+    """The paragraphs with earlier changes of ours that the new text alters again.
+
+    Those are rejected and written afresh, so that an edit which is dropped leaves no trace.
+    """
+    package = document.package
+    if not any(has_our_changes(package.part(name)) for name in text_parts(package)):
+        return set()
+    plan = plan_for(document, text)
+    offsets = [offset for splice in plan.splices for offset in splice[:2]]
+    offsets += [block.end for block in plan.cuts]
+    for addition in plan.additions:
+        offsets += [block.end for block in (addition.previous, addition.following) if block]
+    waiting = [document.paragraph_at(offset) for offset in offsets]
+    if any(not each.previous and not each.following for each in plan.additions):
+        waiting += [each for each in document.paragraphs if each.start == each.end]
+
+    found: set[Element] = set()
+    seen = set(waiting)
+    starts = set(waiting)
+    while waiting:  # a split, a join or a cut reaches into the paragraphs beside it
+        paragraph = waiting.pop()
+        nodes = [piece.node for piece in paragraph.pieces if piece.is_mark]
+        is_changed = any(map(has_our_changes, nodes))
+        if is_changed:
+            found.update(nodes)
+        if is_changed or paragraph in starts or paragraph.start == paragraph.end:
+            beside = {each for each in (paragraph.previous, paragraph.following) if each} - seen
+            waiting += beside
+            seen |= beside
+    return found
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/hazards.py", r'''"""What a plan would cut through."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from improve.formats.container import Hazard
+from improve.formats.word.document import BOOKMARK, REVISION, Document, Owner, Paragraph
+from improve.formats.word.outline import OBJECT, Block
+from improve.formats.word.plan import NEW_PARAGRAPH, Addition, Plan, is_whole
+from improve.text.spans import Splice
+
+TYPED_LIST = "changes the lines of a list or table that was typed by hand"
+
+
+def hazards_of(document: Document, plan: Plan) -> list[Hazard]:
+    found = []
+    for zone in plan.reshaped:
+        what = "a table's rows or columns" if zone[0] == "cell" else "a footnote or an endnote"
+        found.append(Hazard(f"adds, moves or removes {what}", zone))
+    for splice in [*plan.splices, *cut_stretches(document, plan.cuts)]:
+        found += hazards_in(document, splice)
+    found += [Hazard(TYPED_LIST, cut) for cut in plan.cuts if not is_whole(document, cut)]
+    for addition in plan.additions:
+        if not place_for(document, addition):
+            beside = [block for block in (addition.previous, addition.following) if block]
+            is_typed = not all(is_whole(document, block) for block in beside)
+            reason = TYPED_LIST if is_typed else "adds a paragraph inside a table or a field"
+            found.append(Hazard(reason, addition[1:]))
+    new_words = [splice.new for splice in plan.splices]
+    new_words += [block.body for addition in plan.additions for block in addition.blocks]
+    for mark in OBJECT.findall("\n".join(new_words)):
+        what = "a note's mark" if mark.startswith("[") else "a picture or an equation"
+        found.append(Hazard(f"moves or changes {what}", mark))
+    return found
+
+
+def cut_stretches(document: Document, cuts: list[Block]) -> list[Splice]:
+    """Cut paragraphs, with neighbours taken together."""
+    stretches: list[Splice] = []
+    for cut in cuts:
+        start = cut.start
+        if stretches and not document.text[stretches[-1].end : start].strip():
+            start = stretches.pop().start
+        stretches.append(Splice(start, cut.end, ""))
+    return stretches
+
+
+def owners_around(paragraph: Paragraph, offset: int) -> list[Owner]:
+    """Those that new words at an offset would be inside."""
+    seen = [piece for piece in paragraph.pieces if piece.text and piece.change != "ins"]
+    left = [paragraph.opening, *(piece.owners for piece in seen if piece.start < offset)][-1]
+    right = next((piece for piece in seen if piece.end > offset), paragraph.mark).owners
+    return [owner for owner in left if owner in right]
+
+
+def owners_touched(document: Document, start: int, end: int) -> list[Owner]:
+    owners = [owner for piece in document.pieces_in(start, end) for owner in piece.owners]
+    if start == end:
+        return owners_around(document.paragraph_at(start), start)
+    for paragraph in document.between(start, end):
+        for piece in paragraph.pieces:
+            if start <= piece.start < end and piece.is_mark:
+                owners += piece.owners
+            elif start < piece.start < end and not piece.text:
+                owners += [owner for owner in piece.owners if owner.name == REVISION]
+    return owners
+
+
+def hazards_in(document: Document, splice: Splice) -> Iterator[Hazard]:
+    start, end, new = splice
+    touched = document.pieces_in(start, end) if start < end else []
+    for owner in dict.fromkeys(owners_touched(document, start, end)):
+        takes_all = start <= owner.start and owner.end <= end
+        is_inside = owner.start <= start and end <= owner.end
+        reason = f"{'cuts' if takes_all and touched else 'cuts through'} {owner.name}"
+        if owner.is_locked:
+            is_inline = len(document.between(owner.start + 1, owner.end - 1)) <= 1
+            yield Hazard(reason, owner.start, not (takes_all and owner.can_be_cut and is_inline))
+        elif owner.name == REVISION or (takes_all and not (new and is_inside)):
+            yield Hazard(reason, (owner.start, start), is_fatal=False)
+        elif not is_inside and owner.name != BOOKMARK:
+            yield Hazard(reason, owner.start, is_fatal=False)
+
+    if NEW_PARAGRAPH in new:
+        beside = touched or document.pieces_in(start - 1, start + 1)
+        for wrapper in beside[0].wrappers if beside else ():
+            is_around = all(wrapper in piece.wrappers for piece in beside)
+            if is_around and wrapper.tag in ("w:hyperlink", "w:sdt"):
+                yield Hazard("splits a link or a content control", start)
+
+
+class Place(NamedTuple):
+    """Where new paragraphs go."""
+
+    paragraph: Paragraph
+    is_after: bool
+    is_outside_table: bool = False
+
+
+def place_for(document: Document, addition: Addition) -> Place | None:
+    """None where they would be inside something that cannot take them."""
+    if not addition.previous and not addition.following:
+        return place_beside_table(document, addition.zone[1])
+    places = []
+    for block, is_after in ((addition.previous, True), (addition.following, False)):
+        if block:
+            paragraph = document.paragraph_at(block.end)
+            owners = paragraph.mark.owners if is_after else paragraph.opening
+            is_at_edge = block.end == paragraph.end if is_after else block.start <= paragraph.start
+            if is_at_edge and not any(owner.is_locked for owner in owners):
+                places.append(Place(paragraph, is_after))
+    # A new heading opens what follows, and so belongs after any page break before that.
+    if addition.blocks[0].kind.startswith("#"):
+        places.reverse()
+    return min(places, key=lambda place: len(place.paragraph.opening), default=None)
+
+
+def place_beside_table(document: Document, rows_before: int) -> Place | None:
+    above, below = (document.zones.get(("cell", row, 0)) for row in (rows_before - 1, rows_before))
+    cells = [document.paragraph_at(each[0].end) for each in (above, below) if each]
+    tables = [cell.table for cell in cells]
+    if not cells or None in tables or len(set(tables)) < len(tables):
+        return None
+    return Place(cells[0], is_after=bool(above), is_outside_table=True)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/looks.py", r'''"""The formatting of new words and paragraphs, which is taken from the old."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element
+
+from improve.formats.word.document import Document, Paragraph, Piece
+from improve.formats.word.markup import new_pieces, signature, without_revisions
+from improve.formats.word.outline import Block
+from improve.formats.word.package import child, element
+from improve.formats.word.plan import TOKEN, Addition, Plan, is_typed
+
+MOVED = 70  # similarity out of 100, for a new paragraph to be a cut one in another place
+BODY_TEXT = 80  # characters. A shorter paragraph may be a date, a caption or a signature.
+BEFORE_NUMBERING = ("w:pStyle", "w:keepNext", "w:keepLines", "w:framePr", "w:widowControl")
+
+
+class Looks:
+    """A look is a run with properties and no words. Runs that look alike share one."""
+
+    def __init__(self, document: Document, plan: Plan) -> None:
+        self.document = document
+        self.cuts = plan.cuts
+        self.plain = element("r")
+        self.known: dict[object, Element] = {None: self.plain}
+        self.by_run: dict[Element | None, Element] = {None: self.plain}
+        # Words that stood out and were cut, each known by a neighbour, in case they come back.
+        self.emphasis: dict[tuple[str, str, int], list[Element]] = {}
+        for splice in plan.splices:
+            self.remember(splice.start, splice.end)
+        for cut in plan.cuts:
+            self.remember(cut.body_start, cut.end)
+        self.lists: dict[tuple[int, bool], int] = {}
+
+    def of(self, piece: Piece) -> Element:
+        if piece.run not in self.by_run:
+            properties = without_revisions(child(piece.run, "w:rPr"), "rPr")
+            look = self.known.setdefault(signature(properties), element("r", properties))
+            self.by_run[piece.run] = look
+        return self.by_run[piece.run]
+
+    def commonest(self, pieces: Iterable[Piece]) -> Element | None:
+        counts: Counter[Element] = Counter()
+        for piece in pieces:
+            if piece.letters and piece.text:
+                counts[self.of(piece)] += len(piece.text.strip()) + 1
+        return counts.most_common(1)[0][0] if counts else None
+
+    def usual(self, paragraph: Paragraph) -> Element:
+        """That of most of its words, apart from links."""
+        look = self.commonest(each for each in paragraph.pieces if not is_linked(each))
+        if look is None:
+            properties = without_revisions(child(paragraph.mark.node, "w:pPr", "w:rPr"), "rPr")
+            return element("r", properties) if len(properties) else self.plain
+        return look
+
+    def remember(self, start: int, end: int) -> None:
+        pieces = self.document.pieces_in(start, end)
+        if len({self.of(piece) for piece in pieces}) < 2:
+            return
+        usual = self.usual(self.document.paragraph_at(end))
+        looks = {
+            offset: self.of(piece) if piece.letters and not is_linked(piece) else usual
+            for piece in pieces
+            for offset in range(piece.start, piece.end)
+        }
+        words = [word for word in TOKEN.finditer(self.document.text, start, end) if word[0].strip()]
+        for word, keys in zip(words, keys_of([word[0] for word in words]), strict=True):
+            letters = [looks.get(offset, usual) for offset in range(*word.span())]
+            if any(look is not usual for look in letters):
+                self.emphasis |= dict.fromkeys(keys, letters)
+
+    def dress(self, text: str, look: Element, wrappers: tuple[Element, ...] = ()) -> list[Piece]:
+        """New words in a look, but for any that have moved here and had one of their own."""
+        looks = [look] * len(text)
+        words = [word for word in TOKEN.finditer(text) if word[0].strip()]
+        last_end = 0
+        for word, keys in zip(words, keys_of([word[0] for word in words]), strict=True):
+            known = [self.emphasis[key] for key in keys if key in self.emphasis]
+            if known:
+                looks[word.start() : word.end()] = known[0]
+                if last_end and looks[last_end - 1] is known[0][0]:
+                    looks[last_end : word.start()] = [known[0][0]] * (word.start() - last_end)
+            last_end = word.end()
+        pieces = []
+        for run, letters in itertools.groupby(zip(text, looks, strict=True), lambda pair: pair[1]):
+            pieces += new_pieces("".join(letter for letter, _ in letters), run, wrappers)
+        return pieces
+
+    def model_for(self, block: Block, addition: Addition) -> Block | None:
+        """The paragraph that a new one should look like."""
+        from rapidfuzz import fuzz
+
+        alike = [cut for cut in self.cuts if cut.kind == block.kind]
+        moved = [cut for cut in alike if fuzz.ratio(cut.body, block.body, score_cutoff=MOVED)]
+        beside = [
+            each
+            for each in (addition.previous, addition.following)
+            if each and each.kind == block.kind and not self.is_title(each)
+        ]
+        if block.is_item and beside:
+            return beside[0]
+        if moved:
+            return max(moved, key=lambda cut: fuzz.ratio(cut.body, block.body))
+        for each in beside:
+            if block.kind or len(each.body) >= BODY_TEXT or addition.zone[0] != "text":
+                return each
+        if block.kind == "1." or (block.kind and addition.zone[0] != "text"):
+            return None  # a numbered list elsewhere would carry on its count
+        return self.typical(block.kind) or next(iter(beside), None)
+
+    def is_title(self, block: Block) -> bool:
+        return self.document.styles.name(self.document.paragraph_at(block.end).mark.node) == "title"
+
+    def typical(self, kind: str) -> Block | None:
+        """The longest paragraph of a kind, in the layout that holds most of that kind's words."""
+        by_layout: dict[object, list[Block]] = {}
+        for zone, blocks in self.document.zones.items():
+            for block in blocks if zone[0] == "text" else ():
+                paragraph = self.document.paragraph_at(block.end)
+                is_locked = any(owner.is_locked for owner in paragraph.opening)
+                if block.kind == kind and not is_locked and not self.is_title(block):
+                    by_layout.setdefault(layout_of(paragraph.mark.node), []).append(block)
+        commonest = max(by_layout.values(), key=lambda blocks: sum(map(size, blocks)), default=[])
+        return max(commonest, key=size, default=None)
+
+    def paragraph_for(self, block: Block, addition: Addition) -> tuple[Element, Element, bool]:
+        """A new paragraph's properties, its words' look, and whether its marker is to be typed."""
+        model = self.model_for(block, addition)
+        if not model and block.kind.startswith("#"):
+            style = self.document.styles.heading_style(len(block.kind))
+            return element("pPr", element("pStyle", val=style)), self.plain, False
+        like = model or self.model_for(block._replace(kind=""), addition)
+        properties, look = element("pPr"), self.plain
+        if like:
+            paragraph = self.document.paragraph_at(like.end)
+            properties, look = new_properties(paragraph), self.usual(paragraph)
+        if not model and block.is_item:
+            self.make_item(properties, block, addition)
+        return properties, look, bool(model and is_typed(self.document, model))
+
+    def make_item(self, properties: Element, block: Block, addition: Addition) -> None:
+        key = (addition.blocks[0].start, block.kind.endswith("."))
+        if key not in self.lists:
+            self.lists[key] = self.document.styles.new_list(is_numbered=key[1])
+        depth = element("ilvl", val=block.kind.count("  "))
+        properties[:] = [each for each in properties if each.tag not in ("w:ind", "w:numPr")]
+        place = sum(each.tag in BEFORE_NUMBERING for each in properties)
+        properties.insert(place, element("numPr", depth, element("numId", val=self.lists[key])))
+
+
+def size(block: Block) -> int:
+    return len(block.body)
+
+
+def is_linked(piece: Piece) -> bool:
+    in_link = any(wrapper.tag == "w:hyperlink" for wrapper in piece.wrappers)
+    return in_link or any(owner.is_locked for owner in piece.owners)
+
+
+def keys_of(words: Sequence[str]) -> list[list[tuple[str, str, int]]]:
+    """For each word, itself with the one before, and itself with the one after."""
+    padded = ["", *words, ""]
+    return [[(word, padded[n], -1), (word, padded[n + 2], 1)] for n, word in enumerate(words)]
+
+
+def new_properties(like: Paragraph) -> Element:
+    properties = without_revisions(child(like.mark.node, "w:pPr"), "pPr")
+    properties[:] = [each for each in properties if each.tag != "w:pageBreakBefore"]
+    return properties
+
+
+def layout_of(paragraph: Element) -> object:
+    """Equal for paragraphs that differ at most in the font of their closing marks."""
+    properties = child(paragraph, "w:pPr")
+    settings = [] if properties is None else list(properties)
+    return tuple(signature(each) for each in settings if each.tag != "w:rPr")
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/markup.py", r'''"""Writing a paragraph's pieces back as XML."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from datetime import UTC, datetime
+from xml.etree.ElementTree import Element
+
+from improve.formats.word.document import AUTHOR, DELETIONS, INSERTIONS, Piece, text_parts
+from improve.formats.word.package import Package, child, element, next_number
+
+REVISIONS = (*INSERTIONS, *DELETIONS, "w:rPrChange", "w:pPrChange", "w:numberingChange")
+DELETED_TAGS = {"w:t": "w:delText", "w:instrText": "w:delInstrText"}
+
+
+def text_element(letters: str) -> Element:
+    node = Element("w:t", {"xml:space": "preserve"})
+    node.text = letters
+    return node
+
+
+def new_pieces(text: str, run: Element, wrappers: tuple[Element, ...] = ()) -> list[Piece]:
+    """Inserted words, formatted like a run."""
+    pieces = []
+    for part in re.findall(r"[\t\n]|[^\t\n]+", text):
+        node = {"\t": element("tab"), "\n": element("br")}.get(part, text_element(part))
+        pieces.append(Piece(node, run, wrappers, change="ins"))
+    return pieces
+
+
+def without_revisions(properties: Element | None, tag: str) -> Element:
+    """A copy of a w:pPr or a w:rPr, fit for something new."""
+    copied = element(tag) if properties is None else deepcopy(properties)
+    for parent in list(copied.iter()):
+        parent[:] = [each for each in parent if each.tag not in (*REVISIONS, "w:sectPr")]
+    return copied
+
+
+def signature(node: Element | None) -> object:
+    """Equal for elements that say the same. Empty properties are as good as none."""
+    if node is None:
+        return None
+    children = tuple(filter(None, map(signature, node)))
+    if not children and node.tag in ("w:pPr", "w:rPr"):
+        return None
+    return node.tag, attributes_of(node), (node.text or "").strip(), children
+
+
+def attributes_of(node: Element) -> tuple[tuple[str, str], ...]:
+    """A revision that is split in two needs a second id, so that is no part of it."""
+    ignored = "w:id" if node.tag in REVISIONS else "xml:space"
+    return tuple(sorted(item for item in node.attrib.items() if item[0] != ignored))
+
+
+def mark_properties(paragraph: Element) -> Element:
+    """The w:rPr of a paragraph's closing mark, which is made where there is none."""
+    properties = child(paragraph, "w:pPr")
+    if properties is None:
+        paragraph.insert(0, properties := element("pPr"))
+    found = child(properties, "w:rPr")
+    if found is None:
+        place = sum(each.tag not in ("w:sectPr", "w:pPrChange") for each in properties)
+        properties.insert(place, found := element("rPr"))
+    return found
+
+
+class Pen:
+    """Writes pieces, and signs each change with our name, the time and an id of its own."""
+
+    def __init__(self, package: Package) -> None:
+        self.package = package
+        self.roots = [package.part(name) for name in text_parts(package)]
+        self.date = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:00Z")
+        roots = [*self.roots, package.read("comments")]
+        self.ids = itertools.count(max(next_number(root, "w:id") for root in roots))
+
+    def signed(self, tag: str) -> Element:
+        return element(tag, id=next(self.ids), author=AUTHOR, date=self.date)
+
+    def track_mark(self, paragraph: Element, change: str) -> None:
+        properties = mark_properties(paragraph)
+        properties.insert(sum(each.tag == "w:ins" for each in properties), self.signed(change))
+
+    def write(self, parent: Element, pieces: Sequence[Piece]) -> None:
+        """Fill each paragraph with the pieces before its mark. A new one is put in its place."""
+        waiting: list[Piece] = []
+        added: list[Element] = []
+        for piece in pieces:
+            if not piece.is_mark:
+                waiting.append(piece)
+                continue
+            self.fill(piece, waiting)
+            waiting = []
+            if piece.change == "ins":
+                added.append(piece.node)
+            elif added:
+                index = list(parent).index(piece.node)
+                parent[index:index], added = added, []
+
+    def fill(self, mark: Piece, pieces: Sequence[Piece]) -> None:
+        properties = [each for each in mark.node if each.tag == "w:pPr"]
+        mark.node[:] = [*properties, *self.nested(pieces, 0)]
+        if mark.change:
+            self.track_mark(mark.node, mark.change)
+
+    def nested(self, pieces: Iterable[Piece], depth: int) -> list[Element]:
+        """Pieces within their wrappers, from a depth inwards."""
+        nodes = []
+        for key, group in itertools.groupby(pieces, lambda each: each.wrappers[depth : depth + 1]):
+            if key:
+                nodes.append(Element(key[0].tag, key[0].attrib))
+                nodes[-1].extend(self.nested(group, depth + 1))
+                continue
+            for change, changed in itertools.groupby(group, lambda each: each.change):
+                if change:
+                    nodes.append(self.signed(change))
+                    nodes[-1].extend(runs_of(changed))
+                else:
+                    nodes += runs_of(changed)
+        return nodes
+
+    def finish(self) -> None:
+        """Give a new id to the second half of each revision that was split."""
+        seen = set()
+        for root in self.roots:
+            for node in root.iter():
+                if node.tag in REVISIONS:
+                    if node.get("w:id") in seen:
+                        node.set("w:id", str(next(self.ids)))
+                    seen.add(node.get("w:id"))
+
+
+def runs_of(pieces: Iterable[Piece]) -> list[Element]:
+    nodes = []
+    for old_run, group in itertools.groupby(pieces, lambda piece: piece.run):
+        if old_run is None:
+            nodes += [piece.node for piece in group]
+            continue
+        run = Element("w:r", old_run.attrib)
+        run.extend(deepcopy(each) for each in old_run if each.tag == "w:rPr")
+        for piece in group:
+            node = text_element(piece.letters) if piece.letters else piece.node
+            if piece.change == "del":
+                node.tag = DELETED_TAGS.get(node.tag, node.tag)
+            if len(run) and run[-1].tag == node.tag and node.get("xml:space") and piece.letters:
+                run[-1].text = (run[-1].text or "") + piece.letters
+                run[-1].set("xml:space", "preserve")
+            else:
+                run.append(node)
+        nodes.append(run)
+    return nodes
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/outline.py", r'''"""The marks, borrowed from Markdown, that show a document's shape in its text."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+CELL_BREAK = "<br>"  # a row is one line, so this stands for a line end in a cell
+OBJECT = re.compile(r"\[\^e?\d+\]|!\[[^\[\]\n]*\]")  # a note's mark; a picture or an equation
+MARKER = re.compile(r"(?P<heading>#{1,9}) +|(?P<indent> *)(?:(?P<number>\d{1,3}\.)|[-*]) +")
+ROW = re.compile(r"\|.*\|\s*")
+RULE = re.compile(r"\|(?: *:?-{3,}:? *\|)+\s*")
+NOTE = re.compile(r"(\[\^e?\d+\]): ?")
+
+# A part of the text within which paragraphs may come and go:
+# ("text", rows before it, 0), ("cell", row, column) or ("[^1]", 0, 0).
+Zone = tuple[str, int, int]
+
+
+class Block(NamedTuple):
+    """A paragraph of the text."""
+
+    kind: str  # its marker in a standard form: "", "##", "-", "1." or, indented, "  -"
+    body: str
+    start: int  # of its marker
+    body_start: int
+
+    @property
+    def end(self) -> int:
+        return self.body_start + len(self.body)
+
+    @property
+    def is_item(self) -> bool:
+        return self.kind.endswith(("-", "."))
+
+
+def kind_of(marker: re.Match[str] | None) -> str:
+    if not marker:
+        return ""
+    if marker["heading"]:
+        return marker["heading"]
+    return "  " * min(len(marker["indent"]) // 2, 8) + ("1." if marker["number"] else "-")
+
+
+def blocks_in(text: str, start: int, line_end: str) -> list[Block]:
+    """A blank line or a marker starts a paragraph. Any other line end is a line break."""
+    blocks: list[Block] = []
+    is_open = False
+    at = 0
+    for line in text.split(line_end):
+        marker = MARKER.match(line.rstrip())
+        end = at + len(line.rstrip())
+        if line.strip() and is_open and not marker:
+            body = text[blocks[-1].body_start - start : end]
+            blocks[-1] = blocks[-1]._replace(body=body)
+        elif line.strip():
+            body_start = end - len(line[marker.end() if marker else 0 :].strip())
+            first = at if marker else body_start
+            blocks.append(
+                Block(kind_of(marker), text[body_start:end], start + first, start + body_start)
+            )
+        is_open = bool(line.strip())
+        at += len(line) + len(line_end)
+    return blocks
+
+
+def outline(text: str) -> dict[Zone, list[Block]]:
+    """The text's paragraphs, by zone. An empty cell or note has one, with no words."""
+    spans: dict[Zone, list[int]] = {}
+    zone: Zone = ("text", 0, 0)
+    rows = at = 0
+    for line in text.split("\n"):
+        note = NOTE.match(line)
+        if RULE.fullmatch(line):
+            pass  # the line under a table's first row
+        elif ROW.fullmatch(line):
+            for column, cell in enumerate(re.finditer(r"\| ?([^|]*)(?=\|)", line)):
+                spans["cell", rows, column] = [at + cell.start(1), at + cell.end(1)]
+            rows += 1
+            zone = ("text", rows, 0)
+        elif note and (note[1], 0, 0) not in spans:
+            zone = (note[1], 0, 0)
+            spans[zone] = [at + note.end(), at + len(line)]
+        elif line.strip():
+            spans.setdefault(zone, [at, at])[1] = at + len(line)
+        at += len(line) + 1
+    return {
+        zone: blocks_in(text[start:end], start, CELL_BREAK if zone[0] == "cell" else "\n")
+        or [Block("", "", start, start)]
+        for zone, (start, end) in spans.items()
+    }
+
+
+def shape(text: str) -> list[tuple[Zone, str, str]]:
+    """What a text says, without what Word decides: the numbers of items, and blank space."""
+    return [
+        (zone, block.kind, re.sub(rf"(\n|{CELL_BREAK})\s+", r"\1", block.body))
+        for zone, blocks in outline(text).items()
+        for block in blocks
+    ]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/package.py", r'''"""A .docx archive, and the XML parts in it."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+import zipfile
+import zlib
+from copy import copy
+from xml.etree.ElementTree import Element, SubElement, TreeBuilder, tostring
+from xml.parsers import expat
+
+MEGABYTE = 1024 * 1024
+MAX_UNPACKED = 500 * MEGABYTE
+MAX_XML = 50 * MEGABYTE  # of one part. Word takes about 3 MB for 100 pages.
+NAMESPACES = (
+    "http://schemas.openxmlformats.org/wordprocessingml/2006/main",
+    "http://purl.oclc.org/ooxml/wordprocessingml/main",  # "Strict Open XML"
+)
+RELATIONSHIPS = "http://schemas.openxmlformats.org/package/2006/relationships"
+CONTENT_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.{}+xml"
+CONTENT_TYPES = "[Content_Types].xml"
+DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\r\n'
+DAMAGED = "is damaged, or is no Word document. Open it in Word, and save it again as .docx."
+ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError)
+
+
+class Unreadable(Exception):
+    """The message follows the file's name, and gives the cause and the remedy."""
+
+
+def element(tag: str, *children: Element, **attributes: object) -> Element:
+    """A new element. Its tag and its attributes get the prefix `w:`."""
+    made = Element(f"w:{tag}", {f"w:{name}": str(value) for name, value in attributes.items()})
+    made.extend(children)
+    return made
+
+
+def child(parent: Element | None, *tags: str) -> Element | None:
+    """The first child with a tag, or with several tags, the first such descendant."""
+    for tag in tags:
+        if parent is None:
+            break
+        parent = next((each for each in parent if each.tag == tag), None)
+    return parent
+
+
+def value(parent: Element | None, *tags: str) -> str:
+    found = child(parent, *tags)
+    return "" if found is None else found.get("w:val", "")
+
+
+def is_on(parent: Element | None, *tags: str) -> bool:
+    return child(parent, *tags) is not None and value(parent, *tags) not in ("0", "false", "off")
+
+
+def next_number(root: Element, attribute: str) -> int:
+    """One more than the highest value of an attribute."""
+    values = (each.get(attribute, "") for each in root.iter())
+    return max((int(each) for each in values if each.isdecimal()), default=0) + 1
+
+
+def parse(data: bytes) -> Element:
+    """Parse with prefixes left as they are written, since Word names some of them in values."""
+
+    def refuse_doctype(*_: object) -> None:
+        raise Unreadable(DAMAGED)
+
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.StartDoctypeDeclHandler = refuse_doctype
+    try:
+        parser.Parse(data, True)
+    except (expat.ExpatError, LookupError) as error:
+        raise Unreadable(DAMAGED) from error
+    root = builder.close()
+    for name, namespace in list(root.attrib.items()):
+        if namespace in NAMESPACES and name.startswith("xmlns") and name != "xmlns:w":
+            use_usual_prefix(root, name.partition(":")[2])
+            root.set("xmlns:w", namespace)
+    return root
+
+
+def use_usual_prefix(root: Element, prefix: str) -> None:
+    def renamed(name: str) -> str:
+        its_prefix, _, local = name.rpartition(":")
+        return f"w:{local}" if its_prefix == prefix else name
+
+    for each in root.iter():
+        each.tag = renamed(each.tag)
+        if prefix:
+            each.attrib = {renamed(name): text for name, text in each.attrib.items()}
+
+
+class Package:
+    """Parts are parsed when they are asked for. Only those in `changed` are written anew."""
+
+    def __init__(self, data: bytes) -> None:
+        try:
+            self.archive = zipfile.ZipFile(io.BytesIO(data))
+        except ARCHIVE_ERRORS as error:
+            raise Unreadable(DAMAGED) from error
+        if sum(entry.file_size for entry in self.archive.infolist()) > MAX_UNPACKED:
+            raise Unreadable(
+                f"unpacks to over {MAX_UNPACKED // MEGABYTE} MB. "
+                "Compress its pictures in Word, or split it."
+            )
+        self.parts: dict[str, Element] = {}
+        self.changed: set[str] = set()
+        self.main = self.related("officeDocument", source="")
+        if child(self.part(self.main), "w:body") is None:
+            raise Unreadable(DAMAGED)
+
+    def unpack(self, name: str) -> bytes:
+        try:
+            with self.archive.open(name) as file:  # which reads no more than the stated size
+                return file.read(self.archive.getinfo(name).file_size)
+        except ARCHIVE_ERRORS as error:
+            raise Unreadable(DAMAGED) from error
+
+    def has(self, name: str) -> bool:
+        return name in self.parts or name in self.archive.NameToInfo
+
+    def part(self, name: str) -> Element:
+        if name not in self.parts:
+            if self.has(name) and self.archive.getinfo(name).file_size > MAX_XML:
+                raise Unreadable(
+                    f"has over {MAX_XML // MEGABYTE} MB of XML. "
+                    "Split it and give one part at a time."
+                )
+            self.parts[name] = parse(self.unpack(name))
+        return self.parts[name]
+
+    def related(self, kind: str, source: str | None = None) -> str:
+        """The name of the document's "styles", "comments" and so on. Empty where it has none."""
+        source = self.main if source is None else source
+        for link in self.part(links_of(source)) if self.has(links_of(source)) else ():
+            if link.get("Type", "").endswith(f"/{kind}"):
+                path = posixpath.join("/", posixpath.dirname(source), link.get("Target", ""))
+                name = posixpath.normpath(path).lstrip("/")
+                return name if self.has(name) else ""
+        return ""
+
+    def read(self, kind: str) -> Element:
+        """A related part, or an empty element."""
+        name = self.related(kind)
+        return self.part(name) if name else element(kind)
+
+    def edit(self, kind: str) -> Element:
+        """A related part that will be saved. It is made where there is none."""
+        name = self.related(kind) or self.add(kind)
+        self.changed.add(name)
+        return self.part(name)
+
+    def add(self, kind: str) -> str:
+        name = posixpath.join(posixpath.dirname(self.main), f"{kind}.xml")
+        self.parts[name] = Element(f"w:{kind}", {"xmlns:w": self.part(self.main).attrib["xmlns:w"]})
+        if not self.has(links_of(self.main)):
+            self.parts[links_of(self.main)] = Element("Relationships", xmlns=RELATIONSHIPS)
+        kinds = (link.get("Type", "") for link in self.part(links_of("")))
+        family = next(each for each in kinds if each.endswith("/officeDocument")).rpartition("/")[0]
+        link = {"Type": f"{family}/{kind}", "Id": f"rIdImprove{kind}", "Target": f"{kind}.xml"}
+        self.enter(links_of(self.main), "Relationship", link)
+        override = {"PartName": f"/{name}", "ContentType": CONTENT_TYPE.format(kind)}
+        self.enter(CONTENT_TYPES, "Override", override)
+        return name
+
+    def enter(self, name: str, tag: str, attributes: dict[str, str]) -> None:
+        """Add an entry to one of the archive's lists, in place of any with its first attribute."""
+        listing = self.part(name)
+        key = next(iter(attributes))
+        listing[:] = [entry for entry in listing if entry.get(key) != attributes[key]]
+        prefix, colon, _ = listing.tag.rpartition(":")
+        SubElement(listing, prefix + colon + tag, attributes)
+        self.changed.add(name)
+
+    def save(self) -> bytes:
+        entries = {entry.filename: copy(entry) for entry in self.archive.infolist()}
+        entries |= {name: zipfile.ZipInfo(name) for name in sorted(self.changed - entries.keys())}
+        saved = io.BytesIO()
+        with zipfile.ZipFile(saved, "w") as archive:
+            for name, entry in entries.items():
+                if name in self.changed:
+                    xml = DECLARATION + tostring(self.parts[name], encoding="unicode")
+                    archive.writestr(entry, xml, zipfile.ZIP_DEFLATED)
+                elif entry.compress_size > 0.9 * entry.file_size:  # a photograph: slow to no gain
+                    archive.writestr(entry, self.unpack(name), zipfile.ZIP_STORED)
+                else:
+                    archive.writestr(entry, self.unpack(name))
+        return saved.getvalue()
+
+
+def links_of(name: str) -> str:
+    folder, file = posixpath.split(name)
+    return posixpath.join(folder, "_rels", f"{file}.rels")
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/plan.py", r'''"""Which words and paragraphs of a document must change to give another text."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from improve.formats.word.document import Document
+from improve.formats.word.outline import CELL_BREAK, OBJECT, Block, Zone, outline
+from improve.text.spans import Splice
+
+NEW_PARAGRAPH = "\f"  # in new words. No XML can hold it, so no document does.
+LETTER = r"(?:[^\W\u3040-\u9fff]|[\u0300-\u036f])"  # each of Chinese or Japanese is a word
+TOKEN = re.compile(rf"{OBJECT.pattern}|{CELL_BREAK}|{LETTER}+(?:['’]{LETTER}+)*|[^\S\n]+|\S|\n")
+SHARED_WORDS = 0.3  # of the shorter of two paragraphs, for one to be an edit of the other
+SAME_WORD = 60  # similarity out of 100, for one word to be another respelt
+SAME_PARAGRAPH = 80
+PINNED_WEIGHT = 4  # so many paragraphs are moved, sooner than one that has a link or a picture
+LONGEST_STRETCH = 12  # paragraphs that are compared word by word at once, which is quadratic
+
+
+class Token(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Addition(NamedTuple):
+    """New paragraphs, and the old ones on either side of them in their zone."""
+
+    blocks: Sequence[Block]
+    zone: Zone
+    previous: Block | None
+    following: Block | None
+
+
+@dataclass
+class Plan:
+    splices: list[Splice] = field(default_factory=list)  # which may split and join paragraphs
+    cuts: list[Block] = field(default_factory=list)
+    additions: list[Addition] = field(default_factory=list)
+    reshaped: list[Zone] = field(default_factory=list)  # the first cell or note that comes or goes
+
+    def summary(self) -> object:
+        """Equal for two plans that make the same document."""
+        added = [
+            ([block[:2] for block in addition.blocks], addition.previous)
+            for addition in self.additions
+        ]
+        return self.splices, self.cuts, added, self.reshaped
+
+
+def plan_for(document: Document, text: str) -> Plan:
+    return Planner(document, text).plan
+
+
+def tokens_of(text: str, start: int, end: int) -> list[Token]:
+    return [Token(found[0], *found.span()) for found in TOKEN.finditer(text, start, end)]
+
+
+def is_typed(document: Document, block: Block) -> bool:
+    """Whether its marker was typed as text, where Word would supply it."""
+    return bool(block.kind and document.pieces_in(block.start, block.body_start))
+
+
+def is_whole(document: Document, block: Block) -> bool:
+    """False for a line that only looks like a paragraph, as "- one" does after a line break."""
+    paragraph = document.paragraph_at(block.end)
+    return block.start <= paragraph.start and block.end == paragraph.end
+
+
+def matching(old: Sequence[object], new: Sequence[object]) -> list[tuple[int, int, int]]:
+    matcher = SequenceMatcher(None, old, new, autojunk=len(new) > 2000)
+    return [(i, j, size) for i, j, size in matcher.get_matching_blocks() if size]
+
+
+class Planner:
+    """Matches unchanged paragraphs, then edited ones, then the words within those."""
+
+    def __init__(self, document: Document, text: str) -> None:
+        self.document = document
+        self.text = text
+        self.plan = Plan()
+        zones = outline(text)
+        self.old_bodies = {block.body for each in document.zones.values() for block in each}
+        self.new_bodies = {block.body for each in zones.values() for block in each}
+        fixed = ([zone for zone in each if zone[0] != "text"] for each in (document.zones, zones))
+        pairs = itertools.zip_longest(*fixed)
+        self.plan.reshaped = [old or new for old, new in pairs if old != new][:1]
+        if self.plan.reshaped:
+            return
+        for zone in document.zones | zones:
+            self.zone, self.old, self.new = zone, document.zones.get(zone, []), zones.get(zone, [])
+            self.compare_zone()
+
+    def is_pinned(self, start: int, end: int) -> bool:
+        return any(piece.owners for piece in self.document.pieces_in(start, end))
+
+    def compare_zone(self) -> None:
+        i = j = 0
+        for next_i, next_j in [*self.unchanged(), (len(self.old), len(self.new))]:
+            self.compare_stretch(range(i, next_i), range(j, next_j))
+            if next_i < len(self.old):
+                old, new = self.old[next_i], self.new[next_j]
+                marker = self.document.text[old.start : old.body_start]
+                if marker != self.text[new.start : new.body_start]:
+                    self.compare_words([old], [new])
+            i, j = next_i + 1, next_j + 1
+
+    def unchanged(self) -> list[tuple[int, int]]:
+        if [block[:2] for block in self.old] == [block[:2] for block in self.new]:
+            return [(n, n) for n in range(len(self.old))]
+        pinned = {block.body for block in self.old if self.is_pinned(block.start, block.end)}
+
+        def weighted(blocks: list[Block]) -> tuple[list[tuple[str, str, int]], list[int]]:
+            items = [
+                ((block.kind, block.body, copy), n)
+                for n, block in enumerate(blocks)
+                for copy in range(PINNED_WEIGHT if block.body in pinned else 1)
+            ]
+            return [key for key, _ in items], [n for _, n in items]
+
+        (old, old_index), (new, new_index) = weighted(self.old), weighted(self.new)
+        return [
+            (old_index[i + n], new_index[j + n])
+            for i, j, size in matching(old, new)
+            for n in range(size)
+            if old[i + n][2] == 0
+        ]
+
+    def compare_stretch(self, old: range, new: range) -> None:
+        """Plan for some paragraphs of which none is unchanged."""
+        i, j = old.start, new.start
+        for olds, news in self.groups(old, new):
+            self.replace(range(i, olds.start), range(j, news.start))
+            self.compare_words([self.old[n] for n in olds], [self.new[n] for n in news])
+            i, j = olds.stop, news.stop
+        self.replace(range(i, old.stop), range(j, new.stop))
+
+    def groups(self, old: range, new: range) -> list[tuple[range, range]]:
+        """The paragraphs that became each other: one and one, or more by a split or a join."""
+        groups: list[tuple[range, range]] = []
+        for i, j in self.related(old, new):
+            if not groups or (i not in groups[-1][0] and j not in groups[-1][1]):
+                if self.old[i].kind == self.new[j].kind:
+                    groups.append((range(i, i + 1), range(j, j + 1)))
+                continue
+            olds, news = range(groups[-1][0].start, i + 1), range(groups[-1][1].start, j + 1)
+            if self.can_be_one([self.old[n] for n in olds], [self.new[n] for n in news]):
+                groups[-1] = olds, news
+        return groups
+
+    def can_be_one(self, olds: list[Block], news: list[Block]) -> bool:
+        document = self.document
+        paragraphs = [document.paragraph_at(block.end) for block in olds]
+        return (
+            len({block.kind for block in olds + news}) == 1
+            and len({is_typed(document, block) for block in olds}) == 1
+            and all(is_whole(document, block) for block in olds)
+            and all(itertools.starmap(document.can_join, itertools.pairwise(paragraphs)))
+        )
+
+    def related(self, old: range, new: range) -> list[tuple[int, int]]:
+        """In order, the pairs of an old and a new paragraph that share much of their wording."""
+        if not old or not new:
+            return []
+        if min(len(old), len(new)) > LONGEST_STRETCH and (pair := self.pair_near_middle(old, new)):
+            i, j = pair
+            before = self.related(range(old.start, i), range(new.start, j))
+            return [*before, pair, *self.related(range(i + 1, old.stop), range(j + 1, new.stop))]
+        old_words = [(word, n) for n in old for word in words_of(self.old[n])]
+        new_words = [(word, n) for n in new for word in words_of(self.new[n])]
+        sizes = Counter(n for _, n in old_words), Counter(n for _, n in new_words)
+        shared: Counter[tuple[int, int]] = Counter()
+        for i, j, size in matching([w for w, _ in old_words], [w for w, _ in new_words]):
+            for n in range(size):
+                shared[old_words[i + n][1], new_words[j + n][1]] += 1 if size > 1 else 0
+        return [
+            (i, j)
+            for (i, j), count in shared.items()
+            if max(count, 1) >= SHARED_WORDS * min(sizes[0][i], sizes[1][j])
+        ]
+
+    def pair_near_middle(self, old: range, new: range) -> tuple[int, int] | None:
+        from rapidfuzz import fuzz, process
+
+        bodies = {j: self.new[j].body for j in new}
+        middle = old[len(old) // 2]
+        for i in sorted(old, key=lambda n: abs(n - middle)):
+            body = self.old[i].body
+            best = process.extractOne(body, bodies, scorer=fuzz.ratio, score_cutoff=SAME_PARAGRAPH)
+            if best:
+                return i, best[2]
+        return None
+
+    def replace(self, old: range, new: range) -> None:
+        """Plan for paragraphs that share few words. A rewritten one keeps its formatting."""
+        i, j = old.start, new.start
+        while i in old and j in new and self.is_rewrite(self.old[i], self.new[j]):
+            self.compare_words([self.old[i]], [self.new[j]])
+            i, j = i + 1, j + 1
+        self.plan.cuts += self.old[i : old.stop]
+        added = [block for block in self.new[j : new.stop] if block.body]
+        if added:
+            previous = self.old[old.stop - 1] if old.stop else None
+            following = self.old[old.stop] if old.stop < len(self.old) else None
+            self.plan.additions.append(Addition(added, self.zone, previous, following))
+
+    def is_rewrite(self, old: Block, new: Block) -> bool:
+        if old.kind != new.kind:
+            return False
+        if len(self.old) == len(self.new) == 1 or not old.body or not new.body:
+            return True
+        is_moved = old.body in self.new_bodies or new.body in self.old_bodies
+        shorter, longer = sorted([len(old.body), len(new.body)])
+        return not is_moved and longer < 4 * shorter + 40
+
+    def compare_words(self, olds: list[Block], news: list[Block]) -> None:
+        with_markers = is_typed(self.document, olds[0])
+        old = joined_tokens(self.document.text, olds, with_markers)
+        new = joined_tokens(self.text, news, with_markers)
+        i = j = 0
+        at = old[0].start if old else olds[0].body_start
+        for next_i, next_j in [*self.kept_tokens(old, new), (len(old), len(new))]:
+            self.plan.splices += self.splices(old[i:next_i], new[j:next_j], at)
+            at = old[next_i].end if next_i < len(old) else at
+            i, j = next_i + 1, next_j + 1
+
+    def kept_tokens(self, old: list[Token], new: list[Token]) -> Iterator[tuple[int, int]]:
+        """Those that stay. A lone "the" amid a rewrite does not, since it is harder to read."""
+        old_places, new_places = (
+            [n for n, token in enumerate(tokens) if token.text.strip(" ")] for tokens in (old, new)
+        )
+        runs = matching([old[n].text for n in old_places], [new[n].text for n in new_places])
+        edges = [(0, 0, 0), *runs, (len(old_places), len(new_places), 0)]
+        gaps = [max(b[0] - a[0], b[1] - a[1]) - a[2] for a, b in itertools.pairwise(edges)]
+        for number, (i, j, size) in enumerate(runs):
+            first = old[old_places[i]]
+            is_slight = size == 1 and len(first.text) <= 3 and not first.text.isspace()
+            is_amid = min(gaps[number : number + 2]) >= 3
+            if not (is_slight and is_amid) or self.is_pinned(first.start, first.end):
+                yield from zip(old_places[i : i + size], new_places[j : j + size], strict=True)
+
+    def splices(self, old: list[Token], new: list[Token], at: int) -> list[Splice]:
+        """For the tokens between two that stay, of which the first ends `at`."""
+        from rapidfuzz import fuzz
+
+        while old and new and old[0].text == new[0].text:
+            at = old[0].end
+            old, new = old[1:], new[1:]
+        while old and new and old[-1].text == new[-1].text:
+            old, new = old[:-1], new[:-1]
+        if not old and not new:
+            return []
+        end = old[-1].end if old else at
+        pairs = list(zip(old, new, strict=False))
+        is_respelt = len(old) == len(new) and all(
+            fuzz.ratio(one.text, other.text) >= SAME_WORD for one, other in pairs
+        )
+        if is_respelt and len(self.document.pieces_in(at, end)) > 1:  # each keeps its formatting
+            return [Splice(a.start, a.end, b.text) for a, b in pairs if a.text != b.text]
+        return [Splice(at, end, "".join(token.text for token in new))]
+
+
+def words_of(block: Block) -> list[str]:
+    return re.findall(r"[^\W\u3040-\u9fff]+|\w", block.body.lower())
+
+
+def joined_tokens(text: str, blocks: list[Block], with_markers: bool) -> list[Token]:
+    tokens: list[Token] = []
+    for block in blocks:
+        start = block.start if with_markers else block.body_start
+        if tokens:
+            tokens.append(Token(NEW_PARAGRAPH, tokens[-1].end, start))
+        tokens += tokens_of(text, start, block.end)
+    return tokens
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/proof.py", r'''"""Rejecting our tracked changes, and the proof that a result holds nothing else."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator
+from xml.etree.ElementTree import Element
+
+from improve.base.errors import Refused
+from improve.base.safe_text import brief
+from improve.formats.word.document import is_ours, revision_of_mark, text_parts
+from improve.formats.word.markup import DELETED_TAGS, attributes_of, signature
+from improve.formats.word.outline import shape
+from improve.formats.word.package import Package, child
+from improve.formats.word.reader import WRAPPERS, read
+
+COMMENT_MARKS = ("w:commentRangeStart", "w:commentRangeEnd", "w:commentReference")
+RESTORED_TAGS = {deleted: tag for tag, deleted in DELETED_TAGS.items()}
+
+
+def has_our_changes(node: Element) -> bool:
+    return any(is_ours(each) for tag in ("w:ins", "w:del") for each in node.iter(tag))
+
+
+def reject(root: Element, only: Collection[Element] | None = None) -> None:
+    """Reject our changes as Word would: everywhere, or in some paragraphs."""
+    parents = [each for each in root.iter() if any(inner.tag == "w:p" for inner in each)]
+    for parent in parents:
+        blocks: list[Element] = []
+        left_over: list[Element] = []  # of paragraphs whose marks were ours
+        for block in parent:
+            if block.tag == "w:p":
+                is_chosen = (only is None or block in only) and has_our_changes(block)
+                is_added = is_chosen and is_ours(revision_of_mark(block, ["w:ins"]))
+                if is_chosen:
+                    reject_within(block)
+                if is_added:
+                    left_over += [each for each in block if each.tag != "w:pPr"]
+                    continue
+                start = int(child(block, "w:pPr") is not None)
+                block[start:start], left_over = left_over, []
+            blocks.append(block)
+        paragraphs = [block for block in blocks if block.tag == "w:p"]
+        if paragraphs:
+            paragraphs[-1].extend(left_over)
+        parent[:] = blocks
+
+
+def reject_within(parent: Element) -> None:
+    children = []
+    for node in parent:
+        if node.tag == "w:ins" and is_ours(node):  # in which a comment may start or end
+            kept = [each for each in node if each.tag not in ("w:r", "w:del")]
+            children += kept + [each for each in node if child(each, COMMENT_MARKS[2]) is not None]
+        elif node.tag == "w:del" and is_ours(node):
+            for each in node.iter():
+                each.tag = RESTORED_TAGS.get(each.tag, each.tag)
+            children += node
+        else:
+            reject_within(node)
+            children.append(node)
+    parent[:] = children
+
+
+def remove_comment_marks(root: Element, ids: Collection[str | None]) -> None:
+    def is_theirs(node: Element) -> bool:
+        if node.tag == "w:r":
+            inside = [each for each in node if each.tag != "w:rPr"]
+            return bool(inside) and all(map(is_theirs, inside))
+        return node.tag in COMMENT_MARKS and node.get("w:id") in ids
+
+    for parent in root.iter() if ids else ():
+        if any(map(is_theirs, parent)):
+            parent[:] = [each for each in parent if not is_theirs(each)]
+
+
+def without_us(package: Package) -> Package:
+    """The package itself, with our changes rejected and no trace of our comments in its text."""
+    ours = {each.get("w:id") for each in package.read("comments") if is_ours(each)}
+    for name in text_parts(package):
+        remove_comment_marks(package.part(name), ours)
+        if has_our_changes(package.part(name)):
+            reject(package.part(name))
+    return package
+
+
+def structure(node: Element) -> Iterator[tuple[object, str]]:
+    """All that some XML says, however its words are divided into runs."""
+    if node.tag == "w:p":
+        for key, group in itertools.groupby(leaves(node, ()), lambda leaf: leaf[0]):
+            yield key, "".join(letters for _, letters in group)
+        yield signature(child(node, "w:pPr")), "\n"
+    elif any(True for _ in node.iter("w:p")):
+        yield (node.tag, attributes_of(node)), ""
+        for each in node:
+            yield from structure(each)
+        yield node.tag, ""
+    else:
+        yield signature(node), ""
+
+
+def leaves(parent: Element, around: tuple[object, ...]) -> Iterator[tuple[object, str]]:
+    for node in parent:
+        if node.tag == "w:r":
+            look = signature(child(node, "w:rPr"))
+            for each in node:
+                if each.tag == "w:t":
+                    yield (around, look), each.text or ""
+                elif each.tag != "w:rPr":
+                    yield (around, look, signature(each)), "\ufffc"
+        elif node.tag in WRAPPERS and len(node):
+            yield from leaves(node, (*around, node.tag, attributes_of(node)))
+        elif node.tag != "w:pPr":
+            yield (around, signature(node)), "\ufffc"
+
+
+def prove(result: bytes, original: Package, text: str) -> None:
+    """Raise Refused, unless accepting our changes gives the text and rejecting them the original.
+
+    `original` is already without any changes of ours.
+    """
+    package = Package(result)
+    for wanted, found in itertools.zip_longest(shape(text), shape(read(package).text)):
+        if wanted != found:
+            near = brief((wanted or found)[2], 60)
+            raise Refused(f'accepting the changes would not give the text, near "{near}"')
+    without_us(package)
+    for name in text_parts(original):
+        near = ""
+        both = structure(original.part(name)), structure(package.part(name))
+        for was, now in itertools.zip_longest(*both):
+            if was and was[1].strip("\n\ufffc"):
+                near = was[1]
+            if was != now:
+                raise Refused(
+                    f'rejecting the changes would not give the original, near "{brief(near, 60)}"'
+                )
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/reader.py", r'''"""Reading a document. Its text is what it would say with every tracked change accepted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from improve.formats.word.document import (
+    BOOKMARK,
+    COMMENT,
+    CONTROL,
+    DELETIONS,
+    FIELD,
+    INSERTIONS,
+    LINK,
+    REVISION,
+    Document,
+    Owner,
+    Paragraph,
+    Piece,
+    is_ours,
+    revision_of_mark,
+    split,
+)
+from improve.formats.word.outline import CELL_BREAK
+from improve.formats.word.package import Package, child, is_on, value
+from improve.formats.word.styles import Styles
+
+PLAIN_WRAPPERS = ("w:sdtContent", "w:smartTag", "w:customXml", "w:dir", "w:bdo")
+WRAPPERS = {"w:hyperlink", "w:fldSimple", "w:sdt", *INSERTIONS, *DELETIONS, *PLAIN_WRAPPERS}
+CHARACTERS = {"w:tab": "\t", "w:ptab": "\t", "w:cr": "\n", "w:noBreakHyphen": "‑"}
+NOTES = {"w:footnoteReference": ("footnotes", ""), "w:endnoteReference": ("endnotes", "e")}
+# A content control with one of these is filled in by Word, and not by typing.
+FILLED_IN = re.compile(
+    r":(dataBinding|date|dropDownList|comboBox|checkbox|citation|bibliography|showingPlcHdr)$"
+)
+UNSEEN_SPACE = re.compile(r"\A\s+|(?<=\n)\s+|(?<!\s)\s+\Z")
+LONGEST_CELL = 3  # paragraphs. A table with a longer cell lays out the page, as in many a CV.
+
+
+def read(package: Package) -> Document:
+    return Reader(package).read()
+
+
+def contents(parent: Element, tag: str) -> Iterator[tuple[Element, tuple[Owner, ...]]]:
+    """A table's rows or a row's cells, each with the content controls around it."""
+    for each in parent:
+        if each.tag == tag:
+            yield each, ()
+        elif each.tag in ("w:sdt", *PLAIN_WRAPPERS):
+            around = owners_for(each)
+            yield from ((inner, around + owners) for inner, owners in contents(each, tag))
+
+
+def owners_for(wrapper: Element) -> tuple[Owner, ...]:
+    if wrapper.tag == "w:hyperlink":
+        return (Owner(LINK),)
+    if wrapper.tag == "w:fldSimple":
+        return (Owner(FIELD, is_locked=True),)
+    if wrapper.tag in INSERTIONS + DELETIONS and not is_ours(wrapper):
+        return (Owner(REVISION),)
+    if wrapper.tag != "w:sdt":
+        return ()
+    settings = [each.tag for part in wrapper if part.tag == "w:sdtPr" for each in part]
+    is_locked = "contentlocked" in value(wrapper, "w:sdtPr", "w:lock").lower()
+    is_citation = value(wrapper, "w:sdtPr", "w:tag").upper().startswith(("MENDELEY", "CITAVI"))
+    return (Owner(CONTROL, is_locked or is_citation or any(map(FILLED_IN.search, settings))),)
+
+
+def label(kind: str, words: str = "") -> str:
+    words = " ".join(re.sub(r"[\[\]|]", " ", words).split())[:200].strip()
+    return f"![{kind}: {words}]" if words else f"![{kind}]"
+
+
+class Reader:
+    def __init__(self, package: Package) -> None:
+        self.package = package
+        self.styles = Styles(package)
+        self.paragraphs: list[Paragraph] = []
+        self.written: list[str] = []
+        self.length = 0
+        self.gap = ""  # what comes before the next paragraph's words, if there is one
+        self.line_end = "\n"
+        self.last_marker = ""
+        self.table: tuple[Element, Element] | None = None
+        self.fields: list[Owner] = []
+        self.ranges: dict[tuple[str, str | None], Owner] = {}
+        self.notes: dict[str, list[str | None]] = {"footnotes": [], "endnotes": []}
+        comments = self.package.read("comments")
+        self.our_comments = {each.get("w:id") for each in comments if is_ours(each)}
+        self.root = self.package.part(self.package.main)
+        self.link_targets = {link.get("w:anchor") for link in self.root.iter("w:hyperlink")}
+
+    def read(self) -> Document:
+        self.read_blocks(next(self.root.iter("w:body")), ())
+        notes_start = self.length + 1
+        for kind, prefix in NOTES.values():
+            notes = {note.get("w:id"): note for note in self.package.read(kind)}
+            for number, note_id in enumerate(list(self.notes[kind]), 1):
+                if note_id in notes:
+                    self.fields, self.ranges = [], {}
+                    self.write(f"\n\n[^{prefix}{number}]: ")
+                    self.gap = ""
+                    self.read_blocks(notes[note_id], ())
+        text = "".join(self.written) + "\n"
+        return Document(self.package, self.styles, text, self.paragraphs, notes_start)
+
+    def write(self, text: str) -> None:
+        self.written.append(text)
+        self.length += len(text)
+
+    def read_blocks(self, parent: Element, owners: tuple[Owner, ...]) -> None:
+        previous: Paragraph | None = None
+        for each in parent:
+            if each.tag == "w:p":
+                previous = self.read_paragraph(each, parent, owners, previous)
+            elif each.tag in ("w:tbl", "w:sdt", "w:altChunk", *PLAIN_WRAPPERS):
+                self.place(previous)
+                previous = None
+                if each.tag == "w:tbl":
+                    self.read_table(each, parent, owners)
+                else:
+                    self.read_blocks(each, owners + owners_for(each))
+            else:
+                self.follow_ranges(each)
+        self.place(previous)
+
+    def read_table(self, table: Element, parent: Element, owners: tuple[Owner, ...]) -> None:
+        outer = self.table
+        self.table = outer or (parent, table)
+        is_layout = len(list(table.iter("w:tbl"))) > 1 or any(
+            sum(is_original(each) for each in cell.iter("w:p")) > LONGEST_CELL
+            for cell in table.iter("w:tc")
+        )
+        rows = [
+            [(cell, owners + around + inner) for cell, inner in contents(row, "w:tc")]
+            for row, around in contents(table, "w:tr")
+            if child(row, "w:trPr", "w:del") is None
+        ]
+        for number, cells in enumerate(filter(None, rows)):
+            if is_layout:
+                for cell, around in cells:
+                    self.read_blocks(cell, around)
+            else:
+                self.write("\n" if number else "\n\n" if self.length else "")
+                self.read_row(cells)
+                self.write("" if number else "\n|" + " --- |" * len(cells))
+        self.table = outer
+
+    def read_row(self, cells: list[tuple[Element, tuple[Owner, ...]]]) -> None:
+        self.line_end = CELL_BREAK
+        for cell, owners in cells:
+            self.write("| ")
+            self.gap = ""
+            merged = child(cell, "w:tcPr", "w:vMerge")
+            if merged is not None and merged.get("w:val") != "restart":
+                owners += (Owner("a merged cell", is_locked=True),)
+            self.read_blocks(cell, owners)
+            self.write(" ")
+        self.write("|")
+        self.line_end, self.gap, self.last_marker = "\n", "\n\n", ""
+
+    def read_paragraph(
+        self, node: Element, parent: Element, owners: tuple[Owner, ...], previous: Paragraph | None
+    ) -> Paragraph:
+        if previous and revision_of_mark(previous.mark.node, DELETIONS) is not None:
+            paragraph = previous
+        else:
+            paragraph = Paragraph(parent, [], owners + self.open_owners, self.table, previous)
+            if previous:
+                previous.following = paragraph
+                self.place(previous)
+        self.read_inline(node, (), owners, paragraph.pieces)
+        revision = revision_of_mark(node, INSERTIONS + DELETIONS)
+        owners += self.open_owners + (owners_for(revision) if revision is not None else ())
+        paragraph.pieces.append(Piece(node, owners=owners))
+        return paragraph
+
+    def place(self, paragraph: Paragraph | None) -> None:
+        """Add a paragraph's words to the text."""
+        if not paragraph:
+            return
+        if hide_space(paragraph.pieces):
+            paragraph.marker = self.styles.marker(paragraph.mark.node)
+            is_item = paragraph.marker.endswith((". ", "- "))
+            follows_item = is_item and self.last_marker.endswith((". ", "- ")) and self.gap
+            self.write((self.line_end if follows_item else self.gap) + paragraph.marker)
+            self.gap, self.last_marker = self.line_end * 2, paragraph.marker
+        paragraph.start = self.length
+        for piece in paragraph.pieces:
+            piece.start = self.length
+            if piece.text:
+                piece.text = self.line_end if piece.text == "\n" else piece.text
+                self.write(piece.text)
+                for owner in piece.owners:
+                    owner.start = piece.start if owner.start < 0 else owner.start
+                    owner.end = self.length
+        paragraph.end = self.length
+        self.paragraphs.append(paragraph)
+
+    @property
+    def open_owners(self) -> tuple[Owner, ...]:
+        return (*self.fields, *self.ranges.values())
+
+    def follow_ranges(self, node: Element) -> tuple[Owner, ...]:
+        """Note where a comment, a bookmark or a field starts or ends. Returns the node's owners."""
+        before = self.open_owners
+        kind, key = node.get("w:fldCharType"), (node.tag[:9], node.get("w:id"))
+        name = node.get("w:name", "")
+        if kind == "begin":
+            self.fields.append(Owner(FIELD, is_locked=True, can_be_cut=True))
+        elif kind == "end":
+            self.fields = self.fields[:-1]
+        elif node.tag == "w:commentRangeStart" and key[1] not in self.our_comments:
+            self.ranges[key] = Owner(COMMENT)
+        elif node.tag == "w:bookmarkStart" and not name.startswith("_Toc"):
+            if name.startswith("_Ref") or name in self.link_targets:
+                self.ranges[key] = Owner(BOOKMARK)
+        elif node.tag in ("w:commentRangeEnd", "w:bookmarkEnd"):
+            self.ranges.pop(key, None)
+        return max(before, self.open_owners, key=len)
+
+    def read_inline(
+        self,
+        parent: Element,
+        wrappers: tuple[Element, ...],
+        owners: tuple[Owner, ...],
+        pieces: list[Piece],
+    ) -> None:
+        is_deleted = any(wrapper.tag in DELETIONS for wrapper in wrappers)
+        for node in parent:
+            if node.tag == "w:r" and any(each.tag != "w:rPr" for each in node):
+                is_seen = not is_deleted and not is_on(node, "w:rPr", "w:vanish")
+                for each in node:
+                    if each.tag != "w:rPr":
+                        around = self.open_owners if each.tag == "w:t" else self.follow_ranges(each)
+                        pieces.append(Piece(each, node, wrappers, owners + around))
+                        if is_seen:
+                            self.show(pieces[-1])
+            elif len(node) and node.tag in WRAPPERS:
+                self.read_inline(node, (*wrappers, node), owners + owners_for(node), pieces)
+            elif node.tag != "w:pPr":
+                pieces.append(Piece(node, None, wrappers, owners + self.follow_ranges(node)))
+                if node.tag.endswith((":oMath", ":oMathPara")) and not is_deleted:
+                    pieces[-1].text = label("equation", "".join(node.itertext()))
+                    pieces[-1].owners += (Owner("an equation", is_locked=True),)
+
+    def show(self, piece: Piece) -> None:
+        """Give the child of a run its text."""
+        node = piece.node
+        if node.tag == "w:t":
+            piece.letters = node.text or ""
+            piece.text = re.sub("[\r\n]", " ", piece.letters)
+        elif node.tag == "w:br" and node.get("w:type", "textWrapping") == "textWrapping":
+            piece.text = "\n"
+        elif node.tag in CHARACTERS:
+            piece.text = CHARACTERS[node.tag]
+        elif node.tag == "w:softHyphen":
+            piece.is_space = True
+        elif node.tag in NOTES:
+            kind, prefix = NOTES[node.tag]
+            self.notes[kind].append(node.get("w:id"))
+            piece.text = f"[^{prefix}{len(self.notes[kind])}]"
+            piece.owners += (Owner("a note's mark", is_locked=True),)
+        elif node.tag in ("w:sym", "w:ruby"):
+            piece.text = label("symbol", "".join(node.itertext()))
+            piece.owners += (Owner("a symbol", is_locked=True, can_be_cut=True),)
+        elif node.tag in ("w:object", "w:pict") or child(node, "wp:inline") is not None:
+            about = child(node, "wp:inline", "wp:docPr")
+            piece.text = label("picture", "" if about is None else about.get("descr", ""))
+            piece.owners += (Owner("a picture", is_locked=True, can_be_cut=True),)
+
+
+def is_original(paragraph: Element) -> bool:
+    """Whether it was there before our changes, which must not alter how a table is shown."""
+    return not is_ours(revision_of_mark(paragraph, INSERTIONS))
+
+
+def hide_space(pieces: list[Piece]) -> bool:
+    """Hide the space at a paragraph's ends and after its line breaks. True where words are left."""
+    text = "".join(piece.text for piece in pieces)
+    spans = [found.span() for found in UNSEEN_SPACE.finditer(text)]
+    if spans:
+        at = 0
+        for piece in pieces:
+            piece.start, at = at, at + len(piece.text)
+        for span in spans:
+            for offset in span:
+                split(pieces, offset)
+        for piece in pieces:
+            if piece.text and any(start <= piece.start < end for start, end in spans):
+                piece.text, piece.is_space = "", True
+    return bool(text.strip())
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/styles.py", r'''"""Which paragraphs are headings or list items, and the definitions that new ones need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from improve.formats.word.package import Package, child, element, next_number, value
+
+LIST_LEVELS = 9
+INDENT = 360  # twentieths of a point, as in Word's own lists
+HEADING_SIZES = {1: 32, 2: 26}  # half points; the others are as large as the text
+
+
+class Styles:
+    def __init__(self, package: Package) -> None:
+        self.package = package
+        self.by_id = {each.get("w:styleId"): each for each in package.read("styles")}
+        numbering = package.read("numbering")
+        abstract = {each.get("w:abstractNumId"): each for each in numbering.iter("w:abstractNum")}
+        self.levels = {
+            (each.get("w:numId", ""), level.get("w:ilvl", "")): level
+            for each in numbering.iter("w:num")
+            for level in abstract.get(value(each, "w:abstractNumId"), each).iter("w:lvl")
+        }
+        self.counts: dict[str, list[int]] = {}  # by list, the items so far at each level
+
+    def inherited(self, paragraph: Element) -> Iterator[Element]:
+        """The paragraph, its style, the style that this is based on, and so on."""
+        yield paragraph
+        name = value(paragraph, "w:pPr", "w:pStyle")
+        seen = set()
+        while name in self.by_id and name not in seen:
+            seen.add(name)
+            yield self.by_id[name]
+            name = value(self.by_id[name], "w:basedOn")
+
+    def setting(self, paragraph: Element, *tags: str) -> str:
+        values = (value(each, "w:pPr", *tags) for each in self.inherited(paragraph))
+        return next(filter(None, values), "")
+
+    def name(self, paragraph: Element) -> str:
+        """Of its style. Word stores those of its own styles in English."""
+        style = value(paragraph, "w:pPr", "w:pStyle")
+        return (value(self.by_id.get(style), "w:name") or style).lower()
+
+    def marker(self, paragraph: Element) -> str:
+        """What its line starts with: "## ", "- ", "3. " or nothing. Ask in the document's order."""
+        name = self.name(paragraph).replace(" ", "")
+        outline = self.setting(paragraph, "w:outlineLvl")
+        if name == "title":
+            return "# "
+        if name[:-1] == "heading" and name[-1] in "123456789":
+            return "#" * int(name[-1]) + " "
+        if outline.isdecimal() and int(outline) < LIST_LEVELS:
+            return "#" * (int(outline) + 1) + " "
+
+        list_id = self.setting(paragraph, "w:numPr", "w:numId")
+        if list_id in ("", "0"):
+            return ""
+        level = self.setting(paragraph, "w:numPr", "w:ilvl")
+        depth = min(int(level), LIST_LEVELS - 1) if level.isdecimal() else 0
+        definition = self.levels.get((list_id, str(depth)))
+        if value(definition, "w:numFmt") in ("", "bullet", "none"):
+            return "  " * depth + "- "
+        counts = self.counts.setdefault(list_id, [0] * LIST_LEVELS)
+        counts[depth:] = [counts[depth] + 1] + [0] * (LIST_LEVELS - depth - 1)
+        start = value(definition, "w:start")
+        return f"{'  ' * depth}{counts[depth] + (int(start) - 1 if start.isdecimal() else 0)}. "
+
+    def heading_style(self, level: int) -> str:
+        """The id of the style for that level. One is defined where the document has none."""
+        name = f"heading {level}"
+        for style_id, style in self.by_id.items():
+            if style_id and value(style, "w:name").lower() == name:
+                return style_id
+        spacing = element("spacing", before=240, after=80)
+        layout = element("pPr", element("keepNext"), spacing, element("outlineLvl", val=level - 1))
+        font = element("rPr", element("b"))
+        if level in HEADING_SIZES:
+            font.append(element("sz", val=HEADING_SIZES[level]))
+        style_id = f"Heading{level}"
+        while style_id in self.by_id:
+            style_id += "0"
+        parts = [element("name", val=name), element("qFormat"), layout, font]
+        self.by_id[style_id] = element("style", *parts, type="paragraph", styleId=style_id)
+        self.package.edit("styles").append(self.by_id[style_id])
+        return style_id
+
+    def new_list(self, is_numbered: bool) -> int:
+        """Define a list, and return its id."""
+        numbering = self.package.edit("numbering")
+        abstract_id = next_number(numbering, "w:abstractNumId")
+        list_id = next_number(numbering, "w:numId")
+        abstract = element("abstractNum", abstractNumId=abstract_id)
+        for depth in range(LIST_LEVELS):
+            parts = [
+                element("start", val=1),
+                element("numFmt", val="decimal" if is_numbered else "bullet"),
+                element("lvlText", val=f"%{depth + 1}." if is_numbered else "•"),
+                element("pPr", element("ind", left=2 * INDENT * (depth + 1), hanging=INDENT)),
+            ]
+            abstract.append(element("lvl", *parts, ilvl=depth))
+        # The schema wants pictures, then definitions, then lists.
+        place = sum(each.tag in ("w:numPicBullet", "w:abstractNum") for each in numbering)
+        numbering.insert(place, abstract)
+        instance = element("num", element("abstractNumId", val=abstract_id), numId=list_id)
+        numbering.insert(place + 1, instance)
+        return list_id
+
+
+def ends_section(paragraph: Element) -> bool:
+    return child(paragraph, "w:pPr", "w:sectPr") is not None
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/word/tracking.py", r'''"""Writing a plan into a document, as tracked changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from copy import deepcopy
+from xml.etree.ElementTree import Element
+
+from improve.formats.word.document import (
+    DELETIONS,
+    INSERTIONS,
+    Document,
+    Paragraph,
+    Piece,
+    is_ours,
+    revision_of_mark,
+    split,
+)
+from improve.formats.word.hazards import owners_around, place_for
+from improve.formats.word.looks import Looks, is_linked, layout_of, new_properties
+from improve.formats.word.markup import Pen, mark_properties, signature, without_revisions
+from improve.formats.word.outline import CELL_BREAK, Block
+from improve.formats.word.package import child, element
+from improve.formats.word.plan import NEW_PARAGRAPH, Addition, Plan
+from improve.formats.word.styles import ends_section
+from improve.text.spans import Splice
+
+BLOCKS = ("w:p", "w:tbl", "w:sdt", "w:customXml", "w:altChunk")
+
+
+def track(document: Document, plan: Plan, text: str) -> None:
+    """Change the document's XML. The plan is for that text, and has no fatal hazard."""
+    tracker = Tracker(document, plan, text)
+    for splice in plan.splices:
+        tracker.reword(splice)
+    for block in plan.cuts:
+        tracker.cut(block)
+    for paragraph in tracker.touched:
+        tracker.pen.write(paragraph.parent, paragraph.pieces)
+    parents = [paragraph.parent for paragraph in tracker.touched]
+    parents += [tracker.add(addition) for addition in plan.additions]
+    for parent in dict.fromkeys(parents):
+        tracker.spare_last_marks(parent)
+    tracker.pen.finish()
+
+
+def is_spaced(paragraph: Paragraph) -> bool:
+    """Whether the author parts this paragraph from the others with blank lines."""
+    beside = [each for each in (paragraph.previous, paragraph.following) if each]
+    has_text_beyond = any(
+        each.is_spacer and each.previous and each.following for each in beside
+    )  # and not just a blank line that closes the document
+    return not paragraph.marker and has_text_beyond and all(each.is_spacer for each in beside[-1:])
+
+
+def new_mark(properties: Element) -> Piece:
+    return Piece(element("p", deepcopy(properties)), change="ins")
+
+
+class Tracker:
+    def __init__(self, document: Document, plan: Plan, text: str) -> None:
+        self.document = document
+        self.text = text
+        self.pen = Pen(document.package)
+        self.looks = Looks(document, plan)
+        self.touched: dict[Paragraph, None] = {}  # in order
+
+    def strike(self, paragraph: Paragraph, pieces: Iterable[Piece]) -> None:
+        self.touched[paragraph] = None
+        for piece in pieces:
+            is_gone = any(wrapper.tag in DELETIONS for wrapper in piece.wrappers)
+            if piece.is_mark:
+                is_gone = revision_of_mark(piece.node, DELETIONS) is not None
+            if not piece.change and not is_gone and (piece.run is not None or piece.is_mark):
+                piece.change = "del"
+
+    def strike_between(self, start: int, end: int) -> list[tuple[Paragraph, Piece]]:
+        """Delete the words there, and the ends of paragraphs. Returns the pieces with words."""
+        struck = []
+        for paragraph in self.document.between(start, end):
+            split(paragraph.pieces, start)
+            split(paragraph.pieces, end)
+            old = [piece for piece in paragraph.pieces if piece.change != "ins"]
+            seen = [piece for piece in old if piece.text and start <= piece.start < end]
+            fields = {owner for piece in seen for owner in piece.owners if owner.is_locked}
+            joins_next = start <= paragraph.end < end
+            unseen = [
+                piece
+                for piece in old
+                if (
+                    (piece.is_space and (start < piece.start <= end or joins_next))
+                    and piece.start >= start
+                )
+                or not fields.isdisjoint(piece.owners)
+            ]
+            self.strike(paragraph, [*seen, *unseen, *[paragraph.mark] * joins_next])
+            struck += [(paragraph, piece) for piece in seen]
+        return struck
+
+    def reword(self, splice: Splice) -> None:
+        start, end, new = splice
+        struck = self.strike_between(start, end) if start < end else []
+        if not new:
+            return
+        if struck:
+            paragraph, index, wrappers, look = self.in_place_of(struck)
+        else:
+            paragraph = self.document.paragraph_at(start)
+            index, wrappers, look = self.gap_at(paragraph, start)
+        wrappers = tuple(wrapper for wrapper in wrappers if wrapper.tag not in INSERTIONS)
+        pieces: list[Piece] = []
+        for number, words in enumerate(new.replace(CELL_BREAK, "\n").split(NEW_PARAGRAPH)):
+            for _ in range(bool(number) * (1 + is_spaced(paragraph))):
+                pieces.append(new_mark(new_properties(paragraph)))
+            pieces += self.looks.dress(words, look, wrappers)
+        paragraph.pieces[index:index] = pieces
+        self.touched[paragraph] = None
+
+    def in_place_of(
+        self, struck: list[tuple[Paragraph, Piece]]
+    ) -> tuple[Paragraph, int, tuple[Element, ...], Element]:
+        """New words follow the old, and are in a link only where all of those were."""
+        paragraph, last = min(reversed(struck), key=lambda each: len(each[1].owners))
+        index = paragraph.pieces.index(last) + 1
+        locked = {owner for owner in last.owners if owner.is_locked}
+        while not locked.isdisjoint(paragraph.pieces[index].owners):
+            index += 1
+        alike = [piece for _, piece in struck if piece.wrappers == last.wrappers and not locked]
+        look = self.looks.commonest(alike)
+        look = self.looks.usual(paragraph) if look is None else look
+        return paragraph, index, last.wrappers, look
+
+    def gap_at(self, paragraph: Paragraph, offset: int) -> tuple[int, tuple[Element, ...], Element]:
+        """New words between old ones are in a link only where it has words on both sides."""
+        pieces = paragraph.pieces
+        split(pieces, offset)
+        seen = [n for n, piece in enumerate(pieces) if piece.text]
+        left = max((n for n in seen if pieces[n].end <= offset), default=None)
+        right = min((n for n in seen if pieces[n].start >= offset), default=None)
+        around = set(owners_around(paragraph, offset))
+        beside = [pieces[n] for n in (left, right) if n is not None]
+        if left is not None and (right is None or pieces[left].node.tag not in ("w:br", "w:cr")):
+            leaving = set(pieces[left].owners) - around
+            index = left + 1
+            while index < len(pieces) - 1 and not leaving.isdisjoint(pieces[index].owners):
+                index += 1
+        elif right is not None:
+            entering = set(pieces[right].owners) - around
+            index = right
+            while index and not entering.isdisjoint(pieces[index - 1].owners):
+                index -= 1
+        else:  # into an empty cell
+            index = len(pieces) - 1
+        before = pieces[index - 1].wrappers if index else ()
+        wrappers = tuple(wrapper for wrapper in before if wrapper in pieces[index].wrappers)
+
+        in_link = any(wrapper.tag == "w:hyperlink" for wrapper in wrappers)
+        looks = [
+            self.looks.of(each) for each in beside if each.letters and is_linked(each) == in_link
+        ]
+        usual = self.looks.usual(paragraph)
+        is_within = len(looks) == 2 and usual not in looks
+        return index, wrappers, looks[0] if is_within or (in_link and looks) else usual
+
+    def cut(self, block: Block) -> None:
+        paragraph = self.document.paragraph_at(block.end)
+        if block.body:
+            self.strike_between(paragraph.start, paragraph.end)
+        self.strike(paragraph, [piece for piece in paragraph.pieces if piece.is_space])
+        if ends_section(paragraph.mark.node):
+            return
+        self.strike(paragraph, [paragraph.mark])
+        # Of the blank lines on both sides of it, one is enough.
+        before, after = paragraph.previous, paragraph.following
+        while before and before.mark.change:
+            before = before.previous
+        if all(not each or each.is_spacer for each in (before, after)) and (after or before):
+            spacer = after or before
+            assert spacer
+            self.strike(spacer, spacer.pieces)
+
+    def add(self, addition: Addition) -> Element:
+        """Returns the element that holds the new paragraphs."""
+        place = place_for(self.document, addition)
+        assert place
+        parent, beside = place.paragraph.parent, place.paragraph.mark.node
+        if place.is_outside_table and place.paragraph.table:
+            parent, beside = place.paragraph.table
+        elif not place.is_after:
+            beside = next(piece.node for piece in place.paragraph.pieces if piece.is_mark)
+        spaced = is_spaced(place.paragraph) and not place.is_outside_table
+
+        nodes = []
+        for number, block in enumerate(addition.blocks):
+            properties, look, is_typed = self.looks.paragraph_for(block, addition)
+            words = self.text[block.start if is_typed else block.body_start : block.end]
+            mark = new_mark(properties)
+            self.pen.fill(mark, self.looks.dress(words.replace(CELL_BREAK, "\n"), look))
+            in_list = number and block.is_item and addition.blocks[number - 1].is_item
+            if spaced and not in_list:
+                blank = new_mark(new_properties(place.paragraph))
+                self.pen.fill(blank, [])
+                nodes.append(blank.node)
+            nodes.append(mark.node)
+        if spaced and not place.is_after:
+            nodes.append(nodes.pop(0))
+        index = list(parent).index(beside) + place.is_after
+        parent[index:index] = nodes
+        return parent
+
+    def spare_last_marks(self, parent: Element) -> None:
+        """Word cannot remove the mark that closes a cell, a note or the document."""
+        blocks = [each for each in parent if each.tag in BLOCKS]
+        for index, block in enumerate(blocks):
+            is_last = index == len(blocks) - 1
+            if block.tag == "w:p" and (is_last or blocks[index + 1].tag != "w:p"):
+                first = index
+                while first >= 0 and our_change(blocks[first]):
+                    first -= 1
+                changed = blocks[first + 1 : index + 1]
+                if changed and first >= 0 and blocks[first].tag == "w:p":
+                    self.move_marks_back(blocks[first], changed)
+                elif changed and (is_last or first >= 0):
+                    keep_one(changed)
+
+    def move_marks_back(self, unchanged: Element, changed: list[Element]) -> None:
+        """Track the mark before each paragraph, and not the one after, where that is the same."""
+        paragraphs = [unchanged, *changed]
+        changes = [our_change(paragraph) for paragraph in changed]
+        layouts = {layout_of(paragraph) for paragraph in paragraphs}
+        fonts = {
+            signature(without_revisions(child(each, "w:pPr", "w:rPr"), "rPr"))
+            for each in paragraphs
+        }
+        revisions = [revision_of_mark(each, INSERTIONS + DELETIONS) for each in paragraphs]
+        has_others = any(each is not None and not is_ours(each) for each in revisions)
+        if len(layouts) > 1 or has_others or ("ins" in changes and len(fonts) > 1):
+            return
+        for paragraph in changed:
+            untrack(paragraph)
+        for paragraph, change in zip(paragraphs, changes, strict=False):
+            self.pen.track_mark(paragraph, change)
+
+
+def our_change(paragraph: Element) -> str:
+    """What we did to its mark: "ins", "del" or nothing."""
+    return next(
+        (tag for tag in ("ins", "del") if is_ours(revision_of_mark(paragraph, [f"w:{tag}"]))), ""
+    )
+
+
+def untrack(paragraph: Element) -> None:
+    properties = mark_properties(paragraph)
+    properties[:] = [each for each in properties if not is_ours(each)]
+
+
+def keep_one(paragraphs: list[Element]) -> None:
+    """A cell must have a paragraph, and two tables with none between them become one."""
+    if all(our_change(paragraph) == "del" for paragraph in paragraphs):
+        untrack(paragraphs[-1])
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/guards/__init__.py", r'''"""What is refused or held before a judge is paid."""
 ''')
 
@@ -5817,6 +8528,8 @@ from typing import Protocol
 from improve.base.errors import InputError, Refused
 from improve.base.safe_text import lf
 from improve.base.vocabulary import Files, Flag
+from improve.formats.container import Container
+from improve.formats.opening import is_container, text_in
 from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
@@ -5824,7 +8537,7 @@ from improve.guards.limits import limits
 from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
-from improve.text.files import read_file, read_text
+from improve.text.files import read_file
 from improve.text.patterns import word_count
 
 # The default cap on length is the larger of these. The second lets a two-line prompt grow up.
@@ -5888,6 +8601,8 @@ def protected_patterns(patterns: Sequence[str], original: Files) -> list[re.Patt
 
 def name_encoding(path: str, run: OpenRun) -> None:
     """Say how a file that we only read was read, unless it is UTF-8."""
+    if is_container(Path(path)):
+        return
     _, encoding = read_file(Path(path))
     if encoding.codec != "utf-8":
         run.say(f"{path} is read as {encoding.codec}. If that is wrong, save it as UTF-8.")
@@ -5914,6 +8629,7 @@ class Guards:
     ) -> None:
         self.original = original
         self.context = context
+        self._containers: dict[str, Container] = {}
         self.given_max_words = max_words
         self._draw_on(original)
         self.formats = {path: Format.of(path, lf(text)) for path, text in original.items()}
@@ -5945,7 +8661,7 @@ class Guards:
         """Build the guards that `Parser.add_guard_flags` describes."""
         guards = cls(
             run.state.original.files if run.state else run.files,
-            context="\n\n".join(read_text(path) for path in args.context),
+            context="\n\n".join(text_in(path) for path in args.context),
             protect=args.protect,
             max_words=args.max_words,
             check=args.check,
@@ -5953,6 +8669,7 @@ class Guards:
             checkout=run.scratch,
             allow=getattr(args, "allow", ()),
         )
+        guards._containers = getattr(run, "_containers", {})  # a companion's own run has none
         for path in args.context:
             name_encoding(path, run)
         run.say(guards._unchecked(run.files))
@@ -5978,7 +8695,8 @@ class Guards:
         text = lf(self.original.get(path, ""))
         kind = self.formats.get(path) or Format.of(path, text)
         told = limits(kind, text, self.protect)
-        return [sentence for guard, sentence in told if guard not in self.allow]
+        sentences = [sentence for guard, sentence in told if guard not in self.allow]
+        return sentences + (self._containers[path].limits() if path in self._containers else [])
 
     def _difference(self, path: str, old: str, new: str) -> Difference:
         kind = self.formats.get(path) or Format.of(path, old)
@@ -6043,6 +8761,11 @@ class Guards:
             for name, flag in found.items():
                 if flag and name not in self.allow:
                     flags.append(flag._replace(guard=name))
+        for path, container in self._containers.items():
+            hazards = (
+                container.hazards(champion[path], candidate[path]) if path in candidate else []
+            )
+            flags += [Flag("the structure", hazard.reason, holds=True) for hazard in hazards[:1]]
         return flags
 
     def run_check(self, files: Files) -> str:
@@ -8080,7 +10803,7 @@ class Turn(WideIteration):
         super().step(f"{self.path}: {doing}")
 
     def guard(self, champion: Files, candidate: Files) -> None:
-        self.setup.artifact.encode(candidate)
+        self.setup.artifact.check(champion, candidate)
         self.files_judge.guard(champion, candidate)
 
     def take(self) -> None:
@@ -8529,7 +11252,7 @@ class Iteration(ABC):
             raise Refused("the author dropped or undid this change")
 
     def guard(self, champion: Files, candidate: Files) -> None:
-        self.setup.artifact.encode(candidate)  # refuses what could not be saved
+        self.setup.artifact.check(champion, candidate)
         self.judge.guard(champion, candidate)
 
     def attempt(self, draft: Draft) -> Attempt:
@@ -9118,10 +11841,11 @@ from improve.reporting.console import Console
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
 from improve.store.branch import Branch
+from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
-from improve.store.places import codec_for, repository_for
+from improve.store.places import codec_for, is_climbed_raw, repository_for
 from improve.store.revision import Revision
 from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
@@ -9167,13 +11891,14 @@ class Run:
         self.console = Console(settings)
         self.outcome: Outcome | None = None  # set once `finish` has printed its summary
         find_repository = partial(repository_for, settings, anywhere)
-        codecs_known = partial(codec_for, settings)
+        known = partial(codec_for, settings), partial(is_climbed_raw, settings)
         if paths:
-            self._artifact = Artifact(paths, starter or None, find_repository, codecs_known)
+            self._artifact = Artifact(paths, starter or None, find_repository, *known)
         else:
-            self._artifact = Artifact(saved_paths(settings), starter, find_repository, codecs_known)
+            self._artifact = Artifact(saved_paths(settings), starter, find_repository, *known)
         self.root = self._artifact.root
         self.files = self._artifact.files
+        self._containers = self._artifact.containers
 
         with ExitStack() as stack:
             stack.enter_context(Branch(settings, self._artifact).lock())
@@ -9182,6 +11907,8 @@ class Run:
             self._stack = stack.pop_all()
         if self.state:
             self._artifact.go_on_from(self.state.original.files)
+            versions = [self.state.champion.files, self.state.base or {}, self.state.original.files]
+            self._artifact.recognise(versions)
 
         self._working = WorkingFiles(self._ledger)
         self.memory = self._ledger.memory
@@ -9340,6 +12067,7 @@ class Run:
         """Honour --apply without climbing. Returns the exit status."""
         self.revision()  # so that what is written is what the branch holds
         self.print_outcome("apply")
+        write_copies(self._working, self.say)
         return 0 if self._working.apply(self.say) else 1
 
     def print_outcome(self, stop: str) -> None:
@@ -11624,8 +14352,10 @@ from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
 from improve.judging.votes import lost_facts
 from improve.reporting.console import Console
+from improve.store.copies import write_copies
 from improve.store.ledger import Ledger
 from improve.store.state import VERDICTS, State
+from improve.store.working import WorkingFiles
 from improve.text.differences import Change, changes
 from improve.text.pages import Page, Passage
 from improve.text.patches import patch_between, trimmed
@@ -11797,6 +14527,7 @@ class Report:
                 git += ["-C", str(home)]
             commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
             self.console.say(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+        write_copies(WorkingFiles(self.ledger), self.console.say)
         if self.settings.piped:
             return
         command = f"{own_command()} --tag {self.settings.tag}"
@@ -12488,11 +15219,15 @@ add("improve/store/artifact.py", r'''"""The working files: the artifact as the u
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from improve.base.errors import InputError, Refused, RunFailed
 from improve.base.vocabulary import Files
+from improve.formats.container import Container, Remark
+from improve.formats.opening import container_of, is_container, open_container
 from improve.store.git import Repository
 from improve.text.files import (
     BINARY,
@@ -12507,7 +15242,8 @@ from improve.text.spans import with_line_ends_like
 class Artifact:
     """The files that a run climbs, as they stand in the user's checkout.
 
-    With a `starter`, a path that does not exist yet is taken to hold that text.
+    With a `starter`, a path that does not exist yet is taken to hold that text. This is the one
+    place where bytes become text and back: by an encoding, or by a container such as a Word file.
     """
 
     def __init__(
@@ -12516,25 +15252,50 @@ class Artifact:
         starter: str | None,
         find_repository: Callable[[Sequence[Path]], Repository],
         known_codec: Callable[[Path, bytes], str],
+        is_climbed_raw: Callable[[Path], bool] = lambda _: False,
     ) -> None:
         self.known_codec = known_codec  # gives "" where it is to be detected
-        read = {}
+        self.is_climbed_raw = is_climbed_raw  # as a notebook is, in the run of an earlier release
+        self.known_versions: Sequence[Files] = ()
+        self.container_at = lru_cache(maxsize=1)(self.read_container_at)
+        read: dict[Path, tuple[str, Encoding | Container]] = {}
         missing = []
         for path in map(Path, paths):
             if starter is not None and not os.path.lexists(path):
                 missing.append(path.resolve())
                 read[path.resolve()] = starter, Encoding()
             else:
-                read[path.resolve()] = self.decode(read_start(path), path)
+                read[path.resolve()] = self.read(path)
         self.repository = find_repository(list(read))
         self.root = self.repository.root
 
         self.files: dict[str, str] = {}
         self.encodings: dict[str, Encoding] = {}
-        for path, (text, encoding) in read.items():
-            self.files[self.name_of(path)] = text
-            self.encodings[self.name_of(path)] = encoding
+        self.containers: dict[str, Container] = {}
+        for path, (text, form) in read.items():
+            self.files[self.name_of(path)] = self.take_note(self.name_of(path), text, form)
         self.unwritten = [self.name_of(path) for path in missing]
+
+    def read(self, path: Path) -> tuple[str, Encoding | Container]:
+        if is_container(path) and not self.is_climbed_raw(path.resolve()):
+            container = open_container(path)
+            return container.text, container
+        return self.decode(read_start(path), path)
+
+    def take_note(self, path: str, text: str, form: Encoding | Container) -> str:
+        """Remember how to write a file that was read. Returns its text as the run spells it."""
+        if isinstance(form, Encoding):
+            self.encodings[path] = form
+            return text
+        self.containers[path] = form
+        known = (files[path] for files in self.known_versions if path in files)
+        return next(filter(form.says, known), text)
+
+    def recognise(self, versions: Sequence[Files]) -> None:
+        """Take a container for one of these versions, though it may number a list otherwise."""
+        self.known_versions = versions
+        for path, container in self.containers.items():
+            self.files[path] = self.take_note(path, container.text, container)
 
     def decode(self, data: bytes, path: Path) -> tuple[str, Encoding]:
         return decode_file(data, str(path), self.known_codec(path.resolve(), data))
@@ -12559,34 +15320,82 @@ class Artifact:
             if path in original:
                 self.files[path] = original[path]
 
-    def encode(self, files: Files) -> dict[str, bytes]:
-        """The bytes of each file. Raises Refused for a path or a text that cannot be saved."""
+    def encode_text(self, path: str, text: str) -> bytes:
+        """Raises Refused for a path or a text that cannot be saved."""
+        leads_to = (self.root / path).resolve().as_posix()
+        if leads_to != f"{self.root.as_posix()}/{path}" or ".git" in path.lower().split("/"):
+            raise Refused(f"{path!r} is no plain path inside the repository")
+        if BINARY.search(text):  # we could never read the file again
+            raise Refused(f"{path} would hold a control character that no text has")
+        encoding = self.encodings.get(path, Encoding())
+        try:
+            return encoding.encode(text)
+        except UnicodeEncodeError as error:
+            char = error.object[error.start]
+            raise Refused(f"the file's encoding, {encoding.codec}, cannot hold {char!r}") from error
+
+    def check(self, old: Files, new: Files) -> None:
+        """Raise Refused for an edit that could not be saved, or makes no sense in its file."""
+        for path, text in new.items():
+            self.encode_text(path, text)
+            if path in self.containers and text != old.get(path, text):
+                self.containers[path].check(old[path], text)
+
+    def check_is_harmless(self, old: Files, new: Files) -> None:
+        """Raise Refused for a held edit that cannot be written, even at the author's wish."""
+        for path, container in self.containers.items():
+            for hazard in container.hazards(old[path], new[path]) if path in old else ():
+                if hazard.is_fatal:
+                    raise Refused(f"it {hazard.reason}, which can only be done by hand")
+
+    def encode(
+        self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
+    ) -> dict[str, bytes]:
+        """The bytes of each file, as the user is to have it. Raises Refused."""
         contents = {}
         for path, text in files.items():
-            leads_to = (self.root / path).resolve().as_posix()
-            if leads_to != f"{self.root.as_posix()}/{path}" or ".git" in path.lower().split("/"):
-                raise Refused(f"{path!r} is no plain path inside the repository")
-            if BINARY.search(text):  # we could never read the file again
-                raise Refused(f"{path} would hold a control character that no text has")
-            encoding = self.encodings.get(path, Encoding())
-            try:
-                contents[path] = encoding.encode(text)
-            except UnicodeEncodeError as error:
-                char = error.object[error.start]
-                raise Refused(
-                    f"the file's encoding, {encoding.codec}, cannot hold {char!r}"
-                ) from error
+            contents[path] = self.encode_text(path, text)
+            if path in self.containers:
+                contents[path] = self.containers[path].with_text(
+                    text, (remarks or {}).get(path, ())
+                )
         return contents
+
+    def branch_path(self, path: str) -> str:
+        """A Word file is not on the branch: its text is, beside it."""
+        return path + self.containers[path].text_suffix if path in self.containers else path
+
+    def encode_for_branch(self, files: Files, like: str = "") -> dict[str, bytes]:
+        """What a commit holds. A notebook's code stays as in the commit `like`, where it can."""
+        contents = {}
+        for path, text in files.items():
+            if self.branch_path(path) != path:
+                contents[self.branch_path(path)] = self.encode_text(path, text)
+                continue
+            if path in self.containers and like and (earlier := self.container_at(like, path)):
+                with suppress(Refused):  # where the author has added or removed a cell since
+                    contents[path] = earlier.with_text(text)
+                    continue
+            contents |= self.encode({path: text})
+        return contents
+
+    def read_container_at(self, commit: str, path: str) -> Container | None:
+        data = self.repository.read(commit, path)
+        with suppress(InputError):
+            return container_of(data or b"", self.root / path)
+        return None
 
     def read_at(self, commit: str, like: Files) -> dict[str, str]:
         """Those of some files that a commit has, with their line ends, which git may change."""
         files = {}
         for path, known in like.items():
-            data = self.repository.read(commit, path)
+            data = self.repository.read(commit, self.branch_path(path))
             if data is None:
                 continue
-            text, _ = self.decode(data, self.root / path)
-            files[path] = with_line_ends_like(known, text)
+            if path in self.containers and self.branch_path(path) == path:
+                files[path] = container_of(data, self.root / path).text
+            else:
+                files[path] = with_line_ends_like(known, self.decode(data, self.root / path)[0])
         return files
 
     def read_afresh(self, path: str) -> str | None:
@@ -12594,17 +15403,32 @@ class Artifact:
         file = self.root / path
         if not file.exists():
             return None
-        text, self.encodings[path] = self.decode(read_start(file), file)
-        return text
+        return self.take_note(path, *self.read(file))
 
-    def write(self, files: Files) -> None:
+    def contents_for(
+        self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
+    ) -> dict[str, bytes]:
+        """What to write into working files. Raises RunFailed where one cannot take its text."""
+        contents: dict[str, bytes] = {}
+        for path, text in files.items():
+            container = self.containers.get(path)
+            if container and container.is_open(self.root / path):
+                raise RunFailed(
+                    f"Nothing was changed, since {path} is open in Word or LibreOffice. "
+                    "Close it there, and run this again."
+                )
+            try:
+                contents |= self.encode({path: text}, remarks)
+            except Refused as error:
+                remedy = "Save the file as UTF-8 and apply again."
+                if container:
+                    remedy = f"Run `improve {path}` again, or drop that edit with --review."
+                raise RunFailed(f"Nothing was changed: {error}. {remedy}") from error
+        return contents
+
+    def write(self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None) -> None:
         """Write working files: all of them, or where one cannot be saved, none."""
-        try:
-            contents = self.encode(files)
-        except Refused as error:
-            raise RunFailed(
-                f"Nothing was changed: {error}. Save the file as UTF-8 and apply again."
-            ) from error
+        contents = self.contents_for(files, remarks)
         try:
             for path in contents:
                 (self.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -12627,6 +15451,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from improve.base.errors import InputError, RunFailed
 from improve.base.settings import Settings
@@ -12731,12 +15556,14 @@ class Branch:
 
     def commit_baseline(self, files: Files) -> str:
         """The branch begins at HEAD, or one commit on where the artifact differs from it."""
-        [commit] = self.commit(self.repository.resolve("HEAD"), [(files, BASELINE_MESSAGE)])
+        baseline = NewCommit(self.artifact.encode_for_branch(files), BASELINE_MESSAGE)
+        [commit] = self.repository.commit_all(self.repository.resolve("HEAD"), [baseline])
         return commit
 
     def commit(self, parent: str, changes: Sequence[tuple[Files, str]]) -> list[str]:
         """Commit each set of files with its message, on the one before. The branch stays put."""
-        commits = [NewCommit(self.artifact.encode(files), message) for files, message in changes]
+        encode = self.artifact.encode_for_branch
+        commits = [NewCommit(encode(files, parent), message) for files, message in changes]
         return self.repository.commit_all(parent, commits)
 
     def rebuild(self, state: State, steps: Sequence[Step]) -> list[Step]:
@@ -12758,8 +15585,9 @@ class Branch:
 
     def commit_for(self, step: Step, files: Files, message: str | None, state: State) -> NewCommit:
         """`message` is that of the step's earlier commit, where it has one."""
+        encode = partial(self.artifact.encode_for_branch, like=step.commit or state.tip)
         if message is not None and step.attempt is None:  # it may have changed other files too
-            return NewCommit(self.artifact.encode(files), message, like=step.commit)
+            return NewCommit(encode(files), message, like=step.commit)
         if message is not None:  # its score was that of another text
             message = SCORE_TRAILER.sub("", message)
         elif step.attempt is None:
@@ -12767,7 +15595,7 @@ class Branch:
         else:
             message = f"{step.description}\n\n{state.attempts[step.attempt].reason}"
         changed = {path: files[path] for path in step.patches}
-        return NewCommit(self.artifact.encode(changed), message)
+        return NewCommit(encode(changed), message)
 
 
 def nests(one: str, other: str) -> bool:
@@ -12817,6 +15645,78 @@ def check_failure(command: str, timeout: float, checkout: Checkout, files: Files
         return ""
     last_words = plain(f"{scratch.without_secrets(done.stdout)} {done.stderr}")[-400:]
     return f"it {done.problem}. {last_words}".strip()
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/copies.py", r'''"""The copy of a Word file that shows a run's result, and the comments in it."""
+
+from __future__ import annotations
+
+import itertools
+import zipfile
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from pathlib import Path
+
+from improve.base.errors import InputError, Refused, RunFailed
+from improve.base.safe_text import digest
+from improve.store.remarks import remarks_on
+from improve.store.working import WorkingFiles
+from improve.text.files import write_whole
+
+
+def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
+    """Write each Word file again in the results folder, as --apply would leave it."""
+    ledger, artifact, state = working.ledger, working.artifact, working.state
+    for path, result in state.champion.files.items():
+        if artifact.branch_path(path) == path:
+            continue
+        copy = ledger.file(Path(path).suffix.removeprefix(".").lower())
+        if len(state.champion.files) > 1:
+            copy = ledger.file("files") / path
+        try:
+            if copy.exists() and not is_as_written(copy):
+                kept = copy.rename(next(free_names(copy)))
+                say(f"{copy} was saved by another program, so it is kept as {kept}.")
+            copy.unlink(missing_ok=True)  # an outdated copy is worse than none
+            text = working.merged_with({path: result}).get(path) or artifact.containers[path].text
+            data = artifact.encode({path: text}, remarks_on(ledger, {path: text}))[path]
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(copy, stamped(data))
+        except OSError as error:
+            say(f"{copy} could not be written: {error.strerror}. Close it, and run this again.")
+        except Refused as refusal:
+            say(f"{copy} was not written, since {refusal}. Drop that edit, with --review.")
+        except (InputError, RunFailed) as error:
+            say(f"{copy} was not written. {error}")
+        else:
+            if state.has_result or state.held:
+                say(f"Word:    {copy}")
+
+
+def free_names(copy: Path) -> Iterator[Path]:
+    names = (copy.with_stem(f"{copy.stem}-edited{n}") for n in itertools.count(1))
+    return (name for name in names if not name.exists())
+
+
+def stamp_of(archive: zipfile.ZipFile) -> bytes:
+    return digest([(entry.filename, entry.CRC) for entry in archive.infolist()]).encode()
+
+
+def stamped(data: bytes) -> bytes:
+    """With a digest of its parts as the archive's comment, which tells it from an edited copy."""
+    file = BytesIO(data)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.comment = stamp_of(archive)
+    return file.getvalue()
+
+
+def is_as_written(copy: Path) -> bool:
+    try:
+        with zipfile.ZipFile(copy) as archive:
+            return archive.comment == stamp_of(archive)
+    except zipfile.BadZipFile:
+        return False
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -13171,7 +16071,8 @@ class OutsideChanges(Revision):
 
         # A rebase brings commits that leave our files alone, and only the last of each run matters.
         history = ["rev-list", "--first-parent", "--reverse", f"{self.tip}..{tip}"]
-        for commit in repository.git(*history, "--", *self.state.champion.files).split():
+        paths = map(ledger.artifact.branch_path, self.state.champion.files)
+        for commit in repository.git(*history, "--", *paths).split():
             self.adopt(repository.resolve(f"{commit}^"), removed)
             self.adopt(commit, removed)
         self.adopt(tip, removed)
@@ -13302,7 +16203,7 @@ from improve.text.files import write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "docx")  # what --restart sets aside
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )
@@ -13750,6 +16651,7 @@ from pathlib import Path
 
 from improve.base.errors import RunFailed
 from improve.base.settings import Settings, run_file
+from improve.formats.reading import is_notebook_json
 from improve.store.git import NoRepository, Repository, run_git
 from improve.store.saved import paths_of, peek
 from improve.text.files import is_unicode, nearest_existing
@@ -13820,6 +16722,78 @@ def codec_for(settings: Settings, path: Path, data: bytes) -> str:
         return ""
     names = dict(zip(paths_of(saved, settings.results), saved.original.files, strict=True))
     return saved.encodings.get(names.get(path, ""), "")
+
+
+def is_climbed_raw(settings: Settings, path: Path) -> bool:
+    """Whether the saved run has a notebook's JSON as its text, as those of earlier releases do."""
+    saved = None if settings.restart else peek(run_file(settings, "state.json"))
+    if not saved:
+        return False
+    texts = dict(zip(paths_of(saved, settings.results), saved.original.files.values(), strict=True))
+    return is_notebook_json(texts.get(path, ""))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/remarks.py", r'''"""The comments that a Word file gets: why each keep was made, and each held edit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from improve.base.safe_text import brief, plain
+from improve.base.vocabulary import Files
+from improve.formats.container import HELD, Remark, carried
+from improve.store.ledger import Ledger
+from improve.store.state import State
+from improve.text.anchors import carry_over
+from improve.text.pages import Page
+from improve.text.spans import Span
+
+VOTE_COUNT = r"^won \d+ of \d+ (fresh )?votes[^:]*(: |$)(log-odds.*)?"
+LONGEST_QUOTE = 2000  # characters
+
+
+def remarks_on(ledger: Ledger, files: Files) -> dict[str, list[Remark]]:
+    """For texts that are to be written: the champion's, or those merged with the author's."""
+    state = ledger.state
+    return {
+        path: carried(
+            [*on_keeps(ledger, path), *on_held_edits(state, path)], state.champion.files[path], text
+        )
+        for path, text in files.items()
+        if ledger.artifact.branch_path(path) != path
+    }
+
+
+def sentence(text: str) -> str:
+    text = plain(text)
+    return text[:1].upper() + text[1:] + ("." if text and text[-1] not in ".!?…。" else "")
+
+
+def on_keeps(ledger: Ledger, path: str) -> Iterator[Remark]:
+    for step, places in ledger.footprints(path):
+        if step.attempt is not None:
+            attempt = ledger.state.attempts[step.attempt]
+            lines = [attempt.description, re.sub(VOTE_COUNT, "", plain(attempt.reason))]
+            lines += [f"Cuts, as the goal asked: {fact}" for fact in attempt.cuts]
+            lines += [f"Warning: it {caution}" for caution in step.cautions]
+            spans = [Span(start, end) for start, end, _ in places]
+            yield Remark("\n".join(filter(None, map(sentence, lines))), spans)
+
+
+def on_held_edits(state: State, path: str) -> Iterator[Remark]:
+    text = state.champion.files[path]
+    page = Page(text)
+    for index, anchors in state.anchors.items():
+        attempt = state.attempts[int(index)]
+        is_held_here = attempt.outcome == "held" and path in anchors
+        if is_held_here and (patch := carry_over(anchors[path], text)):
+            lines = [HELD + sentence(attempt.description), sentence(f"It {attempt.reason}")]
+            for passage in page.passages(patch):
+                old, new = (brief(each, LONGEST_QUOTE) for each in (passage.old, passage.new))
+                lines.append(f"It would read: {new}" if new else f"It would cut: {old}")
+            yield Remark("\n".join(lines), [Span(start, end) for start, end, _ in patch])
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -13974,12 +16948,14 @@ class Revision:
                 raise Refused("its passage has changed since")
             patches[path] = patch
         step = Step(self.attempts[held].description, patches, held)
-        self.ledger.artifact.encode(step.apply(before))
+        self.ledger.artifact.encode_for_branch(step.apply(before), self.state.tip)
         return step
 
     def take(self, held: int) -> None:
         """Commit a held edit. Raises Refused."""
-        self.steps.append(self.step_for(held))
+        step = self.step_for(held)
+        self.ledger.artifact.check_is_harmless(self.files, step.apply(self.files))
+        self.steps.append(step)
         self.accept(held)
         self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
 
@@ -13990,7 +16966,7 @@ class Revision:
 
     def add_own(self, files: Files, description: str, commit: str = "") -> None:
         """Add the author's version, as a step of its own."""
-        self.ledger.artifact.encode(files)
+        self.ledger.artifact.encode_for_branch(files, commit or self.state.tip)
         self.steps.append(Step(description, patches_between(self.files, files), commit=commit))
 
     def new_state(self, steps: Sequence[Step], **fields: Any) -> State:
@@ -14755,6 +17731,7 @@ from collections.abc import Callable
 from improve.base.errors import RunFailed
 from improve.base.vocabulary import Attempt, Files
 from improve.store.ledger import Ledger
+from improve.store.remarks import remarks_on
 from improve.store.state import State
 from improve.text.anchors import anchors_for
 from improve.text.pages import Page, touches
@@ -14849,7 +17826,7 @@ class WorkingFiles:
         # With no keep left, a file that had them applied is given back its original.
         merged = self.merged_with(results) if state.steps or state.base else {}
         if merged:
-            self.artifact.write(merged)
+            self.artifact.write(merged, remarks_on(self.ledger, merged))
             self.ledger.amend(base={**(state.base or state.original.files), **results})
             say(f"Applied to {', '.join(merged)}.")
         else:
@@ -15166,7 +18143,7 @@ ENCODINGS = [
 ]
 WESTERN = "cp1252"
 BOM = "\ufeff"
-DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")  # PDF, .docx, .doc, RTF
+DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")  # PDF, .odt, .doc, RTF
 BINARY = re.compile(r"[\x00-\x06\x0e-\x19]")  # control characters that no text has
 
 
@@ -15187,7 +18164,7 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
     if data.startswith(DOCUMENTS):
         raise InputError(
             f"{path} is a PDF or office document. "
-            "Save it as text or Markdown first (pandoc, pdftotext)."
+            "Save it as .docx, text or Markdown first (pandoc, pdftotext)."
         )
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MB. Split it and give one part at a time.")
@@ -15207,7 +18184,7 @@ def decode_file(data: bytes, path: str, codec: str = "") -> tuple[str, Encoding]
     )
 
 
-def read_start(path: Path) -> bytes:
+def read_start(path: Path, most: int = MAX_BYTES) -> bytes:
     """A file's bytes, up to one more than we take."""
     try:
         if not path.exists():
@@ -15215,7 +18192,7 @@ def read_start(path: Path) -> bytes:
         if not path.is_file():
             raise InputError(f"{path} is not a file. Check the path.")
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return file.read(min(most, path.stat().st_size + MAX_BYTES) + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Check the path and its permissions."

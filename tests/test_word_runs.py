@@ -9,7 +9,7 @@ from word_kit import comments_in, docx, item, link, marked_up, p, saved_with, ta
 
 from improve.formats.opening import text_in
 
-FIRST = "The path is maybe-1 open again, and most walkers now come by bus."
+FIRST = "The path is maybe-7 open again, and most walkers now come by bus."
 LAST = "We hope to maybe-2 mend the gate before the winter."
 REPORT = [
     p("The river path", style="Titre1"),
@@ -20,7 +20,7 @@ REPORT = [
     table(["Work", "Who"], ["Fence maybe-4 repairs", "Council"]),
     LAST,
 ]
-OPEN = fix("Say that it is open", ("maybe-1 open", "open"))
+OPEN = fix("Say that it is open", ("maybe-7 open", "open"))
 MEND = fix("Promise the repair", ("hope to maybe-2 mend", "will mend"))
 LINK = fix("Shorten the request", ("maybe-3 read the whole survey", "study it"))
 ROW = fix("Cut the row", ("| Fence maybe-4 repairs | Council |\n", ""))
@@ -47,10 +47,10 @@ def test_the_copy_has_keeps_as_tracked_changes_and_held_edits_as_comments(repo, 
     assert str(COPY) in result.err
     assert repo.git("status", "--porcelain") == ""
     seen = marked_up(COPY.read_bytes())
-    assert "is [-maybe-1 -]open" in seen and "We [-hope to maybe-2-]{+will+} mend" in seen
+    assert "is [-maybe-7 -]open" in seen and "We [-hope to maybe-2-]{+will+} mend" in seen
     assert "maybe-3 read <the whole survey> before" in seen
     kept, _, held = comments_in(COPY.read_bytes())
-    assert kept == ("maybe-1 ", "Say that it is open.\nPlainer.")
+    assert kept == ("maybe-7 ", "Say that it is open.\nPlainer.")
     assert held == (
         "maybe-3 read the whole survey",
         "Held, not made: Shorten the request.\nIt cuts a link.\n"
@@ -101,7 +101,7 @@ def test_the_run_goes_on_from_the_authors_version(repo, climb):
     repo.write("report.docx", saved_with(docx(*REPORT), "hope to maybe-2 mend", "cannot mend"))
     assert 'Your words stand in the place of "Promise the repair"' in climb().err
     seen = marked_up(COPY.read_bytes())
-    assert "We cannot mend the gate" in seen and "[-maybe-1 -]" in seen
+    assert "We cannot mend the gate" in seen and "[-maybe-7 -]" in seen
     assert len(comments_in(COPY.read_bytes())) == 1
 
 

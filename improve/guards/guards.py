@@ -60,7 +60,6 @@ class OpenRun(Protocol):
     """What the guards need of a `Run`."""
 
     files: dict[str, str]
-    _containers: dict[str, Container]
 
     @property
     def state(self) -> State | None: ...
@@ -155,7 +154,7 @@ class Guards:
             checkout=run.scratch,
             allow=getattr(args, "allow", ()),
         )
-        guards._containers = run._containers
+        guards._containers = getattr(run, "_containers", {})  # a companion's own run has none
         for path in args.context:
             name_encoding(path, run)
         run.say(guards._unchecked(run.files))

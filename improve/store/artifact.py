@@ -193,7 +193,7 @@ class Artifact:
         self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
     ) -> dict[str, bytes]:
         """What to write into working files. Raises RunFailed where one cannot take its text."""
-        contents = {}
+        contents: dict[str, bytes] = {}
         for path, text in files.items():
             container = self.containers.get(path)
             if container and container.is_open(self.root / path):

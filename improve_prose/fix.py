@@ -65,7 +65,7 @@ def check_flags(args: argparse.Namespace) -> None:
 def revise(args: argparse.Namespace) -> int:
     """Review, drop, take or apply. `improve` does these for a run of any kind."""
     flags = [f"--tag={args.tag}", f"--check={args.check}", f"--check-timeout={args.check_timeout}"]
-    for switch in ("review", "apply", "force", "json"):
+    for switch in ("review", "apply", "force", "json", "open", "verbose"):
         if getattr(args, switch):
             flags.append(f"--{switch}")
     for name in ("drop", "take", "allow"):

@@ -42,6 +42,8 @@ class Settings:
     json: bool = False
     grant: Sequence[str] = field(default_factory=list)  # to a model's code, such as "network"
     no_sandbox: bool = False
+    verbose: bool = False
+    open: bool = False  # the review page, in a browser
     encoding: str = ""  # of the artifact, where it is not to be detected
     piped: bool = False  # the artifact came on stdin, so stdout is kept for the result
     results: Path = field(default_factory=results_from_env)

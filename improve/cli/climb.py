@@ -61,7 +61,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
 
 def climb_artifact(args: argparse.Namespace) -> int:
     """The `improve` command."""
-    if not args.artifact and not args.apply and not revises(args):
+    if not (args.artifact or args.apply or args.open or revises(args)):
         raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
@@ -71,6 +71,10 @@ def climb_artifact(args: argparse.Namespace) -> int:
             if args.artifact and has_more_to_climb(run, args):
                 climb_before_review(run, args)
             return review(run, args)
+        if not args.artifact and not args.apply:  # only --open
+            run.revision()
+            run.say_what_is_next()
+            return 0
         if not args.artifact or run.only_applies:
             return run.apply()
         return climb_text(run, args)

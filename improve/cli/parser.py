@@ -105,6 +105,8 @@ class Parser(argparse.ArgumentParser):
         )
         add_switch("--apply", help="write a proven result into the working file")
         add_switch("--force", help="with --apply, write an unproven result too")
+        add_switch("--open", help="open the review page in your browser")
+        add_switch("--verbose", help="print each change in full, and the count of its votes")
         add_switch("--status", help="show the run's table, or with no tag all runs")
         add_switch("--json", help="print the outcome as JSON, and progress on stderr")
         self.set_defaults(**defaults)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from improve.base.errors import InputError, Refused
 from improve.base.safe_text import counted, lf, plain
@@ -84,27 +85,7 @@ def revise(run: Run, args: argparse.Namespace) -> int:
         revision.ledger.branch.check_is_unlocked()
     keeps = pick_numbered(revision.keeps, args.drop, "keep")
     held = pick_numbered(revision.held, args.take, "held edit")
-    numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
-    lines = []
-    for n, keep in sorted(keeps.items(), reverse=True):  # a later one may build on an earlier
-        try:
-            dependants = revision.drop(keep)
-        except Refused as refusal:
-            raise InputError(f"Keep {n} cannot be dropped: {refusal}. Edit the file.") from refusal
-        lines.append(f"Dropped keep {n}: {revision.attempts[keep].description}")
-        for later in dependants:
-            lines.append(
-                f"Keep {numbers[later]} needs keep {n}, so it is off the branch too, and held: "
-                f"{revision.attempts[later].description}"
-            )
-    for n, index in held.items():
-        try:
-            revision.take(index)
-        except Refused as refusal:
-            raise InputError(
-                f"Held edit {n} cannot be taken: {refusal}. Edit the file."
-            ) from refusal
-        lines.append(f"Took held edit {n}: {revision.attempts[index].description}")
+    lines = drop_and_take(revision, keeps, held)
     fault = fault_of(run, args, revision.files)
     if fault and not args.force:
         raise InputError(f"Nothing was changed, since {fault}. Choose others, or add --force.")
@@ -112,6 +93,35 @@ def revise(run: Run, args: argparse.Namespace) -> int:
         revision.accepted.update(revision.keeps)
     save_revision(run, revision, approved=bool(args.expect), lines=lines)
     return finish_revising(run)
+
+
+def drop_and_take(revision: Revision, keeps: dict[int, int], held: dict[int, int]) -> list[str]:
+    """Make these choices, each given by its number. Returns what to tell the author."""
+    numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
+    attempts = revision.attempts
+    with suppress(Refused):  # what is still held is tried again below, which gives the reason
+        revision.take_together(held.values())
+    try:
+        dependants = revision.drop(*keeps.values()) if keeps else []
+    except Refused as refusal:
+        n = next(n for n, keep in keeps.items() if revision.is_built_on(keep))
+        raise InputError(f"Keep {n} cannot be dropped: {refusal}. Edit the file.") from refusal
+    lines = [f"Dropped keep {n}: {attempts[keep].description}" for n, keep in keeps.items()]
+    for later in filter(numbers.__contains__, dependants):
+        lines.append(
+            f"Keep {numbers[later]} {attempts[later].reason}, so it is off the branch too, "
+            f"and held: {attempts[later].description}"
+        )
+    for n, index in held.items():
+        try:
+            if index in revision.held:  # it may fit now that the keeps are gone
+                revision.take(index)
+        except Refused as refusal:
+            raise InputError(
+                f"Held edit {n} cannot be taken: {refusal}. Edit the file."
+            ) from refusal
+        lines.append(f"Took held edit {n}: {attempts[index].description}")
+    return lines
 
 
 def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:

@@ -12,7 +12,7 @@ from improve.base.errors import InputError
 from improve.base.safe_text import number, plain
 from improve.base.settings import Settings
 from improve.reporting.console import Console
-from improve.reporting.report import titled
+from improve.reporting.wording import titled
 from improve.store.log import COLUMNS, SHORT_COMMIT, read_log
 from improve.store.places import repository_for
 from improve.store.saved import paths_of, peek

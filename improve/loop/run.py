@@ -106,7 +106,8 @@ class Run:
 
     def __exit__(self, *_: object) -> None:
         self.console.step("")
-        self._stack.close()
+        with self._stack:
+            self._report.refresh_page()
 
     @property
     def state(self) -> State | None:

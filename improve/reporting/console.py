@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
-import re
 import shutil
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from improve.base.safe_text import now, plain, redact
 from improve.base.settings import Settings
-from improve.text.patterns import leading_space, trailing_space
 
-COLOURS = {"keep": 32, "discard": 31, "crash": 33, "baseline": 36, "bold": 1, "dim": 2}
-UNSPACED = r"[\u3000-\u9fff\uff00-\uffef]"  # Chinese and Japanese, where a character is a word
+COLOURS = {
+    "keep": "32",
+    "discard": "31",
+    "crash": "33",
+    "baseline": "36",
+    "bold": "1",
+    "dim": "2",
+    "cut": "31;9",
+    "added": "32;4",
+}
 CLEAR_LINE = "\r\x1b[K"
+NO_WRAP, WRAP = "\x1b[?7l", "\x1b[?7h"  # since some characters take two columns
 
 
 class Console:
@@ -27,6 +34,9 @@ class Console:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.live = ""  # the step under way, which a terminal shows below the rest
+        self.is_live_shown = False
+        self.is_mid_line = False
+        self.lock = threading.RLock()  # the threads that make calls print too
         wants_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         self.fancy = self.stream.isatty() and not wants_plain
 
@@ -36,6 +46,10 @@ class Console:
             return sys.stderr
         return sys.stdout
 
+    @property
+    def width(self) -> int:
+        return shutil.get_terminal_size((100, 24)).columns - 1
+
     def paint(self, text: str, colour: str) -> str:
         text = plain(text, lines=True)
         if not self.fancy:
@@ -44,17 +58,28 @@ class Console:
 
     def write(self, text: str) -> None:
         """Print text that is already safe."""
-        if self.fancy:
-            width = shutil.get_terminal_size().columns - 1
-            text = CLEAR_LINE + text + self.paint(self.live[:width], "dim")
-        encoding = self.stream.encoding or "utf-8"
-        printable = text.encode(encoding, "replace").decode(encoding)
-        with suppress(BrokenPipeError):  # a closed pager is no reason to lose the run
-            print(printable, end="", file=self.stream, flush=True)
+        with self.lock:
+            if text:
+                self.is_mid_line = not text.endswith("\n")
+            if self.is_live_shown:
+                text = CLEAR_LINE + text
+            # The step is erased with its whole line, so it must have that line to itself.
+            self.is_live_shown = bool(self.fancy and self.live) and not self.is_mid_line
+            if self.is_live_shown:
+                text += NO_WRAP + self.paint(self.live[: self.width], "dim") + WRAP
+            encoding = self.stream.encoding or "utf-8"
+            printable = text.encode(encoding, "replace").decode(encoding)
+            with suppress(BrokenPipeError):  # a closed pager is no reason to lose the run
+                print(printable, end="", file=self.stream, flush=True)
 
     def say(self, text: str) -> None:
         if text:
             self.write(plain(text, lines=True) + "\n")
+
+    def detail(self, text: str) -> None:
+        """Say it only with --verbose."""
+        if self.settings.verbose:
+            self.say(text)
 
     def step(self, text: str) -> None:
         self.live = plain(text)
@@ -68,30 +93,3 @@ class Console:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
             file.write(f"{redact(line)}\n")  # in one piece, since other threads write too
-
-    def word_diff(self, old: str, new: str) -> str:
-        """One changed passage, with [-what was cut-] and {+what was put+}."""
-        from rapidfuzz.distance import Indel
-
-        word_or_line_start = re.compile(rf"\n[ \t]*|{UNSPACED}|(?:(?!{UNSPACED})\S)+")
-        before = word_or_line_start.findall(old.strip())
-        after = word_or_line_start.findall(new.strip())
-        shown = []
-        steps = Indel.opcodes(before, after)
-        for same, group in itertools.groupby(steps, key=lambda step: step.tag == "equal"):
-            stretch = list(group)
-            cut = " ".join(before[stretch[0].src_start : stretch[-1].src_end])
-            put = " ".join(after[stretch[0].dest_start : stretch[-1].dest_end])
-            if same:
-                shown.append(plain(cut, lines=True))
-                continue
-            if cut.strip():
-                shown += [leading_space(cut), self.paint(f"[-{cut.strip()}-]", "discard")]
-            if put.strip():
-                marked = self.paint(f"{{+{put.strip()}+}}", "keep")
-                shown += [leading_space(put), marked, trailing_space(put)]
-            else:
-                shown.append(put)
-        text = " ".join(piece for piece in shown if piece)
-        text = re.sub(rf"(?<={UNSPACED}) (?={UNSPACED})", "", text)
-        return "  " + re.sub(r" ?\n ?", "\n  ", text)

@@ -5,23 +5,21 @@ from __future__ import annotations
 import json
 import math
 import shlex
-import shutil
-import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
-from improve.judging.votes import lost_facts
 from improve.reporting.console import Console
+from improve.reporting.page import open_in_browser, write_page
+from improve.reporting.summary import Summary
+from improve.reporting.wording import command_for, left_out, needs_force, without_votes
 from improve.store.copies import write_copies
 from improve.store.ledger import Ledger
-from improve.store.state import VERDICTS, State
+from improve.store.state import State
 from improve.store.working import WorkingFiles
-from improve.text.differences import Change, changes
-from improve.text.pages import Page, Passage
-from improve.text.patches import patch_between, trimmed
 
 FATES = {  # for each outcome of an edit: the word for it, and its colour
     "kept": ("kept", "keep"),
@@ -37,7 +35,7 @@ CRASH_LIMIT = 3  # iterations in a row with nothing judged
 STOPS = {  # any other stop reason is the name of a budget
     "threshold": "the score reached --threshold",
     "max-iterations": "reached --max-iterations",
-    "plateau": "a plateau, with no keep within --patience iterations",
+    "plateau": "nothing was kept in the last --patience iterations",
     "exhausted": "nothing is left to try",
     "stop-file": "found the stop file",
     "crashes": f"{CRASH_LIMIT} iterations in a row had nothing to judge",
@@ -89,8 +87,8 @@ class Report:
     def edit(self, attempt: Attempt, cautions: Sequence[str] = ()) -> None:
         fate, colour = FATES[attempt.outcome]
         line = f"  {self.console.paint(f'{fate:7}', colour)} {brief(attempt.description, 100)}"
-        if attempt.outcome != "kept":
-            line += self.console.paint(f"  ({brief(attempt.reason, 160)})", "dim")
+        if attempt.outcome != "kept" or self.settings.verbose:
+            line += self.because(attempt.reason)
         for caution in cautions:
             line += self.console.paint(f"  (warning: it {brief(caution)})", "crash")
         self.console.write(line + "\n")
@@ -103,9 +101,14 @@ class Report:
             scores = f"{number(row.score - row.delta)} -> {scores}"
         label = self.console.paint(f"[{row.status.upper()}]", row.status)
         line = f"[Iter {row.iteration}] {label} " + f"{plain(row.description)}  {scores}".strip()
-        if row.reason and row.status != "keep":
-            line += self.console.paint(f"  ({brief(row.reason, 160)})", "dim")
+        if row.status != "keep":
+            line += self.because(row.reason)
         self.console.write(line + "\n")
+
+    def because(self, reason: str) -> str:
+        if not self.settings.verbose:
+            reason = without_votes(reason)
+        return self.console.paint(f"  ({brief(reason, 160)})", "dim") if reason else ""
 
     def outcome(self, outcome: Outcome) -> None:
         """Honour --json."""
@@ -121,110 +124,51 @@ class Report:
         if state or outcome.stop_reason != "failed":
             why = STOPS.get(outcome.stop_reason, f"--{outcome.stop_reason} cannot cover more")
             console.say(f"\nStopped: {why}.")
-        if not state:
+        if state:
+            remarks = judge.remarks(state.champion, final=True) if outcome.score is not None else ""
+            Summary(console, self.ledger).show(outcome, remarks)
+            self.next_steps(state)
+
+    def page(self) -> None:
+        """Bring the review page up to date, say where it is, and honour --open."""
+        try:
+            path = write_page(self.ledger)
+        except OSError as error:  # the run is safe without it
+            self.console.say(f"The review page could not be written: {error}")
             return
-        self.differences(state)
-        self.for_the_author(state)
-        self.verdict(state, outcome.stop_reason)
-        scores = [number(score) or "not measured" for score in (outcome.baseline, outcome.score)]
-        console.say(f"Score:   {' -> '.join(scores)}, keeps: {outcome.keeps}")
-        self.decoys()
-        tokens = f", {outcome.tokens:,} tokens"
-        if outcome.calls and not outcome.tokens:  # as with a program, which reports none
-            tokens = ""
-        console.say(f"Used:    {outcome.calls} calls{tokens}")
-        if outcome.score is not None:
-            console.say(judge.remarks(state.champion, final=True))
-        self.next_steps(state)
+        self.console.say(f"Page:    {path}")
+        if self.settings.open:
+            open_in_browser(path)
 
-    def differences(self, state: State) -> None:
-        for path, text in state.champion.files.items():
-            if text == state.original.files.get(path):
-                continue
-            self.console.write(f"\n{self.console.paint(path, 'bold')}\n")
-            old = state.original.files.get(path, "")
-            found: Sequence[Change | Passage] = changes(old, text)
-            if self.settings.edits > 1:  # a wrapped sentence with several edits is shown whole
-                found = Page(old).passages(trimmed(old, patch_between(old, text)))
-            for change in found:
-                self.console.write(self.console.word_diff(change.old, change.new) + "\n")
-
-    def for_the_author(self, state: State) -> None:
-        console = self.console
-        if state.held:
-            console.say("\nHeld for you to decide, and not on the branch:")
-        for n, attempt in enumerate(state.held, 1):
-            console.say(f"{n}. {titled(attempt)}: {attempt.reason}")
-            for edit in attempt.edits:
-                console.write(console.word_diff(edit.find, edit.replace) + "\n")
-        for step in state.steps:
-            for caution in step.cautions:
-                console.say(f"\nWarning: an edit {caution} ({step.description}).")
-
-    def decoys(self) -> None:
-        memories = [self.ledger.memory, *self.ledger.memory.files.values()]
-        results = [result for memory in memories for result in memory.decoys.values()]
-        if results:
-            right = sum(right for right, _ in results)
-            total = sum(total for _, total in results)
-            self.console.say(f"Decoys:  the judge got {right} of {total} right")
-
-    def verdict(self, state: State, stop: str) -> None:
-        word = "unchecked"
-        why = "since the run stopped before its result was compared with the original"
-        if not state.has_result:
-            why = "since the run stopped before it had tried all that it could"
-        is_cut_short = stop in ("failed", "interrupted", "crashes") and not state.has_result
-        if state.verdict and not is_cut_short:
-            word = VERDICTS[state.improved]
-            why = explain(state.verdict)
-        colour = "keep" if state.improved else "crash"
-        self.console.write(f"\nVerdict: {self.console.paint(word, colour)}, ")
-        self.console.say(why)
+    def refresh_page(self) -> None:
+        """Write the page again, if there is one and the run has changed since."""
+        with suppress(OSError):
+            page, state = (self.ledger.file(suffix).stat() for suffix in ("html", "state.json"))
+            if self.ledger.saved and page.st_mtime_ns <= state.st_mtime_ns:
+                write_page(self.ledger)
 
     def next_steps(self, state: State) -> None:
+        """The page, and the one command that most likely comes next."""
         if state.keeps:
             home = self.ledger.repository.home
             git = ["git"]
             if not Path.cwd().is_relative_to(home):
                 git += ["-C", str(home)]
             commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
-            self.console.say(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+            self.console.detail(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
         write_copies(WorkingFiles(self.ledger), self.console.say)
-        if self.settings.piped:
+        self.page()
+        if self.settings.piped or self.settings.apply:
             return
-        command = f"{own_command()} --tag {self.settings.tag}"
-        if state.has_result or state.held:
-            self.console.say(f"Review:  {command} --review")
-        is_decided = state.verdict or state.approved
-        if state.has_result and is_decided and not self.settings.apply:
-            force = "" if (state.improved and not state.doubt) or state.approved else " --force"
-            self.console.say(f"Apply:   {command} --apply{force}")
-
-
-def titled(attempt: Attempt) -> str:
-    """An edit's description, after its file where the run has several."""
-    if attempt.path:
-        return f"{attempt.path}: {attempt.description}"
-    return attempt.description
+        command = command_for(self.settings.tag)
+        is_ready = state.has_result and not needs_force(state)
+        if is_ready and (state.approved or not state.held):
+            if not WorkingFiles(self.ledger).have_the_result():
+                self.console.say(f"Next:    {command} --apply")
+        elif state.has_result or state.held:
+            self.console.say(f"Next:    {command} --review")
 
 
 def explain(verdict: Verdict) -> str:
     """A verdict's reason, and any facts that its votes found missing."""
-    lost = lost_facts(verdict.votes)
-    if not lost:
-        return plain(verdict.reason)
-    return f"{plain(verdict.reason)}\nLeft out, says the judge: {'; '.join(lost)}"
-
-
-def own_command() -> str:
-    """What the user types to run `improve`."""
-    script = Path(sys.argv[0])
-    if script.name == "improve.py":
-        return shlex.join([sys.orig_argv[0], sys.argv[0]])
-    if shutil.which("improve"):
-        return "improve"
-    beside_it = script.with_stem("improve")
-    if beside_it.exists():
-        return shlex.quote(str(beside_it))
-    return shlex.join([sys.executable, "-m", "improve"])
+    return f"{plain(verdict.reason)}\n{left_out(verdict)}".strip()

@@ -24,7 +24,8 @@ from improve.text.files import write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "docx")  # what --restart sets aside
+# What --restart sets aside.
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "docx", "html")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +16,7 @@ from improve.store.state import Anchors, State, Step, history_of, patches_betwee
 from improve.store.working import WorkingFiles
 from improve.text.anchors import anchors_for, carry_over, change_keys
 from improve.text.pages import Page
+from improve.text.patches import Patch, shifted
 
 
 class Revision:
@@ -79,15 +80,16 @@ class Revision:
         """Remember a change, so that it is never made again."""
         self.unwanted |= keys_between(old, new)
 
-    def without(self, keep: int) -> tuple[list[Step], list[Step]]:
-        """The steps as they would be without a keep, and those that cannot stay without it."""
-        position = self.steps.index(self.step_of(keep)) + 1
-        paths = set(self.step_of(keep).patches)
+    def without(self, *keeps: int) -> tuple[list[Step], list[Step]]:
+        """The steps as they would be without some keeps, and those that cannot then stay."""
+        asked = {n for n, step in enumerate(self.steps, 1) if step.attempt in keeps}
+        position = min(asked)
+        paths = {path for n in asked for path in self.steps[n - 1].patches}
         for step in self.steps[position:]:  # no step can build on it but through a shared file
             if not paths.isdisjoint(step.patches):
                 paths.update(step.patches)
         histories = {path: history_of(path, self.state.first_files, self.steps) for path in paths}
-        gone = {position}
+        gone = set(asked)
         for n in range(position + 1, len(self.steps) + 1):
             if any(history.needs[n] & gone for history in histories.values()):
                 gone.add(n)
@@ -101,24 +103,31 @@ class Revision:
                     patches[path] = histories[path].patch(below, below | {n})
                 remaining.append(dataclasses.replace(step, patches=patches))
                 below.add(n)
-        return remaining, [self.steps[n - 1] for n in sorted(gone - {position})]
+        return remaining, [self.steps[n - 1] for n in sorted(gone - asked)]
 
-    def drop(self, keep: int) -> list[int]:
-        """Remove a keep. Returns the later ones that built on it, which are now held.
+    def is_built_on(self, keep: int) -> bool:
+        """Whether the author's own words need a keep."""
+        return any(step.attempt is None for step in self.without(keep)[1])
+
+    def drop(self, *keeps: int) -> list[int]:
+        """Remove some keeps. Returns the later ones that built on them, which are now held.
 
         Raises Refused where the author's own words build on it.
         """
-        remaining, dependants = self.without(keep)
+        remaining, dependants = self.without(*keeps)
         if any(step.attempt is None for step in dependants):
             raise Refused("your own changes build on it")
-        self.turn_down(*self.either_side(keep))
+        for keep in keeps:
+            self.turn_down(*self.either_side(keep))
         held = [step.attempt for step in dependants if step.attempt is not None]
         for index in held:
             self.anchors[str(index)] = self.anchors_of(self.step_of(index))
+            keep = next(k for k in keeps if self.step_of(index) in self.without(k)[1])
             needed = brief(self.attempts[keep].description, 60)
             self.mark(index, "held", f'builds on "{needed}", which was dropped')
         self.steps = remaining
-        self.mark(keep, "dropped", "the author dropped it")
+        for keep in keeps:
+            self.mark(keep, "dropped", "the author dropped it")
         return held
 
     def anchors_of(self, step: Step) -> Anchors:
@@ -152,9 +161,25 @@ class Revision:
         self.ledger.artifact.encode_for_branch(step.apply(before), self.state.tip)
         return step
 
-    def take(self, held: int) -> None:
+    def take_together(self, held: Iterable[int]) -> None:
+        """Commit each held edit that fits the text as it is now, and meets no other of them.
+
+        That is where the review page shows them. The rest stay held.
+        """
+        fitting = {}
+        for index in held:
+            with suppress(Refused):
+                fitting[index] = self.step_for(index)
+        applied: dict[str, Patch] = {}
+        for index, step in fitting.items():
+            if not meet(step.patches, applied):
+                patches = {p: shifted(each, applied.get(p, ())) for p, each in step.patches.items()}
+                self.take(index, dataclasses.replace(step, patches=patches))
+                applied |= {p: [*applied.get(p, ()), *each] for p, each in step.patches.items()}
+
+    def take(self, held: int, step: Step | None = None) -> None:
         """Commit a held edit. Raises Refused."""
-        step = self.step_for(held)
+        step = step or self.step_for(held)
         self.ledger.artifact.check_is_harmless(self.files, step.apply(self.files))
         self.steps.append(step)
         self.accept(held)
@@ -222,6 +247,12 @@ class Revision:
             if not ledger.branch.is_checked_out():
                 ledger.save(state, finished)
         return self.old_branch
+
+
+def meet(one: Mapping[str, Patch], other: Mapping[str, Patch]) -> bool:
+    """Whether two changes to the same files overlap or touch."""
+    pairs = ((a, b) for path in one for a in one[path] for b in other.get(path, ()))
+    return any(a.start <= b.end and b.start <= a.end for a, b in pairs)
 
 
 def keys_between(old: Files, new: Files) -> set[str]:

@@ -12,14 +12,14 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(ROOT), str(ROOT / "tests"), str(ROOT / "tests/page")]
+sys.path[:0] = [str(ROOT / folder) for folder in ("", "tests", "tests/page", "tools")]
 
 from page_kit import held, keep, make_run  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
+from screenshot import launch  # noqa: E402
 from wide_kit import page as made_up_page  # noqa: E402
 
 import improve  # noqa: E402
-from tools.screenshot import launch  # noqa: E402
 
 WORDS, EDITS, RUNS = 13_000, 300, 5
 # The second frame begins once the first is on the screen.

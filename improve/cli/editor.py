@@ -50,7 +50,9 @@ def editor_command(platform: str = sys.platform) -> list[str]:
         return shlex.split(editor or "vi")
     if shutil.which(editor):  # a path with spaces, which people there leave unquoted
         editor = f'"{editor}"'
-    program, *arguments = (word.strip('"') for word in shlex.split(editor or "notepad", posix=False))
+    program, *arguments = (
+        word.strip('"') for word in shlex.split(editor or "notepad", posix=False)
+    )
     return [shutil.which(program) or program, *arguments]  # `code` is code.cmd
 
 

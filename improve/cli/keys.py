@@ -44,7 +44,7 @@ else:
         terminal = sys.stdin.fileno()
         before = termios.tcgetattr(terminal)
         try:
-            # This discards what was typed ahead, so no key decides on an edit that is not yet shown.
+            # What was typed ahead is discarded, so that no key decides on an unseen edit.
             tty.setcbreak(terminal, termios.TCSAFLUSH)
             console.write(question)
             # All that one key sends: the up arrow's ESC [ A must not count as an A.

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 from page_kit import EDITS, README, held, keep, make_run, random_run
 from playwright.sync_api import sync_playwright
+from screenshot import launch
 from wide_kit import Editor, fix
-
-from tools.screenshot import launch
 
 
 @pytest.fixture(scope="module")

@@ -125,7 +125,9 @@ def random_run(rng, edits=12):
         names = (rng.choice(WORDS) + rng.choice(["", str(next(serial))]) for _ in range(count))
         return "".join(name + rng.choice(endings) for name in names)
 
-    first = {name: "Déjà vu à Noël. " + words(30) for name in ["a.txt", "b.txt"][: rng.randint(1, 2)]}
+    first = {
+        name: "Déjà vu à Noël. " + words(30) for name in ["a.txt", "b.txt"][: rng.randint(1, 2)]
+    }
     texts = dict(first)
     attempts = []
     while len(attempts) < edits:

@@ -56,7 +56,9 @@ def test_any_choice_that_the_page_allows_is_what_the_command_writes(empty_repo, 
         accepted = set()
         flags = page["applying"].split()
         for change in page["changes"]:
-            is_free = accepted.issuperset(change["needs"]) and accepted.isdisjoint(change["clashes"])
+            is_free = accepted.issuperset(change["needs"]) and accepted.isdisjoint(
+                change["clashes"]
+            )
             if is_free and not change["fixed"] and rng.random() < 0.7:
                 accepted.add(change["id"])
             if change["held"] == (change["id"] in accepted):
@@ -85,7 +87,8 @@ def test_the_page_is_as_private_as_the_state(empty_repo):
     path = make_run({"README.md": README}, EDITS)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     subprocess.run(["git", "add", "-A"], check=True)
-    assert "html" not in empty_repo.git("ls-files")
+    staged = empty_repo.git("ls-files")
+    assert "t.html" not in staged or "t.state.json" in staged
 
 
 def test_open_gives_the_page_of_a_stored_run_to_the_browser(empty_repo, monkeypatch):

@@ -765,6 +765,8 @@ class Settings:
     json: bool = False
     grant: Sequence[str] = field(default_factory=list)  # to a model's code, such as "network"
     no_sandbox: bool = False
+    verbose: bool = False
+    open: bool = False  # the review page, in a browser
     encoding: str = ""  # of the artifact, where it is not to be detected
     piped: bool = False  # the artifact came on stdin, so stdout is kept for the result
     results: Path = field(default_factory=results_from_env)
@@ -1351,7 +1353,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
 
 def climb_artifact(args: argparse.Namespace) -> int:
     """The `improve` command."""
-    if not args.artifact and not args.apply and not revises(args):
+    if not (args.artifact or args.apply or args.open or revises(args)):
         raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
@@ -1361,6 +1363,10 @@ def climb_artifact(args: argparse.Namespace) -> int:
             if args.artifact and has_more_to_climb(run, args):
                 climb_before_review(run, args)
             return review(run, args)
+        if not args.artifact and not args.apply:  # only --open
+            run.revision()
+            run.say_what_is_next()
+            return 0
         if not args.artifact or run.only_applies:
             return run.apply()
         return climb_text(run, args)
@@ -1618,6 +1624,77 @@ def begin_with(criteria: Criteria | None, name: str | None, run: Run) -> None:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/cli/editor.py", r'''"""Having the author reword some sentences in their own editor."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import PurePosixPath
+
+from improve.base.errors import InputError, Refused
+from improve.base.processes import temporary_folder
+from improve.base.safe_text import brief, env_value, lf
+from improve.text.files import read_text
+from improve.text.pages import GAP, Page, joined
+from improve.text.patches import Patch, apply_patch
+from improve.text.patterns import trailing_space
+from improve.text.spans import Span, Splice, with_line_ends_of
+
+
+class Editor:
+    """Remembers what was written, so that words which were refused can be mended, not retyped."""
+
+    def __init__(self) -> None:
+        self.drafts: dict[str, str] = {}  # by what was shown
+
+    def reword(self, path: str, text: str, places: Patch) -> str:
+        """The text, after the author has had the sentences at these places. Raises Refused."""
+        page = Page(text)
+        around = (page.sentences_around(start, max(end, start + 1)) for start, end, _ in places)
+        spans = [Span(s.start, s.end - len(trailing_space(page[s]))) for s in joined(around)]
+        if not spans:
+            raise Refused("nothing is left of it in the text")
+        shown = GAP.join(lf(page[span]) for span in spans) + "\n"
+        self.drafts[shown] = run_editor(PurePosixPath(path).name, self.drafts.get(shown, shown))
+        written = self.drafts[shown].removesuffix("\n").split(GAP)
+        if len(written) != len(spans):
+            raise Refused(f"the {len(spans)} passages must keep the [...] lines between them")
+        patch = [
+            Splice(span.start, span.end, with_line_ends_of(text, span, new))
+            for span, new in zip(spans, written, strict=True)
+        ]
+        return apply_patch(text, patch)
+
+
+def editor_command(platform: str = sys.platform) -> list[str]:
+    """As in git, $VISUAL or $EDITOR may hold arguments too. Raises ValueError for a lone quote."""
+    editor = env_value("VISUAL") or env_value("EDITOR")
+    if platform != "win32":
+        return shlex.split(editor or "vi")
+    if shutil.which(editor):  # a path with spaces, which people there leave unquoted
+        editor = f'"{editor}"'
+    program, *arguments = (
+        word.strip('"') for word in shlex.split(editor or "notepad", posix=False)
+    )
+    return [shutil.which(program) or program, *arguments]  # `code` is code.cmd
+
+
+def run_editor(name: str, text: str) -> str:
+    """What the author makes of a text. Raises Refused."""
+    with temporary_folder() as folder:
+        file = folder / name
+        file.write_bytes(text.encode())
+        try:
+            subprocess.run([*editor_command(), file], check=True)
+            return read_text(file)
+        except (OSError, ValueError, InputError, subprocess.CalledProcessError) as error:
+            raise Refused(f"the editor failed ({brief(str(error), 80)}); set EDITOR") from error
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/cli/judges.py", r'''"""Choosing a judge and a mutator for a model."""
 
 from __future__ import annotations
@@ -1699,6 +1776,62 @@ def rubric_judge(model: Model, rubric: Rubric, guards: Guards, goal: str = "") -
     """The judge that `improve FILE` uses, to score one file or to compare two versions of it."""
     assignment = Assignment(rubric, Goal(goal, is_read=True), guards.context)
     return judge_for(model, assignment, guards, Memory(), sweeps=2)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/cli/keys.py", r'''"""Reading the author's answers: a key on a terminal, and a line from a pipe."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from improve.reporting.console import Console
+
+END_OF_INPUT = ("", "\x04", "\x1a")  # a closed terminal, Ctrl-D, and Ctrl-Z on Windows
+
+
+def ask(console: Console, question: str) -> str | None:
+    """The answer, in lower case. It is empty for Enter, and None at the end of the input."""
+    if not sys.stdin.isatty():
+        console.write(question + "\n")
+        line = sys.stdin.readline()
+        return line.strip().lower() if line else None
+    key = ""
+    try:
+        key = read_key(console, question)
+    finally:
+        console.say(key if len(key) == 1 and key.isalpha() else " ")
+    return None if key in END_OF_INPUT else key.strip().lower()
+
+
+if sys.platform == "win32":
+
+    def read_key(console: Console, question: str) -> str:
+        import msvcrt
+
+        console.write(question)
+        key = msvcrt.getwch()
+        if key == "\x03":
+            raise KeyboardInterrupt
+        return key + msvcrt.getwch() if key in "\x00\xe0" else key  # an arrow sends two
+
+else:
+
+    def read_key(console: Console, question: str) -> str:
+        import termios
+        import tty
+
+        terminal = sys.stdin.fileno()
+        before = termios.tcgetattr(terminal)
+        try:
+            # What was typed ahead is discarded, so that no key decides on an unseen edit.
+            tty.setcbreak(terminal, termios.TCSAFLUSH)
+            console.write(question)
+            # All that one key sends: the up arrow's ESC [ A must not count as an A.
+            return os.read(terminal, 64).decode(errors="replace")
+        finally:
+            termios.tcsetattr(terminal, termios.TCSADRAIN, before)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -1809,6 +1942,8 @@ class Parser(argparse.ArgumentParser):
         )
         add_switch("--apply", help="write a proven result into the working file")
         add_switch("--force", help="with --apply, write an unproven result too")
+        add_switch("--open", help="open the review page in your browser")
+        add_switch("--verbose", help="print each change in full, and the count of its votes")
         add_switch("--status", help="show the run's table, or with no tag all runs")
         add_switch("--json", help="print the outcome as JSON, and progress on stderr")
         self.set_defaults(**defaults)
@@ -1901,106 +2036,130 @@ add("improve/cli/review.py", r'''"""Walking the author through the edits."""
 
 from __future__ import annotations
 
-import re
-import shlex
-import subprocess
-import sys
-from pathlib import PurePosixPath
-
-from improve.base.errors import InputError, Refused
-from improve.base.processes import temporary_folder
-from improve.base.safe_text import brief, counted, env_value, lf
+from improve.base.errors import Refused
+from improve.base.safe_text import counted
+from improve.cli.editor import Editor
+from improve.cli.keys import ask
 from improve.reporting.console import Console
+from improve.reporting.diff import show_changes
+from improve.reporting.wording import cautions_for, reason_for
 from improve.store.revision import Revision
 from improve.store.state import history_of
-from improve.text.files import read_text
-from improve.text.pages import GAP, Page, joined
-from improve.text.patches import Patch, apply_patch, patch_between, trimmed
-from improve.text.patterns import trailing_space
-from improve.text.spans import Span, Splice, with_line_ends_of
 
-CHOICES = {"k": "keep", "y": "keep", "d": "drop", "n": "drop", "e": "edit", "a": "all", "q": "quit"}
-QUESTION = "[k]eep, [d]rop, [e]dit, take [a]ll the rest, or [q]uit? "
+CHOICES = {
+    "k": "keep",
+    "y": "keep",
+    "d": "drop",
+    "n": "drop",
+    "e": "edit",
+    "b": "back",
+    "a": "all",
+    "q": "quit",
+}
+QUESTION = "[k]eep, [d]rop, [e]dit, go [b]ack, keep [a]ll the rest, or [q]uit? "
 HELP = """k  keep this edit, or take it if it is held
 d  drop it; it is never offered again
 e  reword it in $EDITOR
+b  go back to the edit before, and decide again
 a  keep this one and the other keeps; or, among the held edits, take those that are left
-q  stop here; what you have decided so far is saved"""
-TRAILER = re.compile(r"(?m)^(Score|Judge|Mutator): .*")
+q  stop here; each decision is already saved"""
 
 
 class Review:
-    """Shows each keep and then each held edit, and asks the author what to do with it."""
+    """Shows each keep and then each held edit, and saves what the author decides at once."""
 
     def __init__(self, revision: Revision, console: Console) -> None:
         self.revision = revision
         self.console = console
+        self.editor = Editor()
+        self.keeps = revision.keeps
+        self.held = revision.held
+        self.edits = [*self.keeps, *self.held]  # each by its attempt's index
+        self.before: dict[int, Revision] = {}  # how things stood before each decision
 
     def walk(self) -> bool:
         """Returns whether the author went through to the end."""
-        keeps = self.revision.keeps
-        held = self.revision.held
-        for n, keep in enumerate(keeps, 1):
-            if keep not in self.revision.keeps:  # it built on one that was dropped
-                continue
-            choice = self.decide(keep, f"Keep {n} of {len(keeps)}")
-            if choice == "all" and held:
-                self.console.say(f"Left as they are: {counted(len(held), 'held edit')}.")
-            if choice in ("all", "quit"):
-                return choice == "all"
-        choice = ""
-        for n, index in enumerate(held, 1):
-            choice = self.decide(index, f"Held {n} of {len(held)}", take_it=choice == "all")
+        undecided = [index for index in self.edits if index not in self.revision.accepted]
+        at = self.edits.index(undecided[0]) if undecided else 0
+        if at:
+            self.console.say(f"You have accepted {counted(at, 'change')} already; b goes back.")
+        while at < len(self.edits):
+            choice = self.decide(self.edits[at]) if self.is_open(self.edits[at]) else "keep"
             if choice == "quit":
                 return False
+            if choice == "all":
+                self.keep_all(self.edits[at:])
+                break
+            at = self.go_back(at) if choice == "back" else at + 1
         return True
 
-    def decide(self, index: int, title: str, take_it: bool = False) -> str:
+    def is_open(self, index: int) -> bool:
+        """A keep is not, once it is dropped, or built on one that was."""
+        return index in self.revision.keeps or (index in self.held and index in self.revision.held)
+
+    def go_back(self, at: int) -> int:
+        """Take back the decision before this place, and return the place of its edit."""
+        for earlier in reversed(range(at)):
+            index = self.edits[earlier]
+            if index in self.before:
+                self.revision.become(self.before.pop(index))
+                self.revision.save()
+            if self.is_open(index):
+                return earlier
+        self.console.say("There is nothing to go back to.")
+        return at
+
+    def keep_all(self, rest: list[int]) -> None:
+        if rest[0] in self.keeps and self.held:  # which the author has not seen
+            self.console.say(f"Left as they are: {counted(len(self.held), 'held edit')}.")
+            rest = [index for index in rest if index in self.keeps]
+        for index in filter(self.is_open, rest):
+            try:
+                self.carry_out("keep", index)
+            except Refused as refusal:
+                description = self.revision.attempts[index].description
+                self.console.say(f'"{description}" cannot be taken, since {refusal}.')
+        self.revision.save()
+
+    def decide(self, index: int) -> str:
         """Show one edit, and ask until the author's choice has been carried out."""
-        attempt = self.revision.attempts[index]
-        self.console.write(f"\n{self.console.paint(f'{title}: {attempt.description}', 'bold')}\n")
         try:
             self.show(index)
         except Refused as refusal:
             self.console.say(f"It cannot be taken, since {refusal}, so it is no longer held.")
             self.revision.mark(index, "refused", str(refusal))
-            return "all" if take_it else "keep"
-        while True:
-            choice = "all" if take_it else self.ask()
+            return "keep"
+        while (choice := self.choice()) in ("keep", "drop", "edit"):
+            before = self.revision.copy()
             try:
                 self.carry_out(choice, index)
             except Refused as refusal:
                 self.console.say(f"That cannot be done: {refusal}.")
+                continue
+            self.revision.save()
+            if choice == "edit":  # going back must never undo the author's own words
+                self.before.clear()
             else:
-                return choice
+                self.before[index] = before
+            break
+        return choice
 
     def show(self, index: int) -> None:
+        console = self.console
+        attempt = self.revision.attempts[index]
+        kind, among = ("Change", self.keeps) if index in self.keeps else ("Held", self.held)
+        title = f"{kind} {among.index(index) + 1} of {len(among)}: {attempt.description}"
+        console.write(f"\n{console.paint(title, 'bold')}\n")
         before, after = self.revision.either_side(index)
         for path, text in after.items():
-            old = before.get(path, "")
-            if text == old:
-                continue
-            if len(after) > 1:
-                self.console.say(path)
-            page = Page(old)
-            patch = trimmed(old, patch_between(old, text))
-            # One sentence more on either side gives the change its context.
-            own = [page.sentences_around(start, end) for start, end, _ in patch]
-            spans = joined(page.sentences_around(start - 1, end + 1) for start, end in own)
-            for passage in page.passages_at(spans, patch):
-                self.console.write(self.console.word_diff(passage.old, passage.new) + "\n")
-        self.console.write(self.console.paint(self.reasons(index), "dim") + "\n")
+            if text != before.get(path):
+                show_changes(console, path, before.get(path, ""), text)
+        warnings = () if attempt.outcome == "held" else self.revision.step_of(index).cautions
+        console.say(attempt.reason if console.settings.verbose else reason_for(attempt))
+        for caution in cautions_for(attempt, warnings):
+            console.write(console.paint(caution, "crash") + "\n")
 
-    def reasons(self, index: int) -> str:
-        attempt = self.revision.attempts[index]
-        if attempt.outcome == "held":
-            return f"Held, since it {attempt.reason}"
-        # The commit has the judge's reason, with any lost fact or warning.
-        message = self.revision.ledger.repository.message(self.revision.step_of(index).commit)
-        body = TRAILER.sub("", message.partition("\n\n")[2]).strip()
-        return f"Why: {body or attempt.reason}"
-
-    def ask(self) -> str:
+    def choice(self) -> str:
         while True:
             answer = self.prompt(QUESTION)
             if answer is None:
@@ -2009,15 +2168,11 @@ class Review:
                 return answer
             if answer in CHOICES:
                 return CHOICES[answer]
-            self.console.say(HELP)
+            if answer:
+                self.console.say(HELP)
 
     def prompt(self, question: str) -> str | None:
-        """The author's answer, in lower case; None at the end of the input."""
-        print(question, end="", file=self.console.stream, flush=True)
-        line = sys.stdin.readline()
-        if not line or not sys.stdin.isatty():  # no terminal has echoed a line end
-            print(file=self.console.stream)
-        return line.strip().lower() if line else None
+        return ask(self.console, question)
 
     def carry_out(self, choice: str, index: int) -> None:
         revision = self.revision
@@ -2030,8 +2185,10 @@ class Review:
             for dependant in revision.drop(index):
                 description = revision.attempts[dependant].description
                 self.console.say(f'"{description}" builds on it, so it is off the branch too.')
-        elif choice in ("keep", "all") and is_held:
+        elif is_held:
             revision.take(index)
+        else:
+            revision.accept(index)
 
     def reword(self, index: int) -> None:
         """Have the author write this edit's sentences, as they now stand on the branch."""
@@ -2041,48 +2198,14 @@ class Review:
         step = trial.step_of(index)
         files = dict(trial.files)
         for path in step.patches:
-            places = history_of(path, trial.state.first_files, trial.steps).footprint(
-                trial.steps.index(step) + 1
-            )
-            files[path] = edited_by_author(path, files[path], places)
+            history = history_of(path, trial.state.first_files, trial.steps)
+            places = history.footprint(trial.steps.index(step) + 1)
+            files[path] = self.editor.reword(path, files[path], places)
         if files != trial.files:
             trial.turn_down(files, trial.files)
             trial.add_own(files, f"Reword: {step.description}")
+        trial.accept(index)
         self.revision.become(trial)
-
-
-def edited_by_author(path: str, text: str, places: Patch) -> str:
-    """The text, after the author has had the sentences at these places in an editor."""
-    page = Page(text)
-    spans = []
-    for span in joined(
-        page.sentences_around(start, max(end, start + 1)) for start, end, _ in places
-    ):
-        spans.append(Span(span.start, span.end - len(trailing_space(page[span]))))
-    if not spans:
-        raise Refused("nothing is left of it in the text")
-    shown = GAP.join(lf(page[span]) for span in spans) + "\n"
-    written = run_editor(PurePosixPath(path).name, shown).removesuffix("\n").split(GAP)
-    if len(written) != len(spans):
-        raise Refused(f"the {len(spans)} passages must keep the [...] lines between them")
-    patch = [
-        Splice(span.start, span.end, with_line_ends_of(text, span, new))
-        for span, new in zip(spans, written, strict=True)
-    ]
-    return apply_patch(text, patch)
-
-
-def run_editor(name: str, text: str) -> str:
-    """What the author makes of a text in $VISUAL or $EDITOR. Raises Refused."""
-    editor = env_value("VISUAL") or env_value("EDITOR") or "vi"
-    with temporary_folder() as folder:
-        file = folder / name
-        file.write_bytes(text.encode())
-        try:  # as in git, the variable may hold arguments too
-            subprocess.run([*shlex.split(editor), file], check=True)
-            return read_text(file)
-        except (OSError, ValueError, InputError, subprocess.CalledProcessError) as error:
-            raise Refused(f"{editor} failed ({brief(str(error), 80)}); set EDITOR") from error
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -2093,6 +2216,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from improve.base.errors import InputError, Refused
 from improve.base.safe_text import counted, lf, plain
@@ -2172,27 +2296,7 @@ def revise(run: Run, args: argparse.Namespace) -> int:
         revision.ledger.branch.check_is_unlocked()
     keeps = pick_numbered(revision.keeps, args.drop, "keep")
     held = pick_numbered(revision.held, args.take, "held edit")
-    numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
-    lines = []
-    for n, keep in sorted(keeps.items(), reverse=True):  # a later one may build on an earlier
-        try:
-            dependants = revision.drop(keep)
-        except Refused as refusal:
-            raise InputError(f"Keep {n} cannot be dropped: {refusal}. Edit the file.") from refusal
-        lines.append(f"Dropped keep {n}: {revision.attempts[keep].description}")
-        for later in dependants:
-            lines.append(
-                f"Keep {numbers[later]} needs keep {n}, so it is off the branch too, and held: "
-                f"{revision.attempts[later].description}"
-            )
-    for n, index in held.items():
-        try:
-            revision.take(index)
-        except Refused as refusal:
-            raise InputError(
-                f"Held edit {n} cannot be taken: {refusal}. Edit the file."
-            ) from refusal
-        lines.append(f"Took held edit {n}: {revision.attempts[index].description}")
+    lines = drop_and_take(revision, keeps, held)
     fault = fault_of(run, args, revision.files)
     if fault and not args.force:
         raise InputError(f"Nothing was changed, since {fault}. Choose others, or add --force.")
@@ -2200,6 +2304,35 @@ def revise(run: Run, args: argparse.Namespace) -> int:
         revision.accepted.update(revision.keeps)
     save_revision(run, revision, approved=bool(args.expect), lines=lines)
     return finish_revising(run)
+
+
+def drop_and_take(revision: Revision, keeps: dict[int, int], held: dict[int, int]) -> list[str]:
+    """Make these choices, each given by its number. Returns what to tell the author."""
+    numbers = {keep: n for n, keep in enumerate(revision.keeps, 1)}
+    attempts = revision.attempts
+    with suppress(Refused):  # what is still held is tried again below, which gives the reason
+        revision.take_together(held.values())
+    try:
+        dependants = revision.drop(*keeps.values()) if keeps else []
+    except Refused as refusal:
+        n = next(n for n, keep in keeps.items() if revision.is_built_on(keep))
+        raise InputError(f"Keep {n} cannot be dropped: {refusal}. Edit the file.") from refusal
+    lines = [f"Dropped keep {n}: {attempts[keep].description}" for n, keep in keeps.items()]
+    for later in filter(numbers.__contains__, dependants):
+        lines.append(
+            f"Keep {numbers[later]} {attempts[later].reason}, so it is off the branch too, "
+            f"and held: {attempts[later].description}"
+        )
+    for n, index in held.items():
+        try:
+            if index in revision.held:  # it may fit now that the keeps are gone
+                revision.take(index)
+        except Refused as refusal:
+            raise InputError(
+                f"Held edit {n} cannot be taken: {refusal}. Edit the file."
+            ) from refusal
+        lines.append(f"Took held edit {n}: {attempts[index].description}")
+    return lines
 
 
 def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:
@@ -2253,7 +2386,7 @@ from improve.base.errors import InputError
 from improve.base.safe_text import number, plain
 from improve.base.settings import Settings
 from improve.reporting.console import Console
-from improve.reporting.report import titled
+from improve.reporting.wording import titled
 from improve.store.log import COLUMNS, SHORT_COMMIT, read_log
 from improve.store.places import repository_for
 from improve.store.saved import paths_of, peek
@@ -11923,7 +12056,8 @@ class Run:
 
     def __exit__(self, *_: object) -> None:
         self.console.step("")
-        self._stack.close()
+        with self._stack:
+            self._report.refresh_page()
 
     @property
     def state(self) -> State | None:
@@ -14235,27 +14369,142 @@ add("improve/reporting/__init__.py", r'''"""What a run shows: progress, the summ
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/reporting/choices.py", r'''"""A run's files with every change in place, so that the text of any choice can be read off."""
+
+from __future__ import annotations
+
+import bisect
+import copy
+import itertools
+from collections.abc import Mapping
+from contextlib import suppress
+
+from improve.base.errors import Refused
+from improve.reporting.passages import Part
+from improve.store.revision import Revision, meet
+from improve.text.history import EditHistory
+from improve.text.patches import Patch
+
+
+class Choices:
+    """The keeps and held edits that the author can choose among. Each is known by an id.
+
+    A step's id is its place on the branch, from 1. Those of the held edits follow.
+    """
+
+    def __init__(self, revision: Revision) -> None:
+        steps = revision.steps
+        self.keeps = {n: step for n, step in enumerate(steps, 1) if step.attempt is not None}
+        self.held = dict(enumerate(revision.held, len(steps) + 1))  # each one's attempt
+        self.held_patches: dict[int, Mapping[str, Patch]] = {}  # of those that still apply
+        for id, index in self.held.items():
+            with suppress(Refused):
+                self.held_patches[id] = revision.step_for(index).patches
+        self.needs: dict[int, set[int]] = {id: set() for id in range(1, len(steps) + 1)}
+        self.needs |= {id: set() for id in self.held}
+
+        parts = {path: self.weave(path, revision) for path in revision.files}
+        # The author's own steps always stay, and so does all that they build on.
+        self.fixed: set[int] = set()
+        for id in range(len(steps), 0, -1):
+            if id in self.fixed or id not in self.keeps:
+                self.fixed |= {id, *self.needs[id]}
+        self.parts = {path: self.without_fixed(each) for path, each in parts.items()}
+
+    def weave(self, path: str, revision: Revision) -> list[Part]:
+        """All that a file has held or may hold. This also finds what each change needs."""
+        history = EditHistory(revision.state.first_files.get(path, ""))
+        ids = [0]  # by the history's own numbers
+        for id, step in enumerate(revision.steps, 1):
+            if path in step.patches:
+                history.add(step.patches[path], may_undo=step.attempt is None)
+                self.needs[id] |= {ids[n] for n in history.needs[len(ids)]}
+                ids.append(id)
+        parts = []
+        for piece in history.pieces:
+            removed_by = (ids[piece.removed_by],) if piece.removed_by else ()
+            parts.append(Part(piece.text, ids[piece.added_by], removed_by))
+
+        # Held edits may overlap, so each is tried alone. Offsets count cut text too.
+        written: dict[int, list[Part]] = {}
+        cut: list[tuple[int, int, int]] = []
+        for id, patches in self.held_patches.items():
+            if path not in patches:
+                continue
+            trial = EditHistory("")
+            trial.pieces = [copy.copy(piece) for piece in history.pieces]
+            trial.needs = dict(history.needs)
+            trial.add(patches[path])
+            self.needs[id] |= {ids[n] for n in trial.needs[len(ids)]}
+            at = 0
+            for piece in trial.pieces:
+                if piece.added_by == len(ids):
+                    written.setdefault(at, []).append(Part(piece.text, id))
+                    continue
+                if piece.removed_by == len(ids):
+                    cut.append((at, at + len(piece.text), id))
+                at += len(piece.text)
+        return with_held_edits(parts, written, cut)
+
+    def without_fixed(self, parts: list[Part]) -> list[Part]:
+        return [
+            part._replace(added_by=0) if part.added_by in self.fixed else part
+            for part in parts
+            if self.fixed.isdisjoint(part.removed_by)
+        ]
+
+    def clashes(self, id: int) -> list[int]:
+        """The other held edits that cannot be taken with this one."""
+        ours = self.held_patches.get(id, {})
+        others = self.held_patches.items()
+        return [other for other, theirs in others if other != id and meet(ours, theirs)]
+
+
+def with_held_edits(
+    parts: list[Part], written: Mapping[int, list[Part]], cut: list[tuple[int, int, int]]
+) -> list[Part]:
+    """The parts, with what held edits write at each offset and cut between two."""
+    text = "".join(part.text for part in parts)
+    starts = list(itertools.accumulate((len(part.text) for part in parts), initial=0))
+    edges = sorted({*starts, *written, *(edge for start, end, _ in cut for edge in (start, end))})
+    result = []
+    for start, end in itertools.pairwise(edges):
+        part = parts[bisect.bisect_right(starts, start) - 1]
+        cutters = [id for first, last, id in cut if first <= start < last]
+        result += written.get(start, [])
+        result.append(Part(text[start:end], part.added_by, (*part.removed_by, *cutters)))
+    return result + written.get(len(text), [])
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/reporting/console.py", r'''"""Progress for a person, and events for a program."""
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
-import re
 import shutil
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from improve.base.safe_text import now, plain, redact
 from improve.base.settings import Settings
-from improve.text.patterns import leading_space, trailing_space
 
-COLOURS = {"keep": 32, "discard": 31, "crash": 33, "baseline": 36, "bold": 1, "dim": 2}
-UNSPACED = r"[\u3000-\u9fff\uff00-\uffef]"  # Chinese and Japanese, where a character is a word
+COLOURS = {
+    "keep": "32",
+    "discard": "31",
+    "crash": "33",
+    "baseline": "36",
+    "bold": "1",
+    "dim": "2",
+    "cut": "31;9",
+    "added": "32;4",
+}
 CLEAR_LINE = "\r\x1b[K"
+NO_WRAP, WRAP = "\x1b[?7l", "\x1b[?7h"  # since some characters take two columns
 
 
 class Console:
@@ -14264,6 +14513,9 @@ class Console:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.live = ""  # the step under way, which a terminal shows below the rest
+        self.is_live_shown = False
+        self.is_mid_line = False
+        self.lock = threading.RLock()  # the threads that make calls print too
         wants_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         self.fancy = self.stream.isatty() and not wants_plain
 
@@ -14273,6 +14525,10 @@ class Console:
             return sys.stderr
         return sys.stdout
 
+    @property
+    def width(self) -> int:
+        return shutil.get_terminal_size((100, 24)).columns - 1
+
     def paint(self, text: str, colour: str) -> str:
         text = plain(text, lines=True)
         if not self.fancy:
@@ -14281,17 +14537,28 @@ class Console:
 
     def write(self, text: str) -> None:
         """Print text that is already safe."""
-        if self.fancy:
-            width = shutil.get_terminal_size().columns - 1
-            text = CLEAR_LINE + text + self.paint(self.live[:width], "dim")
-        encoding = self.stream.encoding or "utf-8"
-        printable = text.encode(encoding, "replace").decode(encoding)
-        with suppress(BrokenPipeError):  # a closed pager is no reason to lose the run
-            print(printable, end="", file=self.stream, flush=True)
+        with self.lock:
+            if text:
+                self.is_mid_line = not text.endswith("\n")
+            if self.is_live_shown:
+                text = CLEAR_LINE + text
+            # The step is erased with its whole line, so it must have that line to itself.
+            self.is_live_shown = bool(self.fancy and self.live) and not self.is_mid_line
+            if self.is_live_shown:
+                text += NO_WRAP + self.paint(self.live[: self.width], "dim") + WRAP
+            encoding = self.stream.encoding or "utf-8"
+            printable = text.encode(encoding, "replace").decode(encoding)
+            with suppress(BrokenPipeError):  # a closed pager is no reason to lose the run
+                print(printable, end="", file=self.stream, flush=True)
 
     def say(self, text: str) -> None:
         if text:
             self.write(plain(text, lines=True) + "\n")
+
+    def detail(self, text: str) -> None:
+        """Say it only with --verbose."""
+        if self.settings.verbose:
+            self.say(text)
 
     def step(self, text: str) -> None:
         self.live = plain(text)
@@ -14305,33 +14572,347 @@ class Console:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
             file.write(f"{redact(line)}\n")  # in one piece, since other threads write too
+''')
 
-    def word_diff(self, old: str, new: str) -> str:
-        """One changed passage, with [-what was cut-] and {+what was put+}."""
-        from rapidfuzz.distance import Indel
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/diff.py", r'''"""A change, for the terminal: its sentences as they were, and as they are."""
 
-        word_or_line_start = re.compile(rf"\n[ \t]*|{UNSPACED}|(?:(?!{UNSPACED})\S)+")
-        before = word_or_line_start.findall(old.strip())
-        after = word_or_line_start.findall(new.strip())
-        shown = []
-        steps = Indel.opcodes(before, after)
-        for same, group in itertools.groupby(steps, key=lambda step: step.tag == "equal"):
-            stretch = list(group)
-            cut = " ".join(before[stretch[0].src_start : stretch[-1].src_end])
-            put = " ".join(after[stretch[0].dest_start : stretch[-1].dest_end])
-            if same:
-                shown.append(plain(cut, lines=True))
-                continue
-            if cut.strip():
-                shown += [leading_space(cut), self.paint(f"[-{cut.strip()}-]", "discard")]
-            if put.strip():
-                marked = self.paint(f"{{+{put.strip()}+}}", "keep")
-                shown += [leading_space(put), marked, trailing_space(put)]
-            else:
-                shown.append(put)
-        text = " ".join(piece for piece in shown if piece)
-        text = re.sub(rf"(?<={UNSPACED}) (?={UNSPACED})", "", text)
-        return "  " + re.sub(r" ?\n ?", "\n  ", text)
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from improve.base.safe_text import lf, plain
+from improve.reporting.console import Console
+from improve.reporting.passages import (
+    Part,
+    changes_in,
+    parts_of,
+    passages_of,
+    sentences_of,
+    text_of,
+)
+from improve.text.patches import patch_between
+
+
+def show_changes(console: Console, path: str, old: str, new: str) -> None:
+    """Print each run of changed sentences, under its line number in the old text."""
+    old, new = lf(old), lf(new)
+    for offset, parts in changed_sentences(parts_of(old, patch_between(old, new))):
+        line = old.count("\n", 0, offset) + 1
+        console.write(console.paint(f"{path}:{line}", "dim") + "\n")
+        start = old.rfind("\n", 0, offset) + 1
+        indent = old[start:offset] if old[start:offset].isspace() else ""
+        console.write(side(console, [Part(indent), *parts], is_new=False))
+        console.write(side(console, [Part(indent), *parts], is_new=True))
+
+
+def changed_sentences(parts: Sequence[Part]) -> Iterator[tuple[int, list[Part]]]:
+    """Each with its offset in the old text."""
+    offset = 0
+    for sentence in sentences_of(parts):
+        if changes_in(sentence):
+            yield offset, sentence
+        offset += len(text_of(sentence, ()))
+
+
+def side(console: Console, parts: Sequence[Part], is_new: bool) -> str:
+    """One version's lines, each after a sign, and with the changed words in colour."""
+    sign, colour, chosen = ("+", "added", {1}) if is_new else ("-", "cut", set())
+    if not text_of(parts, chosen).strip():
+        return ""
+    shown = ""
+    for passage in passages_of(parts):
+        for piece in re.split(r"(\n)", text_of(passage, chosen)):
+            is_marked = changes_in(passage) and piece.strip()
+            shown += console.paint(piece, colour) if is_marked else plain(piece, lines=True)
+    return "".join(f"  {sign} {line}".rstrip() + "\n" for line in shown.strip("\n").split("\n"))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/page.py", r'''"""The review page: one file, with the run as data and the sources in web/ around it."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+import json
+import pkgutil
+import re
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from string import Template
+from typing import Any
+
+from improve.base.safe_text import counted, digest, plain
+from improve.formats.reading import is_code, language_of
+from improve.reporting.choices import Choices
+from improve.reporting.passages import changes_in, passages_of
+from improve.reporting.wording import (
+    as_sentence,
+    cautions_for,
+    command_for,
+    goal_status,
+    left_out,
+    reason_for,
+    verdict_of,
+)
+from improve.store.ledger import Ledger
+from improve.store.revision import Revision
+from improve.store.state import State
+from improve.text.files import Encoding, write_whole
+
+SCRIPTS = ("elements.js", "choices.js", "markdown.js", "changes.js", "page.js")
+HEADLINES = {
+    "improved": "Better than the original",
+    "no-reliable-gain": "No reliable gain",
+    "unchecked": "Not yet judged",
+}
+
+
+def write_page(ledger: Ledger) -> Path:
+    path = ledger.file("html")
+    path.touch(0o600)  # it holds the whole text
+    write_whole(path, render(describe(ledger)).encode())
+    return path
+
+
+def open_in_browser(path: Path) -> None:
+    """In a process of its own, since a browser may print, or stay open for days."""
+    command = [sys.executable, "-I", "-m", "webbrowser", "-t", path.resolve().as_uri()]
+    nothing = subprocess.DEVNULL
+    subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
+
+
+def source(name: str) -> str:
+    data = pkgutil.get_data("improve.reporting", f"web/{name}")
+    assert data
+    return data.decode().replace("\r\n", "\n")  # as a browser does, before it checks the hash
+
+
+def render(run: Mapping[str, Any]) -> str:
+    """The page may use its own style and its own script, and may load nothing."""
+    style = source("page.css")
+    script = re.sub(r"(?m)^import [^;]*;\n", "", "\n".join(map(source, SCRIPTS)))
+    policy = (
+        f"default-src 'none'; base-uri 'none'; style-src {allowed(style)}; "
+        f"script-src {allowed(script)}"
+    )
+    page = source("page.html")
+    page = page.replace("<style>", "<style>$style").replace('"module">', '"module">$script')
+    return Template(page.replace('"run">{}', '"run">$data')).substitute(
+        policy=policy,
+        title=html.escape(run["subject"]),
+        style=style,
+        script=script,
+        data=json.dumps(run, separators=(",", ":")).replace("<", "\\u003c"),
+    )
+
+
+def allowed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def describe(ledger: Ledger) -> dict[str, Any]:
+    """All that the page's script knows of a run."""
+    state = ledger.state
+    revision = Revision(ledger)
+    choices = Choices(revision)
+    paths = [path for path, parts in choices.parts.items() if changes_in(parts)]
+    paths = sorted({*paths, *state.changed}) or list(choices.parts)[:1]
+    word, why = verdict_of(state)
+    run = {
+        "subject": plain(paths[0]) if len(paths) == 1 else counted(len(paths), "file"),
+        "headline": goal_status(state) or HEADLINES[word],
+        "verdict": f"{as_sentence(why)} {as_sentence(left_out(state.verdict))}".strip(),
+        "checklist": [[plain(text), met, plain(note)] for text, met, note in state.checklist],
+        "scores": scores_of(state),
+        "files": [describe_file(ledger, choices, path) for path in paths],
+        "changes": describe_changes(revision, choices),
+        "command": command_for(ledger.settings.tag),
+        "applying": f"--expect {state.fingerprint} --apply",
+    }
+    return {**run, "key": digest([ledger.settings.tag, run["files"], state.fingerprint])}
+
+
+def scores_of(state: State) -> list[float]:
+    """The best text's score after each iteration, from the first that has one."""
+    scores: list[float] = []
+    for row in state.rows:
+        if row.status in ("baseline", "keep") and row.score is not None:
+            scores.append(row.score)
+        elif row.status != "keep":
+            scores += scores[-1:]
+    if state.score is not None and scores[-1:] != [state.score]:
+        scores.append(state.score)
+    return [float(f"{score:.6g}") for score in scores]
+
+
+def describe_file(ledger: Ledger, choices: Choices, path: str) -> dict[str, Any]:
+    parts = choices.parts[path]
+    text = ledger.state.champion.files[path]
+    kind = "code" if is_code(path, text) else "prose"
+    if language_of(path, text) == "markdown":
+        kind = "markdown"
+    encoding = ledger.artifact.encodings.get(path, Encoding())
+    characters = {character for part in parts for character in part.text}
+    return {
+        "path": plain(path),
+        "name": PurePosixPath(path).name,
+        "kind": kind,
+        "original": ledger.state.original.files.get(path, ""),
+        "passages": [each if changes_in(each) else each[0].text for each in passages_of(parts)],
+        "changes": len(changes_in(parts)),
+        "bom": list(encoding.bom),
+        # A browser writes only UTF-8.
+        "bytes": encoding.codec != "utf-8"
+        and {each: list(each.encode(encoding.codec, "replace")) for each in sorted(characters)},
+    }
+
+
+def describe_changes(revision: Revision, choices: Choices) -> list[dict[str, Any]]:
+    def one(id: int, number: int, index: int, warnings: Sequence[str] = ()) -> dict[str, Any]:
+        attempt = revision.attempts[index]
+        fixed = ""  # why the reader has no choice, where that is so
+        if id in choices.fixed:
+            fixed = "Your own words build on it, so it stays."
+        elif id in choices.held and id not in choices.held_patches:
+            fixed = "Its passage has changed since, so it can no longer be taken."
+        return {
+            "id": id,
+            "number": number,
+            "held": id in choices.held,
+            "description": plain(attempt.description),
+            "reason": reason_for(attempt),
+            "cautions": cautions_for(attempt, warnings),
+            "cuts": [] if id in choices.held else [plain(fact) for fact in attempt.cuts],
+            "needs": sorted(choices.needs[id] - choices.fixed),
+            "clashes": choices.clashes(id),
+            "fixed": fixed,
+        }
+
+    keeps = enumerate(zip(choices.keeps.items(), revision.keeps, strict=True), 1)
+    return [
+        *(one(id, n, index, step.cautions) for n, ((id, step), index) in keeps),
+        *(one(id, n, index) for n, (id, index) in enumerate(choices.held.items(), 1)),
+    ]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/passages.py", r'''"""Grouping changed words as a reader wants them: a rewritten sentence is one old and one new."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from improve.text.patches import Patch, trimmed
+from improve.text.patterns import trailing_space
+from improve.text.sentences import sentence_stops
+
+
+class Part(NamedTuple):
+    """Some text, with the change that writes it (0 for none) and those that cut it."""
+
+    text: str
+    added_by: int = 0
+    removed_by: tuple[int, ...] = ()
+
+    @property
+    def changes(self) -> set[int]:
+        return {self.added_by, *self.removed_by} - {0}
+
+
+Passage = list[Part]  # shown as one old text and one new; or a single part that nothing changes
+
+
+def text_of(parts: Iterable[Part], chosen: Collection[int]) -> str:
+    return "".join(
+        part.text
+        for part in parts
+        if (not part.added_by or part.added_by in chosen)
+        and not any(change in chosen for change in part.removed_by)
+    )
+
+
+def changes_in(parts: Iterable[Part]) -> set[int]:
+    return {change for part in parts for change in part.changes}
+
+
+def parts_of(text: str, patch: Patch) -> list[Part]:
+    """A text with one change, whose id is 1."""
+    parts = []
+    at = 0
+    for start, end, new in trimmed(text, patch):
+        parts += [Part(text[at:start]), Part(text[start:end], removed_by=(1,)), Part(new, 1)]
+        at = end
+    return [*parts, Part(text[at:])]
+
+
+def passages_of(parts: Sequence[Part]) -> list[Passage]:
+    """The whole text, as changed passages and the unchanged text between them."""
+    passages = []
+    for sentence in sentences_of(parts):
+        passages += as_one_passage(sentence) if is_rewritten(sentence) else runs_of(sentence)
+    joined: list[Passage] = []
+    for is_changed, group in itertools.groupby(passages, key=lambda each: bool(changes_in(each))):
+        if is_changed:
+            joined += group
+        else:
+            joined.append([Part("".join(part.text for each in group for part in each))])
+    return joined
+
+
+def runs_of(parts: Iterable[Part]) -> list[Passage]:
+    written = (part for part in parts if part.text)
+    return [list(run) for _, run in itertools.groupby(written, key=lambda part: bool(part.changes))]
+
+
+def sentences_of(parts: Sequence[Part]) -> list[Passage]:
+    """Cut the text wherever a sentence ends, both with the changes and without them."""
+    everything = changes_in(parts)
+    old_stops = sentence_stops(text_of(parts, ()))
+    new_stops = set(sentence_stops(text_of(parts, everything)))
+    sentences: list[Passage] = [[]]
+    in_old = in_new = 0  # where the part begins
+    for part in parts:
+        first = bisect.bisect_left(old_stops, in_old)
+        last = bisect.bisect_right(old_stops, in_old + len(part.text))
+        at = 0
+        for stop in (offset - in_old for offset in old_stops[first:last]):
+            if not part.changes and in_new + stop in new_stops:
+                sentences[-1].append(Part(part.text[at:stop]))
+                sentences.append([])
+                at = stop
+        sentences[-1].append(part._replace(text=part.text[at:]))
+        in_old += len(text_of([part], ()))
+        in_new += len(text_of([part], everything))
+    return sentences
+
+
+def as_one_passage(sentence: Passage) -> list[Passage]:
+    """A whole sentence, and apart from it the space that follows."""
+    *rest, last = (part for part in sentence if part.text)
+    if last.changes:
+        return [[*rest, last]]
+    return [[*rest, Part(last.text.rstrip())], [Part(trailing_space(last.text))]]
+
+
+def is_rewritten(sentence: Sequence[Part]) -> bool:
+    """Whether one edit, or one and those upon it, left too little of a sentence to read around."""
+    runs = [run for run in runs_of(sentence) if changes_in(run)]
+    if len(runs) < 2 or not set.intersection(*map(changes_in, runs)):
+        return False
+    if not any(part.added_by for part in sentence):  # cuts alone are easy to read past
+        return False
+    unchanged = sum(len(part.text) for part in sentence if not part.changes)
+    changed = sum(len(part.text) for part in sentence if part.changes)
+    return changed * (len(runs) - 1) > unchanged
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -14342,23 +14923,21 @@ from __future__ import annotations
 import json
 import math
 import shlex
-import shutil
-import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
-from improve.judging.votes import lost_facts
 from improve.reporting.console import Console
+from improve.reporting.page import open_in_browser, write_page
+from improve.reporting.summary import Summary
+from improve.reporting.wording import command_for, left_out, needs_force, without_votes
 from improve.store.copies import write_copies
 from improve.store.ledger import Ledger
-from improve.store.state import VERDICTS, State
+from improve.store.state import State
 from improve.store.working import WorkingFiles
-from improve.text.differences import Change, changes
-from improve.text.pages import Page, Passage
-from improve.text.patches import patch_between, trimmed
 
 FATES = {  # for each outcome of an edit: the word for it, and its colour
     "kept": ("kept", "keep"),
@@ -14374,7 +14953,7 @@ CRASH_LIMIT = 3  # iterations in a row with nothing judged
 STOPS = {  # any other stop reason is the name of a budget
     "threshold": "the score reached --threshold",
     "max-iterations": "reached --max-iterations",
-    "plateau": "a plateau, with no keep within --patience iterations",
+    "plateau": "nothing was kept in the last --patience iterations",
     "exhausted": "nothing is left to try",
     "stop-file": "found the stop file",
     "crashes": f"{CRASH_LIMIT} iterations in a row had nothing to judge",
@@ -14426,8 +15005,8 @@ class Report:
     def edit(self, attempt: Attempt, cautions: Sequence[str] = ()) -> None:
         fate, colour = FATES[attempt.outcome]
         line = f"  {self.console.paint(f'{fate:7}', colour)} {brief(attempt.description, 100)}"
-        if attempt.outcome != "kept":
-            line += self.console.paint(f"  ({brief(attempt.reason, 160)})", "dim")
+        if attempt.outcome != "kept" or self.settings.verbose:
+            line += self.because(attempt.reason)
         for caution in cautions:
             line += self.console.paint(f"  (warning: it {brief(caution)})", "crash")
         self.console.write(line + "\n")
@@ -14440,9 +15019,14 @@ class Report:
             scores = f"{number(row.score - row.delta)} -> {scores}"
         label = self.console.paint(f"[{row.status.upper()}]", row.status)
         line = f"[Iter {row.iteration}] {label} " + f"{plain(row.description)}  {scores}".strip()
-        if row.reason and row.status != "keep":
-            line += self.console.paint(f"  ({brief(row.reason, 160)})", "dim")
+        if row.status != "keep":
+            line += self.because(row.reason)
         self.console.write(line + "\n")
+
+    def because(self, reason: str) -> str:
+        if not self.settings.verbose:
+            reason = without_votes(reason)
+        return self.console.paint(f"  ({brief(reason, 160)})", "dim") if reason else ""
 
     def outcome(self, outcome: Outcome) -> None:
         """Honour --json."""
@@ -14458,45 +15042,176 @@ class Report:
         if state or outcome.stop_reason != "failed":
             why = STOPS.get(outcome.stop_reason, f"--{outcome.stop_reason} cannot cover more")
             console.say(f"\nStopped: {why}.")
-        if not state:
+        if state:
+            remarks = judge.remarks(state.champion, final=True) if outcome.score is not None else ""
+            Summary(console, self.ledger).show(outcome, remarks)
+            self.next_steps(state)
+
+    def page(self) -> None:
+        """Bring the review page up to date, say where it is, and honour --open."""
+        try:
+            path = write_page(self.ledger)
+        except OSError as error:  # the run is safe without it
+            self.console.say(f"The review page could not be written: {error}")
             return
-        self.differences(state)
-        self.for_the_author(state)
-        self.verdict(state, outcome.stop_reason)
-        scores = [number(score) or "not measured" for score in (outcome.baseline, outcome.score)]
-        console.say(f"Score:   {' -> '.join(scores)}, keeps: {outcome.keeps}")
+        self.console.say(f"Page:    {path}")
+        if self.settings.open:
+            open_in_browser(path)
+
+    def refresh_page(self) -> None:
+        """Write the page again, if there is one and the run has changed since."""
+        with suppress(OSError):
+            page, state = (self.ledger.file(suffix).stat() for suffix in ("html", "state.json"))
+            if self.ledger.saved and page.st_mtime_ns <= state.st_mtime_ns:
+                write_page(self.ledger)
+
+    def next_steps(self, state: State) -> None:
+        """The page, and the one command that most likely comes next."""
+        if state.keeps:
+            home = self.ledger.repository.home
+            git = ["git"]
+            if not Path.cwd().is_relative_to(home):
+                git += ["-C", str(home)]
+            commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
+            self.console.detail(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+        write_copies(WorkingFiles(self.ledger), self.console.say)
+        self.page()
+        if self.settings.piped or self.settings.apply:
+            return
+        command = command_for(self.settings.tag)
+        is_ready = state.has_result and not needs_force(state)
+        if is_ready and (state.approved or not state.held):
+            if not WorkingFiles(self.ledger).have_the_result():
+                self.console.say(f"Next:    {command} --apply")
+        elif state.has_result or state.held:
+            self.console.say(f"Next:    {command} --review")
+
+
+def explain(verdict: Verdict) -> str:
+    """A verdict's reason, and any facts that its votes found missing."""
+    return f"{plain(verdict.reason)}\n{left_out(verdict)}".strip()
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/summary.py", r'''"""What a run prints at its end: a screenful, for a person who has read no manual."""
+
+from __future__ import annotations
+
+import textwrap
+
+from improve.base.safe_text import brief, counted, lf, number
+from improve.base.vocabulary import Outcome
+from improve.reporting.console import Console
+from improve.reporting.diff import show_changes
+from improve.reporting.wording import goal_status, left_out, titled, verdict_of
+from improve.store.ledger import Ledger
+from improve.text.patterns import word_count
+
+SHORT_RESULT = 30  # lines of the screen; a longer result is left to the page
+LISTED = 10  # lines for the lists together, so that the summary fits 24
+
+
+class Summary:
+    def __init__(self, console: Console, ledger: Ledger) -> None:
+        self.console = console
+        self.ledger = ledger
+        self.state = ledger.state
+        self.verbose = console.settings.verbose
+
+    def show(self, outcome: Outcome, remarks: str) -> None:
+        if self.verbose:
+            self.differences()
+        self.short_result()
+        self.console.write("\n")
+        self.goal()
+        self.verdict(outcome.stop_reason)
+        self.lists(outcome)
+        self.console.say(remarks)
         self.decoys()
-        tokens = f", {outcome.tokens:,} tokens"
-        if outcome.calls and not outcome.tokens:  # as with a program, which reports none
-            tokens = ""
-        console.say(f"Used:    {outcome.calls} calls{tokens}")
-        if outcome.score is not None:
-            console.say(judge.remarks(state.champion, final=True))
-        self.next_steps(state)
+        used = counted(outcome.calls, "call")
+        if outcome.tokens or not outcome.calls:  # a program reports no tokens
+            used += f", {outcome.tokens:,} tokens"
+        self.console.say(f"Used:    {used}")
 
-    def differences(self, state: State) -> None:
-        for path, text in state.champion.files.items():
-            if text == state.original.files.get(path):
-                continue
-            self.console.write(f"\n{self.console.paint(path, 'bold')}\n")
-            old = state.original.files.get(path, "")
-            found: Sequence[Change | Passage] = changes(old, text)
-            if self.settings.edits > 1:  # a wrapped sentence with several edits is shown whole
-                found = Page(old).passages(trimmed(old, patch_between(old, text)))
-            for change in found:
-                self.console.write(self.console.word_diff(change.old, change.new) + "\n")
+    def differences(self) -> None:
+        for path in self.state.changed:
+            self.console.write("\n")
+            old = self.state.original.files.get(path, "")
+            show_changes(self.console, path, old, self.state.champion.files[path])
 
-    def for_the_author(self, state: State) -> None:
-        console = self.console
-        if state.held:
-            console.say("\nHeld for you to decide, and not on the branch:")
-        for n, attempt in enumerate(state.held, 1):
-            console.say(f"{n}. {titled(attempt)}: {attempt.reason}")
-            for edit in attempt.edits:
-                console.write(console.word_diff(edit.find, edit.replace) + "\n")
-        for step in state.steps:
-            for caution in step.cautions:
-                console.say(f"\nWarning: an edit {caution} ({step.description}).")
+    def short_result(self) -> None:
+        """Print it with no mark and no indent, so that it can be copied."""
+        if len(self.state.changed) != 1 or self.console.settings.piped:
+            return
+        [path] = self.state.changed
+        text = lf(self.state.champion.files[path]).strip("\n")
+        width = max(20, self.console.width)
+        if sum(1 + len(line) // width for line in text.split("\n")) <= SHORT_RESULT:
+            title = f"--- {path}, with the changes ".ljust(min(width, 72), "-")
+            self.console.write(f"\n{self.console.paint(title, 'dim')}\n")
+            self.console.say(text)
+            self.console.write(self.console.paint("-" * min(width, 72), "dim") + "\n")
+
+    def goal(self) -> None:
+        status = goal_status(self.state)
+        if not status:
+            return
+        self.console.write(self.console.paint(status, "keep" if self.state.goal_met else "crash"))
+        if self.state.unmet:
+            self.console.say(f". Still to do: {'; '.join(self.state.unmet)}")
+        else:
+            items = "; ".join(item.text for item in self.state.checklist)
+            self.console.say(f": {self.clipped(items, len(status) + 2)}")
+
+    def verdict(self, stop: str) -> None:
+        state = self.state
+        word, why = verdict_of(state, stop in ("failed", "interrupted", "crashes"))
+        if state.verdict and word != "unchecked":
+            why = state.verdict.reason if self.verbose else why
+            why = f"{why}\n{left_out(state.verdict)}".strip()
+        colour = "keep" if state.improved else "crash"
+        self.console.write(f"Verdict: {self.console.paint(word, colour)}, ")
+        self.console.say(why)
+
+    def lists(self, outcome: Outcome) -> None:
+        steps = [step for step in self.state.steps if step.attempt is not None]
+        keeps = [self.state.attempts[step.attempt] for step in steps if step.attempt is not None]
+        self.console.say(f"Changed: {self.totals(outcome)}")
+        lists = {
+            "": [f"{n}. {titled(keep)}" for n, keep in enumerate(keeps, 1)],
+            "Cut, as the goal asked (--drop N puts one back):": [
+                f"{n}. {fact}" for n, keep in enumerate(keeps, 1) for fact in keep.cuts
+            ],
+            "Warnings:": [
+                f"Change {n} {caution}" for n, s in enumerate(steps, 1) for caution in s.cautions
+            ],
+            "Held for you to decide, and not in the result (--take N adds one):": [
+                f"{n}. {brief(titled(held), 50)}: it {held.reason}"
+                for n, held in enumerate(self.state.held, 1)
+            ],
+        }
+        lists = {title: lines for title, lines in lists.items() if lines}
+        for title, lines in lists.items():
+            room = len(lines) if self.verbose else max(3, LISTED // len(lists))
+            if len(lines) > room:
+                lines = [*lines[: room - 1], f"and {len(lines) - room + 1} more, on the page"]
+            self.console.say(title)
+            self.console.say(textwrap.indent("\n".join(self.clipped(x, 2) for x in lines), "  "))
+
+    def totals(self, outcome: Outcome) -> str:
+        state = self.state
+        if not state.keeps and not state.has_result:
+            return "nothing" + ("" if outcome.score is None else f"; score {number(outcome.score)}")
+        before, after = word_count(state.original.files), word_count(state.champion.files)
+        totals = f"{counted(outcome.keeps, 'edit')}; {before:,} -> {after:,} words"
+        if outcome.baseline is not None and outcome.score is not None:
+            totals += f"; score {number(outcome.baseline)} -> {number(outcome.score)}"
+        return totals
+
+    def clipped(self, text: str, indent: int) -> str:
+        """One line of the screen, where there is a screen."""
+        is_clipped = self.console.stream.isatty() and not self.verbose
+        return brief(text, max(40, self.console.width - indent) if is_clipped else 1000)
 
     def decoys(self) -> None:
         memories = [self.ledger.memory, *self.ledger.memory.files.values()]
@@ -14504,39 +15219,1587 @@ class Report:
         if results:
             right = sum(right for right, _ in results)
             total = sum(total for _, total in results)
-            self.console.say(f"Decoys:  the judge got {right} of {total} right")
+            self.console.detail(f"Decoys:  the judge got {right} of {total} right")
+''')
 
-    def verdict(self, state: State, stop: str) -> None:
-        word = "unchecked"
-        why = "since the run stopped before its result was compared with the original"
-        if not state.has_result:
-            why = "since the run stopped before it had tried all that it could"
-        is_cut_short = stop in ("failed", "interrupted", "crashes") and not state.has_result
-        if state.verdict and not is_cut_short:
-            word = VERDICTS[state.improved]
-            why = explain(state.verdict)
-        colour = "keep" if state.improved else "crash"
-        self.console.write(f"\nVerdict: {self.console.paint(word, colour)}, ")
-        self.console.say(why)
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/changes.js", r'''// The view of the changes: each paragraph with its changes in place, and their cards beside it.
+import { changesIn, textOf } from "./choices.js";
+import { button, element, listed } from "./elements.js";
+import { FENCE } from "./markdown.js";
 
-    def next_steps(self, state: State) -> None:
-        if state.keeps:
-            home = self.ledger.repository.home
-            git = ["git"]
-            if not Path.cwd().is_relative_to(home):
-                git += ["-C", str(home)]
-            commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
-            self.console.say(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
-        write_copies(WorkingFiles(self.ledger), self.console.say)
-        if self.settings.piped:
-            return
-        command = f"{own_command()} --tag {self.settings.tag}"
-        if state.has_result or state.held:
-            self.console.say(f"Review:  {command} --review")
-        is_decided = state.verdict or state.approved
-        if state.has_result and is_decided and not self.settings.apply:
-            force = "" if (state.improved and not state.doubt) or state.approved else " --force"
-            self.console.say(f"Apply:   {command} --apply{force}")
+const NONE = new Set();
+const LONGEST_ROW = 12; // lines with no blank one, so that a card stays near its change
+const NEW_BLOCK = String.raw`[ \t]*(?:[\n#>|]|[-*+] |\d+[.)] |=+\n|-+\n|$)`;
+// A line break that only wraps a paragraph. The page wraps it again, at its own width.
+const SOFT_BREAK = {
+  markdown: new RegExp(String.raw`\n(?<=[^\n\\ ]\n)(?<!(?:^|\n)#.*\n)(?!${NEW_BLOCK})[ \t]*`, "g"),
+  prose: new RegExp(String.raw`\n(?<=.{55}[^\n.!?:]\n)(?!${NEW_BLOCK})[ \t]*`, "g"),
+};
+
+export function nameOf(change) {
+  return `${change.held ? "held edit" : "change"} ${change.number}`;
+}
+
+/** A file's passages, by paragraph. */
+function paragraphsOf(file) {
+  const paragraphs = [[]];
+  let lines = 0;
+  for (const passage of file.passages) {
+    if (typeof passage !== "string") {
+      paragraphs.at(-1).push(passage);
+      continue;
+    }
+    for (const piece of passage.replace(/\r\n?/g, "\n").split(/(\n+)/)) {
+      if (piece) paragraphs.at(-1).push(piece);
+      if (!piece.startsWith("\n")) continue;
+      lines += 1;
+      if (piece.length > 1 || lines >= LONGEST_ROW) {
+        paragraphs.push([]);
+        lines = 0;
+      }
+    }
+  }
+  return paragraphs.filter((paragraph) => paragraph.length);
+}
+
+/** Each paragraph, with the style that it is set in. */
+function rowsOf(file) {
+  let isFenced = false;
+  return paragraphsOf(file).map((passages) => {
+    const text = textOf(passages, NONE);
+    let style = file.kind;
+    if (style === "markdown") {
+      const fences = text.split("\n").filter((line) => FENCE.test(line)).length;
+      if (isFenced || fences || /^( {4}|\t|\||---\s)/.test(text)) style = "code";
+      else if (/^#{1,6} .*\s*$/.test(text)) style = "heading";
+      if (fences % 2) isFenced = !isFenced;
+    }
+    return { passages, style, text: element(`div.text.${style}`) };
+  });
+}
+
+/** The same texts, with a space for each line break that only wraps their paragraph. */
+function unwrapped(texts, style) {
+  const clean = texts.map((text) => text.replace(/\r\n?/g, "\n"));
+  if (!SOFT_BREAK[style]) return clean;
+  const whole = clean.join("").replace(SOFT_BREAK[style], (gap) => " ".padEnd(gap.length, "\0"));
+  let at = 0;
+  return clean.map((text) => {
+    at += text.length;
+    return whole.slice(at - text.length, at).replaceAll("\0", "");
+  });
+}
+
+/** Text that is cut or added. White space alone would not be seen, so it gets a sign. */
+function marked(tag, text) {
+  return text && element(tag, text.trim() ? text : text.replaceAll("\n", "¶\n"));
+}
+
+export class ChangesView {
+  /** `choose(id, accept)` is called when the reader decides. */
+  constructor(choices, choose) {
+    this.choices = choices;
+    this.choose = choose;
+    this.cards = new Map(); // by id, in the order of the page
+    this.rows = new Map(choices.run.changes.map((change) => [change.id, []]));
+    this.current = 0;
+  }
+
+  file(file) {
+    const sheet = element("div.sheet");
+    let following = sheet; // for the paragraphs that have no card, and may stand beside earlier ones
+    for (const row of rowsOf(file)) {
+      const ids = [...new Set(row.passages.flatMap(changesIn))];
+      for (const id of ids) this.rows.get(id).push(row);
+      const cards = ids.filter((id) => !this.cards.has(id)).map((id) => this.card(id));
+      this.drawRow(row);
+      if (cards.length || following === sheet) {
+        following = element("div");
+        sheet.append(element("div.row", row.text, element("div.margin", ...cards), following));
+      } else following.append(row.text);
+    }
+    return sheet;
+  }
+
+  /** Cards for the changes that have no place in the text, if there are any. */
+  rest() {
+    const ids = [...this.choices.changes.keys()].filter((id) => !this.cards.has(id));
+    const cards = ids.map((id) => this.card(id));
+    return cards.length ? element("section.rest", element("h2", "Also in this run"), ...cards) : "";
+  }
+
+  drawRow(row) {
+    const sides = row.passages.flatMap((passage) => {
+      const old = textOf([passage], NONE);
+      const now = textOf([passage], this.choices.accepted);
+      return now === old ? [old, "", ""] : ["", old, now];
+    });
+    const shown = unwrapped(sides, row.style);
+    const nodes = row.passages.map((passage, n) => {
+      const [same, old, now] = shown.slice(3 * n, 3 * n + 3);
+      if (typeof passage === "string") return same;
+      return this.place(changesIn(passage), same, marked("del", old), marked("ins", now));
+    });
+    row.text.replaceChildren(...nodes);
+  }
+
+  place(ids, same, old, now) {
+    const changes = ids.map((id) => this.choices.changes.get(id));
+    const made = element("span.place", same, old, now);
+    const waits = ids.some((id) => this.choices.waits(id));
+    made.classList.toggle("waits", waits);
+    made.classList.toggle("rejected", !waits && !old && !now);
+    made.classList.toggle("current", ids.includes(this.current));
+    made.dataset.ids = ids.join(" ");
+    // The numbers go after the last word, and not on a line of their own.
+    const last = [...made.childNodes].at(-1);
+    const breaks = last?.textContent.match(/\n+$/)?.[0] ?? "";
+    if (breaks) last.textContent = last.textContent.slice(0, -breaks.length);
+    const numbers = element("sup");
+    numbers.dataset.numbers = changes.map((c) => (c.held ? "H" : "") + c.number).join(",");
+    made.append(numbers, breaks);
+    made.addEventListener("click", () => {
+      if (getSelection().isCollapsed) this.goTo(ids[(ids.indexOf(this.current) + 1) % ids.length]);
+    });
+    return made;
+  }
+
+  card(id) {
+    const change = this.choices.changes.get(id);
+    const number = element("span.number", (change.held ? "H" : "") + change.number);
+    const card = element(
+      "article.card",
+      element("p.title", number, element("span", change.description)),
+      change.reason && element(change.held ? "p.caution" : "p.reason", change.reason),
+      ...change.cautions.map((text) => element("p.caution", text)),
+      element("p.offer"),
+      ...this.ties(change).map((text) => element("p.reason", text)),
+      !change.fixed && this.buttons(change),
+    );
+    card.tabIndex = -1;
+    card.dataset.id = id;
+    card.ariaLabel = nameOf(change);
+    card.addEventListener("focusin", () => this.select(id));
+    this.cards.set(id, card);
+    return card;
+  }
+
+  buttons(change) {
+    const made = ["Accept", "Reject"].map((label) => {
+      const accept = label === "Accept";
+      const each = button(label.toLowerCase(), label, () => this.choose(change.id, accept));
+      each.ariaLabel = `${label} ${nameOf(change)}`;
+      return each;
+    });
+    return element("p.buttons", ...made);
+  }
+
+  /** How a change depends on others, in sentences. */
+  ties(change) {
+    if (change.fixed) return [change.fixed];
+    const names = (ids) => listed(ids.map((id) => nameOf(this.choices.changes.get(id))));
+    const later = this.choices.dependants(change.id).map((each) => each.id);
+    return [
+      change.needs.length && `It rewrites words of ${names(change.needs)}, and needs them.`,
+      later.length && `Rejecting it also rejects ${names(later)}.`,
+      change.clashes.length && `It cannot be accepted together with ${names(change.clashes)}.`,
+    ].filter(Boolean);
+  }
+
+  drawCard(id) {
+    const card = this.cards.get(id);
+    const isAccepted = this.choices.accepted.has(id);
+    const waits = this.choices.waits(id);
+    card.classList.toggle("out", !isAccepted);
+    card.classList.toggle("held", waits);
+    card.querySelector(".accept")?.setAttribute("aria-pressed", isAccepted);
+    card.querySelector(".reject")?.setAttribute("aria-pressed", !isAccepted && !waits);
+    card.querySelector(".offer").replaceChildren(...(isAccepted ? [] : this.offer(id)));
+  }
+
+  /** What a change that is not in the text would make of it. */
+  offer(id) {
+    const trial = this.choices.with(id);
+    const passages = this.rows.get(id).flatMap((row) => row.passages);
+    const own = passages.filter((passage) => changesIn(passage).includes(id));
+    const isCut = !textOf(own, trial).trim();
+    return own.flatMap((passage, n) => {
+      const now = textOf([passage], trial).trim();
+      const old = textOf([passage], this.choices.accepted).trim();
+      const lead = isCut ? "It would cut: " : "It would write: ";
+      return [n ? " … " : lead, now ? element("ins", now) : element("del", old)];
+    });
+  }
+
+  /** Bring these changes up to date, with the others in their paragraphs. */
+  draw(ids) {
+    const rows = new Set(ids.flatMap((id) => this.rows.get(id)));
+    for (const row of rows) this.drawRow(row);
+    const near = [...rows].flatMap((row) => row.passages.flatMap(changesIn));
+    for (const id of new Set([...ids, ...near])) this.drawCard(id);
+  }
+
+  select(id) {
+    for (const each of document.querySelectorAll(".current")) each.classList.remove("current");
+    this.current = id;
+    const places = document.querySelectorAll(`[data-ids~="${id}"]`);
+    for (const each of [this.cards.get(id), ...places]) each.classList.add("current");
+  }
+
+  goTo(id) {
+    this.cards.get(id).focus({ preventScroll: true });
+    this.cards.get(id).scrollIntoView({ block: "nearest" });
+  }
+
+  /** Go to the next change, or with -1 to the one before. */
+  move(step) {
+    const ids = [...this.cards.keys()];
+    const id = ids[Math.max(0, ids.indexOf(this.current) + step)] ?? this.current;
+    if (!id) return;
+    document.querySelector(`[data-ids~="${id}"]`)?.scrollIntoView({ block: "center" });
+    this.goTo(id);
+  }
+}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/choices.js", r'''// Which changes are accepted, and the text and the command that follow from that.
+//
+// A passage is a string that nothing changes, or a list of parts. A part is
+// [text, the change that writes it or 0, the changes that cut it].
+
+export function textOf(passages, accepted) {
+  let text = "";
+  for (const passage of passages) {
+    if (typeof passage === "string") {
+      text += passage;
+      continue;
+    }
+    for (const [words, writer, cutters] of passage) {
+      if ((!writer || accepted.has(writer)) && !cutters.some((id) => accepted.has(id))) {
+        text += words;
+      }
+    }
+  }
+  return text;
+}
+
+export function changesIn(passage) {
+  if (typeof passage === "string") return [];
+  const ids = passage.flatMap(([, writer, cutters]) => [writer, ...cutters]);
+  return [...new Set(ids)].filter(Boolean).sort((a, b) => a - b);
+}
+
+/** The text as the file stores it. `bytes` has each character, where the file is not UTF-8. */
+export function bytesOf(file, text) {
+  if (!file.bytes) return new Blob([Uint8Array.from(file.bom), text]);
+  return new Blob([Uint8Array.from([...file.bom, ...[...text].flatMap((c) => file.bytes[c])])]);
+}
+
+/** [1, 2, 3, 5] as "1-3,5". */
+function ranges(numbers) {
+  const runs = [];
+  for (const number of numbers) {
+    if (runs.at(-1)?.[1] === number - 1) runs.at(-1)[1] = number;
+    else runs.push([number, number]);
+  }
+  return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(",");
+}
+
+export class Choices {
+  constructor(run) {
+    this.run = run;
+    this.changes = new Map(run.changes.map((change) => [change.id, change]));
+    this.keeps = run.changes.filter((change) => !change.held);
+    this.accepted = new Set(this.keeps.map((keep) => keep.id));
+    this.rejected = new Set(); // by the reader; a held edit in neither set still waits
+  }
+
+  waits(id) {
+    return !this.accepted.has(id) && !this.rejected.has(id);
+  }
+
+  /** Accept a change with all that it builds on, and reject what is in its way. */
+  accept(id) {
+    const change = this.changes.get(id);
+    if (!change || change.fixed || this.accepted.has(id)) return;
+    for (const other of change.clashes) this.reject(other);
+    for (const earlier of change.needs) this.accept(earlier);
+    this.accepted.add(id);
+    this.rejected.delete(id);
+  }
+
+  /** Reject a change, and all that builds on it. */
+  reject(id) {
+    if (this.changes.get(id).fixed || this.rejected.has(id)) return;
+    this.accepted.delete(id);
+    this.rejected.add(id);
+    for (const later of this.dependants(id)) this.reject(later.id);
+  }
+
+  dependants(id) {
+    return this.run.changes.filter((change) => change.needs.includes(id));
+  }
+
+  /** What would be accepted if this change were too. */
+  with(id) {
+    const trial = new Choices(this.run);
+    trial.accepted = new Set(this.accepted);
+    trial.accept(id);
+    return trial.accepted;
+  }
+
+  /** The changes on which the reader differs from the run. */
+  get reversed() {
+    return this.run.changes.filter((change) => change.held === this.accepted.has(change.id));
+  }
+
+  get command() {
+    const words = [this.run.command];
+    for (const flag of ["--drop", "--take"]) {
+      const listed = this.reversed.filter((change) => change.held === (flag === "--take"));
+      if (listed.length) words.push(flag, ranges(listed.map((change) => change.number)));
+    }
+    return [...words, this.run.applying].join(" ");
+  }
+
+  // Choices are of one state of one run. A browser may refuse to store them, and then the
+  // tab's history still carries them through a reload.
+  save() {
+    const saved = { run: this.run.key, accepted: [...this.accepted], rejected: [...this.rejected] };
+    history.replaceState(saved, "");
+    try {
+      localStorage.setItem(`auto-improve ${this.run.key}`, JSON.stringify(saved));
+    } catch {}
+  }
+
+  restore() {
+    let saved = history.state;
+    try {
+      saved = JSON.parse(localStorage.getItem(`auto-improve ${this.run.key}`)) ?? saved;
+    } catch {}
+    if (saved?.run !== this.run.key) return;
+    this.accepted = new Set(saved.accepted);
+    this.rejected = new Set(saved.rejected);
+  }
+}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/elements.js", r'''// All that the page shows is built here, from text nodes. No string is ever parsed as HTML.
+
+/** `element("p.quiet", "some text", child)`. A child that is empty or false is left out. */
+export function element(name, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const made = document.createElement(tag);
+  if (classes.length) made.className = classes.join(" ");
+  for (const child of children) if (child) made.append(child);
+  return made;
+}
+
+export function button(name, label, action) {
+  const made = element(`button.${name}`, label);
+  made.type = "button";
+  made.addEventListener("click", action);
+  return made;
+}
+
+export function byId(id) {
+  return document.getElementById(id);
+}
+
+export function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function listed(items) {
+  return new Intl.ListFormat("en-GB").format(items);
+}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/markdown.js", r'''// Enough Markdown to read a document by. HTML stays text, a link leads nowhere, and an image is
+// its description, so nothing in a document can run or load.
+import { element } from "./elements.js";
+
+export const FENCE = /^\s*(`{3,}(?!.*`)|~{3,})/;
+const HEADING = /^ {0,3}(#{1,6})\s+(.*)/;
+const RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
+const QUOTE = /^ {0,3}> ?/;
+const ITEM = /^( {0,3})([-*+]|\d{1,9}[.)])( {1,4}|\t|$)/;
+const INDENTED = /^(?: {4}|\t)/;
+const TABLE_RULE = /^(?=.*\|)(?=.*-)[ |:-]+$/;
+const UNDERLINE = /^ {0,3}(?:=+|-+) *$/;
+const DEEPEST = 12; // quotes and lists within each other; what is deeper stays as it was typed
+
+// Each span has a longest length, so that no text can make the search slow.
+const INLINE = new RegExp(
+  [
+    /(?<hardBreak>\\\n| {2}\n)/,
+    /\\(?<escaped>[!-/:-@[-`{-~])/,
+    /(?<ticks>`{1,3})(?<code>[^`].{0,999}?)\k<ticks>/,
+    /(?<image>!?)\[(?<label>(?:[^[\]]|\[[^[\]]{0,300}\]){0,500})\](?:\((?<address>(?:[^()]|\([^()]{0,99}\)){0,999})\)|\[[^[\]]{0,99}\])/,
+    /\*\*\*(?<both>[^\s*].{0,999}?)\*\*\*/,
+    /(?<stars>\*\*|(?<!\w)__)(?<strong>\S.{0,999}?)(?<!\s)\k<stars>/,
+    /(?<star>\*|(?<!\w)_)(?<em>[^\s*_].{0,999}?)(?<![\s*])\k<star>(?!\*|(?<=_)\w)/,
+    /~~(?<struck>\S.{0,999}?)~~/,
+  ]
+    .map((pattern) => pattern.source)
+    .join("|"),
+  "gs",
+);
+
+function inline(text) {
+  const nodes = new DocumentFragment();
+  let at = 0;
+  for (const match of text.matchAll(INLINE)) {
+    nodes.append(text.slice(at, match.index), spanFor(match.groups));
+    at = match.index + match[0].length;
+  }
+  nodes.append(text.slice(at));
+  return nodes;
+}
+
+function spanFor({ hardBreak, escaped, code, image, label, address, both, strong, em, struck }) {
+  if (hardBreak) return element("br");
+  if (escaped) return escaped;
+  if (code) return element("code", code);
+  if (both) return element("strong", element("em", inline(both)));
+  if (strong) return element("strong", inline(strong));
+  if (em) return element("em", inline(em));
+  if (struck) return element("s", inline(struck));
+  const link = image ? element("span.image", `Image: ${label}`) : element("u", inline(label));
+  link.title = address ?? "";
+  return link;
+}
+
+/** Remove the lines from the front for which a test holds, and return them. */
+function take(lines, test) {
+  const end = lines.findIndex((line, n) => !test(line, n));
+  return lines.splice(0, end < 0 ? lines.length : end);
+}
+
+function opensBlock(line) {
+  return [FENCE, HEADING, RULE, QUOTE, ITEM].some((pattern) => pattern.test(line));
+}
+
+function list(lines, depth) {
+  const number = Number.parseInt(lines[0].match(ITEM)[2], 10);
+  const made = element(Number.isNaN(number) ? "ul" : "ol");
+  if (made.tagName === "OL") made.start = number;
+  const belongs = (line) => ITEM.test(line) && /^ *\d/.test(line) === (made.tagName === "OL");
+  while (belongs(lines[0] ?? "")) {
+    const marker = lines[0].match(ITEM)[0];
+    const indent = new RegExp(`^(?: {2,${Math.max(2, marker.length)}}|\t)`);
+    const continues = (line, n) => lines[n - 1].trim() && !opensBlock(line);
+    const own = take(lines, (line, n) => !n || !line || indent.test(line) || continues(line, n));
+    const inner = own.map((line, n) => (n ? line.replace(indent, "") : line.slice(marker.length)));
+    made.append(element("li", blocks(inner, depth + 1)));
+  }
+  return made;
+}
+
+function table(lines) {
+  const [head, , ...body] = take(lines, (line) => line.includes("|"));
+  const row = (line, tag) => {
+    const cells = line
+      .trim()
+      .replace(/^\||(?<!\\)\|$/g, "")
+      .split(/(?<!\\)\|/);
+    return element("tr", ...cells.map((cell) => element(tag, inline(cell.trim()))));
+  };
+  return element("table", row(head, "th"), ...body.map((line) => row(line, "td")));
+}
+
+function heading(level, text) {
+  return element(`h${Math.min(6, level + 1)}`, inline(text)); // the page has its own first level
+}
+
+function block(lines, depth) {
+  const [line, next = ""] = lines;
+  if (FENCE.test(line)) {
+    const fence = lines.shift().match(FENCE)[1];
+    const code = take(lines, (each) => !each.trim().startsWith(fence));
+    lines.shift();
+    return element("pre", code.join("\n"));
+  }
+  if (INDENTED.test(line)) {
+    const code = take(lines, (each) => !each.trim() || INDENTED.test(each));
+    return element(
+      "pre",
+      code
+        .map((each) => each.replace(INDENTED, ""))
+        .join("\n")
+        .trimEnd(),
+    );
+  }
+  if (HEADING.test(line)) {
+    const [, marks, text] = lines.shift().match(HEADING);
+    return heading(marks.length, text.replace(/ #+$/, ""));
+  }
+  if (RULE.test(line)) return lines.shift() && element("hr");
+  if (QUOTE.test(line) && depth < DEEPEST) {
+    const quoted = take(lines, (each) => QUOTE.test(each)).map((each) => each.replace(QUOTE, ""));
+    return element("blockquote", blocks(quoted, depth + 1));
+  }
+  if (ITEM.test(line) && depth < DEEPEST) return list(lines, depth);
+  if (line.includes("|") && TABLE_RULE.test(next)) return table(lines);
+  if (UNDERLINE.test(next)) return heading(next.includes("=") ? 1 : 2, lines.splice(0, 2)[0]);
+  const paragraph = take(lines, (each, n) => !n || (each.trim() && !opensBlock(each)));
+  return element("p", inline(paragraph.join("\n")));
+}
+
+function blocks(lines, depth) {
+  const nodes = new DocumentFragment();
+  while (lines.length) {
+    if (lines[0].trim()) nodes.append(block(lines, depth));
+    else lines.shift();
+  }
+  return nodes;
+}
+
+export function renderMarkdown(source) {
+  const text = source.replace(/\r\n?/g, "\n");
+  const frontMatter = text.match(/^---\n(?=[\w-]+:).*?\n---\n/s)?.[0] ?? "";
+  const body = blocks(text.slice(frontMatter.length).split("\n"), 0);
+  return element("div.rendered", frontMatter && element("pre", frontMatter), body);
+}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/page.css", r''':root {
+  color-scheme: light dark;
+  --desk: #f5f4f0;
+  --paper: #fff;
+  --ink: #22252a;
+  --quiet: #62666d;
+  --line: #e2e0da;
+  --accent: #2456a6;
+  --added: #14603a;
+  --added-tint: #e3f3e9;
+  --cut: #96423b;
+  --cut-tint: #fbeeec;
+  --held: #775000;
+  --held-tint: #fdf3d7;
+  --sans: system-ui, -apple-system, "Segoe UI", Inter, Roboto, sans-serif;
+  --serif: Charter, "Iowan Old Style", "Sitka Text", Georgia, "Noto Serif", serif;
+  --mono: ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace;
+  --margin: 21rem;
+  scroll-padding: 5rem 0 2rem;
+}
+
+@media (prefers-color-scheme: dark) {
+  :root {
+    --desk: #16181b;
+    --paper: #1f2226;
+    --ink: #e4e3df;
+    --quiet: #a3a7ae;
+    --line: #363a40;
+    --accent: #92b8f5;
+    --added: #93dcb0;
+    --added-tint: #1c3529;
+    --cut: #e5a39c;
+    --cut-tint: #372626;
+    --held: #edc876;
+    --held-tint: #39301a;
+  }
+}
+
+* {
+  box-sizing: border-box;
+}
+:root [hidden] {
+  display: none;
+}
+body {
+  margin: 0;
+  background: var(--desk);
+  color: var(--ink);
+  font: 0.9375rem / 1.5 var(--sans);
+  overflow-wrap: anywhere;
+}
+h1,
+h2,
+h3,
+p,
+ul {
+  margin: 0;
+}
+code,
+pre,
+kbd {
+  font-family: var(--mono);
+  font-size: 0.85em;
+}
+pre {
+  padding: 0.8rem 1rem;
+  border-radius: 6px;
+  background: var(--desk);
+  white-space: pre-wrap;
+}
+header,
+main,
+footer,
+.tools {
+  max-width: 70rem;
+  margin: 0 auto;
+  padding-inline: 1.5rem;
+}
+footer {
+  padding-block: 2rem 3rem;
+}
+footer.quiet {
+  font-size: 0.8125rem;
+}
+kbd {
+  padding: 0 0.35em;
+  border: 1px solid var(--line);
+  border-radius: 4px;
+  background: var(--paper);
+}
+:focus-visible {
+  outline: 2px solid var(--accent);
+  outline-offset: 2px;
+}
+.quiet {
+  color: var(--quiet);
+}
+.eyebrow {
+  color: var(--quiet);
+  font-size: 0.8125rem;
+}
+.unseen {
+  position: absolute;
+  clip-path: inset(50%);
+  width: 1px;
+  height: 1px;
+  overflow: hidden;
+}
+
+button {
+  padding: 0.4rem 0.9rem;
+  border: 1px solid var(--line);
+  border-radius: 7px;
+  background: var(--paper);
+  color: inherit;
+  font: inherit;
+  white-space: nowrap;
+  cursor: pointer;
+}
+button:hover {
+  border-color: var(--quiet);
+}
+.primary {
+  border-color: var(--accent);
+  background: var(--accent);
+  color: var(--paper);
+  font-weight: 600;
+}
+.bare {
+  padding-inline: 0.6rem;
+  border-color: transparent;
+  background: none;
+}
+.link {
+  padding: 0;
+  border: 0;
+  background: none;
+  color: var(--accent);
+  text-align: start;
+  text-decoration: underline;
+  text-underline-offset: 0.2em;
+  white-space: normal;
+}
+
+/* The summary */
+header {
+  display: grid;
+  grid-template-columns: 1fr var(--margin);
+  gap: 1.25rem 1.5rem;
+  padding-block: 2.25rem 0.25rem;
+}
+h1 {
+  margin: 0.15rem 0 0.4rem;
+  font: 600 1.9rem / 1.2 var(--serif);
+}
+#checklist {
+  margin-top: 0.7rem;
+  padding: 0;
+  list-style: none;
+}
+#checklist li {
+  display: flex;
+  gap: 0.5rem;
+}
+#checklist li::before {
+  flex: none;
+  width: 1em;
+  font-weight: 700;
+}
+.met::before {
+  color: var(--added);
+  content: "✓" / "";
+}
+.unmet::before {
+  color: var(--cut);
+  content: "✕" / "";
+}
+.unchecked::before {
+  color: var(--quiet);
+  content: "?" / "";
+}
+#outdated {
+  margin-top: 0.5rem;
+  font-size: 0.8125rem;
+}
+#outdated[hidden] {
+  display: block;
+  visibility: hidden;
+} /* so that the text does not jump */
+.figures {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: start;
+  gap: 0.5rem 2rem;
+}
+.figure {
+  display: grid;
+  font-size: 1.3rem;
+  font-variant-numeric: tabular-nums;
+  white-space: nowrap;
+}
+#chart {
+  width: 10rem;
+  margin-top: 0.3rem;
+  fill: var(--accent);
+}
+#chart polygon {
+  opacity: 0.1;
+}
+#chart polyline {
+  fill: none;
+  stroke: var(--accent);
+  stroke-width: 1.5;
+}
+
+/* The toolbar */
+.toolbar {
+  position: sticky;
+  top: 0;
+  z-index: 1;
+  border-bottom: 1px solid var(--line);
+  background: var(--desk);
+}
+.tools {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: center;
+  gap: 0.4rem 1rem;
+  padding-block: 0.6rem;
+  font-size: 0.875rem;
+}
+#views {
+  display: flex;
+  margin: 0;
+  padding: 3px;
+  border: 0;
+  border-radius: 9px;
+  background: var(--line);
+}
+#views label {
+  position: relative;
+  padding: 0.3rem 0.9rem;
+  border-radius: 6px;
+  white-space: nowrap;
+}
+#views input {
+  position: absolute;
+  inset: 0;
+  width: 100%;
+  height: 100%;
+  margin: 0;
+  border-radius: 6px;
+  appearance: none;
+  cursor: pointer;
+}
+#views label:has(:checked) {
+  background: var(--paper);
+  box-shadow: 0 1px 2px #0003;
+  font-weight: 600;
+}
+#tally {
+  margin-left: auto;
+}
+
+#notices,
+#files {
+  margin: 1.25rem calc(var(--margin) + 1.5rem) 0 0;
+  font-size: 0.875rem;
+}
+#notices {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: start;
+  gap: 0.5rem;
+}
+#notices:empty {
+  display: none;
+}
+details {
+  flex: 1 16rem;
+  padding: 0.5rem 0.9rem;
+  border-radius: 6px;
+  background: var(--held-tint);
+}
+summary {
+  color: var(--held);
+  font-weight: 600;
+  cursor: pointer;
+}
+details ul,
+#files ul {
+  padding: 0;
+  list-style: none;
+}
+details ul {
+  padding-left: 1rem;
+}
+details .link::first-letter {
+  text-transform: uppercase;
+}
+#files ul {
+  columns: 18rem;
+}
+
+/* The document. In the view of the changes, the paper lies under the first column. */
+.file {
+  margin-top: 1.25rem;
+}
+.path,
+.rest h2 {
+  margin: 2rem 0 0.6rem;
+  font-size: 0.9375rem;
+}
+.sheet {
+  position: relative;
+  padding-block: 2.75rem;
+  isolation: isolate;
+}
+.sheet::before {
+  position: absolute;
+  inset: 0 calc(var(--margin) + 1.5rem) 0 0;
+  z-index: -1;
+  border: 1px solid var(--line);
+  border-radius: 4px;
+  background: var(--paper);
+  box-shadow: 0 1px 3px #0000000d;
+  content: "";
+}
+.clean {
+  padding-right: calc(var(--margin) + 1.5rem);
+}
+.row {
+  display: grid;
+  grid-template-columns: minmax(0, 1fr) var(--margin);
+  grid-template-rows: auto 1fr;
+  content-visibility: auto; /* a long document is laid out as it comes into view */
+  contain-intrinsic-size: auto none auto 12rem;
+  column-gap: 1.5rem;
+}
+.text,
+.rendered {
+  padding-inline: 3.25rem;
+  font: 1.0625rem / 1.7 var(--serif);
+}
+.text {
+  white-space: pre-wrap;
+  unicode-bidi: plaintext;
+  tab-size: 4;
+}
+.code {
+  font: 0.8125rem / 1.7 var(--mono);
+}
+.heading {
+  font-size: 1.25rem;
+  font-weight: 700;
+  line-height: 1.3;
+}
+
+del {
+  background: var(--cut-tint);
+  color: var(--cut);
+  text-decoration-thickness: 1px;
+}
+ins {
+  background: var(--added-tint);
+  color: var(--added);
+  text-decoration-thickness: 1px;
+  text-underline-offset: 0.2em;
+}
+del + ins {
+  margin-left: 0.2em;
+}
+/* Screen readers pass over these two elements, so each says what it is. */
+del::before {
+  content: "" / "cut: ";
+}
+ins::before {
+  content: "" / "added: ";
+}
+del::after,
+ins::after {
+  content: "" / ", end.";
+}
+.place {
+  border-radius: 2px;
+  cursor: pointer;
+}
+.place sup {
+  line-height: 0;
+}
+.place sup::after {
+  margin-inline: 0.15em 0.25em;
+  color: var(--quiet);
+  font: 600 0.625rem / 0 var(--sans);
+  content: attr(data-numbers);
+}
+.rejected {
+  text-decoration: underline dotted var(--quiet);
+  text-underline-offset: 0.25em;
+}
+.waits {
+  background: var(--held-tint);
+  text-decoration: underline dashed var(--held);
+  text-underline-offset: 0.25em;
+}
+.place.current {
+  box-shadow: 0 2px var(--accent);
+}
+
+.margin {
+  grid-area: 1 / 2 / span 2;
+}
+.margin:empty {
+  display: none;
+}
+.row > :last-child {
+  grid-column: 1;
+}
+.card {
+  display: grid;
+  grid-template-columns: 1fr auto;
+  gap: 0.15rem 0.5rem;
+  align-items: start;
+  margin-bottom: 0.4rem;
+  padding: 0.55rem 0.6rem 0.55rem 0.75rem;
+  border: 1px solid var(--line);
+  border-radius: 8px;
+  background: var(--paper);
+  font-size: 0.8125rem;
+  line-height: 1.4;
+}
+.card > p {
+  grid-column: 1 / -1;
+}
+.card > .title {
+  display: flex;
+  grid-area: 1 / 1;
+  align-self: center;
+  gap: 0.5rem;
+  font-weight: 600;
+}
+.title span::first-letter {
+  text-transform: uppercase;
+}
+.number {
+  flex: none;
+  color: var(--quiet);
+}
+.reason,
+.offer {
+  color: var(--quiet);
+}
+.offer:empty {
+  display: none;
+}
+.caution {
+  margin-top: 0.1rem;
+  padding: 0.2rem 0.45rem;
+  border-radius: 4px;
+  background: var(--held-tint);
+  color: var(--held);
+}
+.out {
+  border-style: dashed;
+  border-color: color-mix(in srgb, var(--quiet) 55%, transparent);
+  background: none;
+}
+.held.out {
+  border-color: var(--held);
+  background: var(--paper);
+}
+.card.current {
+  outline: 2px solid var(--accent);
+  outline-offset: -2px;
+}
+.card > .buttons {
+  display: flex;
+  grid-area: 1 / 2;
+  gap: 2px;
+}
+.buttons button {
+  padding: 0.2rem 0.4rem;
+  border-color: transparent;
+  border-radius: 5px;
+  background: none;
+  color: var(--quiet);
+  font-size: 0.75rem;
+}
+.buttons button:hover {
+  border-color: var(--line);
+}
+.buttons [aria-pressed="true"] {
+  font-weight: 600;
+}
+.buttons .accept[aria-pressed="true"] {
+  background: var(--added-tint);
+  color: var(--added);
+}
+.buttons .reject[aria-pressed="true"] {
+  background: var(--line);
+  color: var(--ink);
+}
+.accept[aria-pressed="true"]::before {
+  content: "✓ " / "";
+}
+.reject[aria-pressed="true"]::before {
+  content: "✕ " / "";
+}
+.rest {
+  margin-right: calc(var(--margin) + 1.5rem);
+}
+
+.rendered :is(p, ul, ol, pre, table, blockquote) {
+  margin: 0 0 1em;
+  unicode-bidi: plaintext;
+}
+.rendered :is(h2, h3, h4, h5, h6) {
+  margin: 1.4em 0 0.5em;
+  line-height: 1.25;
+}
+.rendered > :first-child {
+  margin-top: 0;
+}
+.rendered li > :is(p, ul, ol) {
+  margin-bottom: 0.25em;
+}
+.rendered blockquote {
+  padding-left: 1em;
+  border-left: 3px solid var(--line);
+  color: var(--quiet);
+}
+.rendered table {
+  display: block;
+  overflow-x: auto;
+  border-collapse: collapse;
+  font-size: 0.9em;
+  overflow-wrap: normal;
+}
+.rendered :is(th, td) {
+  padding: 0.3em 0.7em;
+  border: 1px solid var(--line);
+  text-align: start;
+}
+.rendered u {
+  color: var(--accent);
+  text-underline-offset: 0.2em;
+}
+.image {
+  padding: 0.1em 0.4em;
+  border: 1px dashed var(--line);
+  color: var(--quiet);
+  font: 0.8em var(--sans);
+}
+
+/* Using the text */
+dialog {
+  width: 38rem;
+  padding: 1.75rem;
+  border: 1px solid var(--line);
+  border-radius: 12px;
+  background: var(--paper);
+  color: inherit;
+}
+dialog::backdrop {
+  background: #0007;
+}
+dialog h2 {
+  font: 600 1.4rem var(--serif);
+}
+dialog h3 {
+  margin: 1.4rem 0 0.2rem;
+  font-size: 1em;
+}
+#command {
+  user-select: all;
+}
+#downloads {
+  padding: 0;
+}
+#downloads li,
+dialog form {
+  display: flex;
+  flex-wrap: wrap;
+  align-items: center;
+  gap: 0.5rem;
+  margin-top: 0.4rem;
+}
+#downloads span,
+#copied {
+  margin-right: auto;
+}
+dialog form {
+  margin-top: 1.5rem;
+}
+.news {
+  position: fixed;
+  inset: auto 1rem 1.5rem;
+  z-index: 2;
+  width: fit-content;
+  margin: auto;
+  padding: 0.6rem 1rem;
+  border-radius: 8px;
+  background: var(--ink);
+  color: var(--paper);
+  pointer-events: none;
+}
+
+/* On a narrow screen, the cards go under their paragraph. */
+@media (max-width: 56rem) {
+  :root {
+    --margin: -1.5rem;
+    scroll-padding-top: 7rem;
+  }
+  header,
+  main,
+  footer,
+  .tools {
+    padding-inline: 0.75rem;
+  }
+  header,
+  .row {
+    grid-template-columns: minmax(0, 1fr);
+  }
+  header {
+    gap: 0;
+    padding-block: 1.5rem 0.5rem;
+  }
+  h1 {
+    font-size: 1.5rem;
+  }
+  .tools {
+    gap: 0.2rem 0.5rem;
+  }
+  #views label {
+    padding-inline: 0.6rem;
+  }
+  #finish {
+    margin-left: auto;
+  }
+  #all,
+  #rendering,
+  #tally {
+    order: 1;
+  }
+  .sheet {
+    padding-block: 1.25rem;
+  }
+  .text,
+  .rendered {
+    padding-inline: 1rem;
+  }
+  .margin {
+    grid-area: auto;
+    margin: -0.75rem 0.75rem 1rem;
+  }
+  .card {
+    background: var(--desk);
+  }
+  .buttons button {
+    padding: 0.5rem;
+  }
+  .keys {
+    display: none;
+  }
+}
+
+@media (forced-colors: active) {
+  #views label:has(:checked) {
+    outline: 1px solid;
+  }
+}
+
+@media print {
+  .toolbar,
+  footer {
+    display: none;
+  }
+  .card {
+    break-inside: avoid;
+  }
+}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/page.html", r'''<!doctype html>
+<html lang="en">
+  <head>
+    <meta charset="utf-8">
+    <meta http-equiv="Content-Security-Policy" content="$policy">
+    <meta name="viewport" content="width=device-width, initial-scale=1">
+    <title>$title</title>
+    <style></style>
+  </head>
+  <body>
+    <header>
+      <div>
+        <p id="subject" class="eyebrow"></p>
+        <h1 id="headline">$title</h1>
+        <p id="verdict"></p>
+        <ul id="checklist" aria-label="The goal"></ul>
+        <p id="outdated" class="quiet" hidden>
+          This was said of the run's own result. Nobody has judged your choices.
+        </p>
+        <noscript><p>Open this file in a browser, with JavaScript on, to see the changes.</p></noscript>
+      </div>
+      <div class="figures">
+        <p class="figure"><span class="eyebrow">Words</span> <span id="words"></span></p>
+        <div id="climb" hidden>
+          <p class="figure"><span class="eyebrow">Score</span> <span id="scores"></span></p>
+          <svg id="chart" viewBox="0 0 200 44" role="img" aria-label="The score after each iteration"></svg>
+        </div>
+      </div>
+    </header>
+
+    <section class="toolbar" aria-label="Tools">
+      <div class="tools">
+        <fieldset id="views" aria-label="Show">
+          <label><input type="radio" name="view" value="changes" checked> Changes</label>
+          <label><input type="radio" name="view" value="result"> Result</label>
+          <label><input type="radio" name="view" value="original"> Original</label>
+        </fieldset>
+        <label id="rendering" hidden><input type="checkbox" id="source"> Markdown source</label>
+        <span id="all">
+          <button type="button" id="accept-all" class="bare">Accept all</button>
+          <button type="button" id="reject-all" class="bare">Reject all</button>
+        </span>
+        <span id="tally" class="quiet"></span>
+        <button type="button" id="finish" class="primary">Use this text</button>
+      </div>
+    </section>
+
+    <main>
+      <div id="notices"></div>
+      <nav id="files" aria-label="Files" hidden></nav>
+      <div id="changes"></div>
+      <div id="clean" hidden></div>
+    </main>
+
+    <footer class="quiet">
+      <p class="keys">
+        <kbd>j</kbd> next change, <kbd>k</kbd> previous, <kbd>a</kbd> accept, <kbd>r</kbd> reject,
+        <kbd>v</kbd> switch the view.
+      </p>
+      <p>Made by auto-improve. Your choices stay in this browser, and change no file until you use them.</p>
+    </footer>
+
+    <dialog id="use" aria-labelledby="use-title">
+      <h2 id="use-title">Use this text</h2>
+      <p id="chosen" class="quiet"></p>
+      <section id="applying">
+        <h3>Write it into your file</h3>
+        <p>Run this where you ran <code>improve</code>. It refuses if the run has changed since.</p>
+        <pre id="command"></pre>
+        <button type="button" id="copy-command" class="primary">Copy the command</button>
+      </section>
+      <section>
+        <h3>Or take it with you</h3>
+        <ul id="downloads"></ul>
+      </section>
+      <form method="dialog">
+        <span id="copied" role="status" class="quiet"></span>
+        <button type="submit">Close</button>
+      </form>
+    </dialog>
+    <p id="status" role="status"></p>
+
+    <script type="application/json" id="run">{}</script>
+    <script type="module"></script>
+  </body>
+</html>
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/page.js", r'''// The review page: its summary, its three views, and the ways to use the chosen text.
+import { ChangesView, nameOf } from "./changes.js";
+import { bytesOf, Choices, textOf } from "./choices.js";
+import { button, byId, counted, element, listed } from "./elements.js";
+import { renderMarkdown } from "./markdown.js";
+
+const VIEWS = ["changes", "result", "original"];
+const MESSAGE_SECONDS = 6;
+
+const run = JSON.parse(byId("run").textContent);
+const choices = new Choices(run);
+const changes = new ChangesView(choices, (id, accept) => decide([id], accept));
+let view = "changes";
+let messageTimer;
+
+function chosenText(file) {
+  return textOf(file.passages, choices.accepted);
+}
+
+function wordsIn(texts) {
+  return texts.reduce((sum, text) => sum + (text.match(/\S+/g)?.length ?? 0), 0);
+}
+
+function drawSummary() {
+  byId("subject").textContent = run.subject;
+  byId("headline").textContent = run.headline;
+  byId("verdict").textContent = run.verdict;
+  for (const [text, met, note] of run.checklist) {
+    const state = { true: "met", false: "unmet", null: "unchecked" }[met];
+    const said = { met: "Met: ", unmet: "Not met: ", unchecked: "Not checked: " }[state];
+    const words = element("span", text, note && element("span.quiet", ` (${note})`));
+    byId("checklist").append(element(`li.${state}`, element("span.unseen", said), words));
+  }
+  if (run.scores.length > 1) drawChart(run.scores);
+}
+
+function drawChart(scores) {
+  const chart = byId("chart");
+  const add = (tag, attributes) => {
+    const shape = chart.appendChild(document.createElementNS(chart.namespaceURI, tag));
+    for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, value);
+  };
+  const [low, high] = [Math.min(...scores), Math.max(...scores)];
+  const points = scores.map((score, n) => [
+    4 + (192 * n) / (scores.length - 1),
+    high > low ? 38 - (33 * (score - low)) / (high - low) : 22,
+  ]);
+  add("polygon", { points: `4,44 ${points.join(" ")} 196,44` });
+  add("polyline", { points: points.join(" ") });
+  for (const [n, [cx, cy]] of points.entries()) {
+    if (scores[n] !== scores[n - 1]) add("circle", { cx, cy, r: 3 });
+  }
+  chart.ariaLabel += `: ${scores.join(", ")}`;
+  byId("scores").textContent = `${scores[0]} → ${scores.at(-1)}`;
+  byId("climb").hidden = false;
+}
+
+/** What the reader should not miss, with a way to each. */
+function drawNotices() {
+  const notice = (title, items) => {
+    if (!items.length) return "";
+    const lines = items.map(([change, text]) => {
+      const go = button("link", nameOf(change), () => {
+        show("changes");
+        changes.goTo(change.id);
+      });
+      return element("li", go, ": ", text);
+    });
+    const made = element("details", element("summary", title), element("ul", ...lines));
+    made.open = items.length <= 3;
+    return made;
+  };
+  const held = run.changes.filter((change) => change.held && !change.fixed);
+  const cuts = run.changes.flatMap((change) => change.cuts.map((fact) => [change, fact]));
+  byId("notices").append(
+    notice(
+      `${counted(held.length, "edit")} held for you to decide`,
+      held.map((change) => [change, change.description]),
+    ),
+    notice(`${counted(cuts.length, "fact")} cut, as the goal asked`, cuts),
+  );
+}
+
+/** Each file's content, under its name where there are several. */
+function sections(contentOf) {
+  return run.files.map((file) => {
+    const name = run.files.length > 1 && element("h2.path", file.path);
+    return element("section.file", name, contentOf(file));
+  });
+}
+
+function drawFileList() {
+  byId("files").hidden = run.files.length < 2;
+  const items = run.files.map((file, n) => {
+    const section = () => byId(view === "changes" ? "changes" : "clean").children[n];
+    const go = button("link", file.path, () => section().scrollIntoView());
+    return element("li", go, element("span.quiet", ` ${counted(file.changes, "change")}`));
+  });
+  byId("files").append(element("ul", ...items));
+}
+
+function cleanSheet(file) {
+  const text = view === "original" ? file.original : chosenText(file);
+  const isRendered = file.kind === "markdown" && !byId("source").checked;
+  const style = file.kind === "prose" ? "prose" : "code";
+  const content = isRendered ? renderMarkdown(text) : element(`div.text.${style}`, text);
+  return element("div.sheet.clean", content);
+}
+
+function show(chosen) {
+  view = chosen;
+  byId("views").querySelector(`[value=${view}]`).checked = true;
+  const isClean = view !== "changes";
+  byId("changes").hidden = isClean;
+  byId("all").hidden = isClean || !run.changes.length;
+  byId("clean").hidden = !isClean;
+  byId("rendering").hidden = !isClean || !run.files.some((file) => file.kind === "markdown");
+  byId("clean").replaceChildren(...(isClean ? sections(cleanSheet) : []));
+}
+
+function drawTotals() {
+  const before = wordsIn(run.files.map((file) => file.original));
+  const after = wordsIn(run.files.map(chosenText));
+  const tally = `${choices.accepted.size} of ${counted(run.changes.length, "change")}`;
+  byId("words").textContent = `${before.toLocaleString("en")} → ${after.toLocaleString("en")}`;
+  byId("tally").textContent = `${tally} accepted`;
+  byId("chosen").textContent = `${tally} accepted, ${counted(after, "word")}.`;
+  byId("command").textContent = choices.command;
+  byId("outdated").hidden = !choices.reversed.length;
+}
+
+/** Tell a screen reader; and everyone, where it is news. */
+function tell(message, isNews) {
+  clearTimeout(messageTimer);
+  byId("status").textContent = message;
+  byId("status").className = isNews ? "news" : "unseen";
+  messageTimer = setTimeout(() => byId("status").classList.add("unseen"), MESSAGE_SECONDS * 1000);
+}
+
+function decide(ids, accept) {
+  const before = new Set(choices.accepted);
+  const waited = [...choices.changes.keys()].filter((id) => choices.waits(id));
+  for (const id of ids) {
+    if (accept) choices.accept(id);
+    else choices.reject(id);
+  }
+  const turned = run.changes.filter(({ id }) => before.has(id) !== choices.accepted.has(id));
+  choices.save();
+  changes.draw([
+    ...turned.map((change) => change.id),
+    ...waited.filter((id) => !choices.waits(id)),
+  ]);
+  drawTotals();
+
+  const fate = (change) => (choices.accepted.has(change.id) ? "accepted" : "rejected");
+  const others = turned.filter((change) => !ids.includes(change.id));
+  const also = listed(others.map((change) => `${nameOf(change)} is now ${fate(change)}`));
+  if (others.length) tell(`They change the same words, so ${also}.`, true);
+  else if (ids.length > 1) tell(`${byId("tally").textContent}.`, false);
+  else if (turned.length) tell(`${nameOf(turned[0])} is ${fate(turned[0])}.`, false);
+}
+
+function acceptAll() {
+  decide(
+    choices.keeps.map((keep) => keep.id),
+    true,
+  );
+  if (run.changes.some(({ id, fixed }) => !fixed && choices.waits(id))) {
+    tell("Held edits are left for you to accept one by one.", true);
+  }
+}
+
+async function copy(text, name) {
+  try {
+    await navigator.clipboard.writeText(text);
+    byId("copied").textContent = `Copied ${name}.`;
+  } catch {
+    byId("copied").textContent = `The browser would not copy ${name}. Select it, and copy it.`;
+  }
+}
+
+function download(file) {
+  const link = element("a");
+  link.href = URL.createObjectURL(bytesOf(file, chosenText(file)));
+  link.download = file.name;
+  link.click();
+}
+
+function drawDownloads() {
+  byId("applying").hidden = !run.command;
+  for (const file of run.files) {
+    const copying = button("copy", "Copy the text", () => copy(chosenText(file), "the text"));
+    const saving = button("download", "Download", () => download(file));
+    byId("downloads").append(element("li", element("span", file.path), copying, saving));
+  }
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || byId("use").open) return;
+  const key = event.key.toLowerCase();
+  if (key === "v") show(VIEWS[(VIEWS.indexOf(view) + 1) % VIEWS.length]);
+  else if (view !== "changes") return;
+  else if (key === "j" || key === "k") changes.move(key === "j" ? 1 : -1);
+  else if ((key === "a" || key === "r") && changes.current) decide([changes.current], key === "a");
+}
+
+choices.restore();
+drawSummary();
+drawNotices();
+drawFileList();
+drawDownloads();
+byId("changes").append(...sections((file) => changes.file(file)), changes.rest());
+for (const change of run.changes) changes.drawCard(change.id);
+drawTotals();
+show("changes");
+
+document.addEventListener("keydown", onKey);
+byId("views").addEventListener("change", (event) => show(event.target.value));
+byId("source").addEventListener("change", () => show(view));
+byId("accept-all").addEventListener("click", acceptAll);
+byId("reject-all").addEventListener("click", () => decide([...choices.changes.keys()], false));
+byId("copy-command").addEventListener("click", () => copy(choices.command, "the command"));
+byId("finish").addEventListener("click", () => {
+  byId("copied").textContent = "";
+  byId("use").showModal();
+});
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/wording.py", r'''"""The sentences that the summary, the review and the page share."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from improve.base.safe_text import plain
+from improve.base.vocabulary import Attempt, Verdict
+from improve.judging.votes import lost_facts
+from improve.store.state import VERDICTS, State
+
+# How a reason opens with its count of votes. The embedded judge adds figures, and no words.
+VOTE_COUNT = r"^won \d+ of \d+ (fresh )?votes[^:]*(: |$)(log-odds.*)?"
+
+
+def without_votes(reason: str) -> str:
+    """The judge's own sentence, which may be empty."""
+    return re.sub(VOTE_COUNT, "", plain(reason))
+
+
+def as_sentence(text: str) -> str:
+    text = plain(text)
+    if re.match(r"[a-z]+\b[ ,]|[a-z]+$", text):  # and is no name from code
+        text = text[0].upper() + text[1:]
+    return text + "." if text and text[-1] not in ".!?…。" else text
 
 
 def titled(attempt: Attempt) -> str:
@@ -14546,16 +16809,61 @@ def titled(attempt: Attempt) -> str:
     return attempt.description
 
 
-def explain(verdict: Verdict) -> str:
-    """A verdict's reason, and any facts that its votes found missing."""
-    lost = lost_facts(verdict.votes)
-    if not lost:
-        return plain(verdict.reason)
-    return f"{plain(verdict.reason)}\nLeft out, says the judge: {'; '.join(lost)}"
+def reason_for(attempt: Attempt) -> str:
+    """Why an edit was kept, or held."""
+    if attempt.outcome == "held":
+        return as_sentence(f"Held, since it {attempt.reason}")
+    return as_sentence(without_votes(attempt.reason))
+
+
+def cautions_for(attempt: Attempt, warnings: Sequence[str]) -> list[str]:
+    """What the author should know before accepting an edit."""
+    cuts = [f"Cuts, as the goal asked: {fact}" for fact in attempt.cuts]
+    return [*map(as_sentence, cuts), *(as_sentence(f"Warning: it {each}") for each in warnings)]
+
+
+def goal_status(state: State) -> str:
+    """Empty where there is no goal."""
+    if not state.checklist:
+        return ""
+    return {True: "Goal met", False: "Goal not met", None: "Goal not checked"}[state.goal_met]
+
+
+def verdict_of(state: State, was_cut_short: bool = False) -> tuple[str, str]:
+    """The verdict's word, and in plain words the reason for it."""
+    verdict = state.verdict
+    if not verdict or (was_cut_short and not state.has_result):
+        if state.unmeasured:
+            return "unchecked", "the text has changed since it was last judged"
+        if state.has_result:
+            return "unchecked", "the run stopped before its result was compared with the original"
+        return "unchecked", "the run stopped before it had tried all that it could"
+    why = without_votes(verdict.reason)
+    if why != plain(verdict.reason):
+        finding = "preferred the result" if verdict.keep else "did not clearly prefer the result"
+        why = f"the judge {finding} to your original" + (f": {why}" if why else "")
+    if verdict.keep and verdict.doubt and verdict.doubt not in why:
+        why += f"; but {plain(verdict.doubt)}"
+    return VERDICTS[verdict.keep], why
+
+
+def left_out(verdict: Verdict | None) -> str:
+    """The facts that the verdict's votes found missing, if any."""
+    lost = lost_facts(verdict.votes) if verdict else []
+    return f"Left out, says the judge: {'; '.join(lost)}" if lost else ""
+
+
+def needs_force(state: State) -> bool:
+    """Whether --apply alone would leave a changed file as it is."""
+    return bool(state.unproven) and not state.approved
+
+
+def command_for(tag: str) -> str:
+    """What the user types to go on with a run."""
+    return f"{own_command()} --tag {tag}"
 
 
 def own_command() -> str:
-    """What the user types to run `improve`."""
     script = Path(sys.argv[0])
     if script.name == "improve.py":
         return shlex.join([sys.orig_argv[0], sys.argv[0]])
@@ -16203,7 +18511,8 @@ from improve.text.files import write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "docx")  # what --restart sets aside
+# What --restart sets aside.
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "docx", "html")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )
@@ -16802,7 +19111,7 @@ add("improve/store/revision.py", r'''"""The author's say: accepting, dropping, t
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16815,6 +19124,7 @@ from improve.store.state import Anchors, State, Step, history_of, patches_betwee
 from improve.store.working import WorkingFiles
 from improve.text.anchors import anchors_for, carry_over, change_keys
 from improve.text.pages import Page
+from improve.text.patches import Patch, shifted
 
 
 class Revision:
@@ -16878,15 +19188,16 @@ class Revision:
         """Remember a change, so that it is never made again."""
         self.unwanted |= keys_between(old, new)
 
-    def without(self, keep: int) -> tuple[list[Step], list[Step]]:
-        """The steps as they would be without a keep, and those that cannot stay without it."""
-        position = self.steps.index(self.step_of(keep)) + 1
-        paths = set(self.step_of(keep).patches)
+    def without(self, *keeps: int) -> tuple[list[Step], list[Step]]:
+        """The steps as they would be without some keeps, and those that cannot then stay."""
+        asked = {n for n, step in enumerate(self.steps, 1) if step.attempt in keeps}
+        position = min(asked)
+        paths = {path for n in asked for path in self.steps[n - 1].patches}
         for step in self.steps[position:]:  # no step can build on it but through a shared file
             if not paths.isdisjoint(step.patches):
                 paths.update(step.patches)
         histories = {path: history_of(path, self.state.first_files, self.steps) for path in paths}
-        gone = {position}
+        gone = set(asked)
         for n in range(position + 1, len(self.steps) + 1):
             if any(history.needs[n] & gone for history in histories.values()):
                 gone.add(n)
@@ -16900,24 +19211,31 @@ class Revision:
                     patches[path] = histories[path].patch(below, below | {n})
                 remaining.append(dataclasses.replace(step, patches=patches))
                 below.add(n)
-        return remaining, [self.steps[n - 1] for n in sorted(gone - {position})]
+        return remaining, [self.steps[n - 1] for n in sorted(gone - asked)]
 
-    def drop(self, keep: int) -> list[int]:
-        """Remove a keep. Returns the later ones that built on it, which are now held.
+    def is_built_on(self, keep: int) -> bool:
+        """Whether the author's own words need a keep."""
+        return any(step.attempt is None for step in self.without(keep)[1])
+
+    def drop(self, *keeps: int) -> list[int]:
+        """Remove some keeps. Returns the later ones that built on them, which are now held.
 
         Raises Refused where the author's own words build on it.
         """
-        remaining, dependants = self.without(keep)
+        remaining, dependants = self.without(*keeps)
         if any(step.attempt is None for step in dependants):
             raise Refused("your own changes build on it")
-        self.turn_down(*self.either_side(keep))
+        for keep in keeps:
+            self.turn_down(*self.either_side(keep))
         held = [step.attempt for step in dependants if step.attempt is not None]
         for index in held:
             self.anchors[str(index)] = self.anchors_of(self.step_of(index))
+            keep = next(k for k in keeps if self.step_of(index) in self.without(k)[1])
             needed = brief(self.attempts[keep].description, 60)
             self.mark(index, "held", f'builds on "{needed}", which was dropped')
         self.steps = remaining
-        self.mark(keep, "dropped", "the author dropped it")
+        for keep in keeps:
+            self.mark(keep, "dropped", "the author dropped it")
         return held
 
     def anchors_of(self, step: Step) -> Anchors:
@@ -16951,9 +19269,25 @@ class Revision:
         self.ledger.artifact.encode_for_branch(step.apply(before), self.state.tip)
         return step
 
-    def take(self, held: int) -> None:
+    def take_together(self, held: Iterable[int]) -> None:
+        """Commit each held edit that fits the text as it is now, and meets no other of them.
+
+        That is where the review page shows them. The rest stay held.
+        """
+        fitting = {}
+        for index in held:
+            with suppress(Refused):
+                fitting[index] = self.step_for(index)
+        applied: dict[str, Patch] = {}
+        for index, step in fitting.items():
+            if not meet(step.patches, applied):
+                patches = {p: shifted(each, applied.get(p, ())) for p, each in step.patches.items()}
+                self.take(index, dataclasses.replace(step, patches=patches))
+                applied |= {p: [*applied.get(p, ()), *each] for p, each in step.patches.items()}
+
+    def take(self, held: int, step: Step | None = None) -> None:
         """Commit a held edit. Raises Refused."""
-        step = self.step_for(held)
+        step = step or self.step_for(held)
         self.ledger.artifact.check_is_harmless(self.files, step.apply(self.files))
         self.steps.append(step)
         self.accept(held)
@@ -16973,10 +19307,10 @@ class Revision:
         old = self.state
         state = dataclasses.replace(
             old,
-            steps=steps,
-            attempts=self.attempts,
+            steps=list(steps),  # copies, since the next decision changes ours
+            attempts=list(self.attempts),
             unwanted=sorted(self.unwanted),
-            anchors=self.anchors,
+            anchors=dict(self.anchors),
             accepted=sorted(self.accepted.intersection(self.keeps)),
             approved=old.approved or (old.improved and not old.unproven),
         )
@@ -17021,6 +19355,12 @@ class Revision:
             if not ledger.branch.is_checked_out():
                 ledger.save(state, finished)
         return self.old_branch
+
+
+def meet(one: Mapping[str, Patch], other: Mapping[str, Patch]) -> bool:
+    """Whether two changes to the same files overlap or touch."""
+    pairs = ((a, b) for path in one for a in one[path] for b in other.get(path, ()))
+    return any(a.start <= b.end and b.start <= a.end for a, b in pairs)
 
 
 def keys_between(old: Files, new: Files) -> set[str]:

@@ -89,7 +89,7 @@ def test_a_keep_that_needs_a_dropped_one_is_named(repo, service):
     )
     editor.intact_side = Editor(draft(1) + "Goodbye now. Bye now.").intact_side
     assert mend(repo).json["keeps"] == 3
-    assert "Keep 2 needs keep 1" in say(repo, "--drop", 1).out
+    assert "Keep 2 builds on" in say(repo, "--drop", 1).out
     assert result_of(repo) == draft(1).replace("maybe-0 ", "")
     assert [held["description"] for held in status(repo)["held"]] == ["second"]
     assert "has changed since" in say(repo, "--take", 1).err
@@ -276,7 +276,7 @@ def test_a_keep_that_the_author_undid_by_hand_is_not_made_again(repo, service):
     repo.write("draft.txt", undone)
     result = mend(repo)
     assert (result.code, result_of(repo)) == (0, undone)
-    assert "Apply:" not in result.err
+    assert "--apply" not in result.err
     assert result.json["keeps"] == 2
     assert "<dropped>\n- cut maybe-1" in service.asked("proposal")[-1].prompt
     assert say(repo, "--drop", 1, "--apply").code == 0

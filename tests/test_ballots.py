@@ -132,7 +132,7 @@ def test_one_slip_is_asked_again_at_the_same_width(repo, service):
     service.script = script
     result = mend(repo)
     assert (result.json["keeps"], len(service.asked("ballot"))) == (20, 4)
-    assert "Decoys:  the judge got 9 of 12 right" in result.err
+    assert "Decoys:  the judge got 9 of 12 right" in mend(repo, "--verbose").err
 
 
 @pytest.mark.parametrize("reply", [{"winner": "A"}, "no JSON", Raw(400, "bad schema"), Raw(500)])

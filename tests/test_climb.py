@@ -22,7 +22,7 @@ def test_each_keep_is_one_commit_and_the_checkout_stays_as_found(repo, service):
     keeps = "[Iter 1] [KEEP] cut maybe-0  61 -> 65\n[Iter 2] [KEEP] cut maybe-1  65 -> 69\n"
     assert keeps in result.out
     assert "Clarity  36.6 / 60" in result.out
-    assert "Line 0 is [-maybe-0-] true." in result.out
+    assert "\nLine 0 is true.\n" in result.out
     assert "\x1b" not in result.out
     assert repo.git("log", "--format=%s", "main..improve/t") == "cut maybe-1\ncut maybe-0"
     body = repo.git("log", "-1", "--format=%b", "improve/t")

@@ -63,10 +63,10 @@ def test_a_branch_from_another_results_folder_keeps_its_tag(repo, service, monke
 def test_a_file_outside_any_repository_and_the_summarys_commands(loose):
     (loose / "letter.txt").write_text(draft())
     (loose / "check.sh").write_text("grep -q Line letter.txt")
-    shown = run_improve("letter.txt", "--check", "sh check.sh").stdout.decode()
+    shown = run_improve("letter.txt", "--check", "sh check.sh", "--verbose").stdout.decode()
     assert sorted(os.listdir()) == ["check.sh", "letter.txt", "results"]
     assert (loose / "letter.txt").read_text() == draft()
-    inspect, apply = (re.search(rf"{word}: +(.*)", shown)[1] for word in ("Inspect", "Apply"))
+    inspect, apply = (re.search(rf"{word}: +(.*)", shown)[1] for word in ("Inspect", "Next"))
     assert subprocess.check_output(shlex.split(inspect)).count(b"\ncommit ") == 5
 
     (loose / "letter.txt").write_text(draft() + "\nP.S. Mine.\n")
@@ -81,7 +81,7 @@ def test_stdin_gives_the_result_on_stdout_and_the_same_pipe_resumes(loose, servi
 
     done = run_improve("-", stdin=encoded(draft()))
     assert (done.returncode, done.stdout) == (0, encoded(MENDED))
-    assert b"Verdict: improved" in done.stderr and b"Apply:" not in done.stderr
+    assert b"Verdict: improved" in done.stderr and b"Next:" not in done.stderr
     again = json.loads(run_improve("-", "--json", stdin=encoded(draft())).stdout)
     assert (again["calls"], again["text"]) == (0, MENDED.replace("\n", "\r\n"))
 

@@ -33,7 +33,7 @@ def test_a_judge_that_always_says_the_same_keeps_nothing(repo, service, winner):
 def test_three_votes_of_four_are_a_discard(repo, service):
     first_vote = iter([{"winner": "tie", "reason": "alike"}])
     service.script = only("verdict", lambda request: next(first_vote, None))
-    assert "(won 3 of 4 votes: alike)" in repo.climb("--max-iterations", 1).out
+    assert "(won 3 of 4 votes: alike)" in repo.climb("--max-iterations", 1, "--verbose").out
     assert repo.statuses() == ["baseline", "discard"]
 
 
@@ -118,7 +118,7 @@ def test_an_unproven_result_is_applied_only_by_force_and_never_judged_again(repo
     service.script = answering(QUESTIONS[2], {"winner": "tie"})
     result = repo.climb("--max-iterations", 1, "--apply", "--json")
     assert (result.code, result.json["keeps"], result.json["verdict"]) == (0, 1, "no-reliable-gain")
-    assert "won 2 of 4 votes" in result.err
+    assert "did not clearly prefer the result" in result.err
     service.script = lambda request: None
     again = repo.climb("--max-iterations", 1, "--json").json
     assert (again["calls"], again["verdict"]) == (0, "no-reliable-gain")

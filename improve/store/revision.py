@@ -199,10 +199,10 @@ class Revision:
         old = self.state
         state = dataclasses.replace(
             old,
-            steps=steps,
-            attempts=self.attempts,
+            steps=list(steps),  # copies, since the next decision changes ours
+            attempts=list(self.attempts),
             unwanted=sorted(self.unwanted),
-            anchors=self.anchors,
+            anchors=dict(self.anchors),
             accepted=sorted(self.accepted.intersection(self.keeps)),
             approved=old.approved or (old.improved and not old.unproven),
         )

@@ -112,6 +112,6 @@ def test_a_stopped_run_goes_on_and_pays_for_no_answer_twice(project, service, ed
 def test_the_review_goes_through_every_file(project, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("k\nd\nk\ny\n"))
     result = project.fix("docs", "--review")
-    assert (result.code, "Keep 3 of 3: cut maybe-3\ndocs/notes.md\n" in result.out) == (0, True)
+    assert (result.code, "Change 3 of 3: cut maybe-3\ndocs/notes.md:" in result.out) == (0, True)
     assert (project.path / "docs/guide.md").read_text() == GUIDE.replace("maybe-1 ", "")
     assert (project.path / "docs/notes.md").read_text() == HEDGES.sub("", NOTES)

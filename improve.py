@@ -132,7 +132,7 @@ from improve.loop.run import Run, climb
 from improve.models.calls import Calls
 from improve.models.model import Message, Model
 from improve.models.replies import Audio, shape
-from improve.models.transport import read_key, read_url, retry_after
+from improve.models.transport import HttpReply, fetch, read_key, read_url, retry_after
 from improve.proposing.proposer import Proposer
 from improve.sandbox.sandbox import Sandbox
 from improve.store.git import run_git
@@ -159,6 +159,7 @@ __all__ = [
     "Files",
     "Flag",
     "Guards",
+    "HttpReply",
     "InputError",
     "Judge",
     "LocalModel",
@@ -185,6 +186,7 @@ __all__ = [
     "climb",
     "digest",
     "fence",
+    "fetch",
     "keyless_env",
     "main",
     "novel",
@@ -474,6 +476,8 @@ add("improve/base/processes.py", r'''"""Commands under a deadline, whose childre
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -515,6 +519,9 @@ def run_command(
     """
     if env is None:
         env = keyless_env()
+    if sys.platform == "win32" and isinstance(command, str):
+        variables, command = leading_variables(command)
+        env = {**env, **variables}
     with (
         tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as out,
@@ -535,6 +542,32 @@ def run_command(
         with ending_its_children(process):
             code, problem = wait_for_exit(process, [out, err], timeout)
         return Completed(code, read_output(out), read_output(err), problem)
+
+
+def leading_variables(line: str) -> tuple[dict[str, str], str]:
+    """The NAME=value words in front of a shell line, which Windows cannot read, and the rest."""
+    variables = {}
+    while found := re.match(r'\s*(\w+)=("[^"]*"|\S*)\s+', line):
+        variables[found[1]] = found[2].strip('"')
+        line = line[found.end() :]
+    return variables, line
+
+
+def shell_word(text: str) -> str:
+    """A text quoted as one word, for this system's shell."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w.:/\\-]+", text):
+        return text
+    quoted = subprocess.list2cmdline([text])  # it quotes for spaces, but not for & or |
+    return quoted if quoted.startswith('"') else f'"{quoted}"'
+
+
+def split_words(line: str) -> list[str]:
+    """The words of a shell line. On Windows a backslash escapes nothing. Raises ValueError."""
+    if sys.platform != "win32":
+        return shlex.split(line)
+    return [word.strip('"') for word in shlex.split(line, posix=False)]
 
 
 @contextmanager
@@ -11817,12 +11850,12 @@ add("improve/loop/roles.py", r'''"""Choosing the model for each role."""
 
 from __future__ import annotations
 
-import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from improve.base.errors import InputError
+from improve.base.processes import shell_word
 from improve.base.safe_text import GEMINI_KEY_NAMES, env_value
 from improve.base.settings import Settings
 from improve.embedded.model import LocalModel, has_runtime
@@ -11831,10 +11864,11 @@ from improve.models.calls import Calls
 from improve.models.gemini import Gemini
 from improve.models.model import Model
 from improve.models.openai import OpenAI
-from improve.models.program import Program
+from improve.models.program import POLICY_FILE, Program
 from improve.reporting.console import Console
 
 DEFAULT_GEMINI = "gemini-flash-latest"
+FREE_TIER = "On Gemini's free tier, Google may train on what is sent, and people may read it."
 SERVICES: Mapping[str, Callable[[str, Calls], Model]] = {
     "gemini": Gemini,
     "openai": OpenAI,
@@ -11853,10 +11887,11 @@ ASSISTANTS = {  # by program: a line that turns off as many of its tools as can 
     "claude": 'CLAUDE_CODE_DISABLE_ATTACHMENTS=1 claude -p --safe-mode --tools "" '
     "--strict-mcp-config --no-session-persistence",
     "codex": "codex exec --skip-git-repo-check --ephemeral --sandbox read-only "
-    "--ignore-user-config --disable shell_tool -c web_search=disabled -",
-    "gemini": "gemini --skip-trust -e none --policy ~/no-tools.toml",
+    "--ignore-user-config --disable shell_tool --disable view_image --disable multi_agent "
+    "--disable apps --disable plugins --disable image_generation -c agents.enabled=false "
+    "-c web_search=disabled -",
+    "gemini": f"gemini --skip-trust -e none --policy {POLICY_FILE}",
     "llm": "llm --no-log",
-    "ollama": "ollama run MODEL --nowordwrap --hidethinking",
 }
 
 
@@ -11869,9 +11904,12 @@ def offers(roles: Sequence[str]) -> list[str]:
     for program, line in ASSISTANTS.items():
         if shutil.which(program):
             found[program] = (f"{program} is installed", f"command:{line}")
+    if shutil.which("ollama"):  # through its server, for only that shows when it cuts a prompt
+        sign = "ollama is installed, and needs OPENAI_BASE_URL=http://localhost:11434/v1"
+        found["ollama"] = (sign, "openai:MODEL")
     lines = []
     for sign, model in found.values():
-        flags = " ".join(f"--{role} {shlex.quote(model)}" for role in roles)
+        flags = " ".join(f"--{role} {shell_word(model)}" for role in roles)
         lines.append(f"{sign}. To use it: {flags}")
     return lines
 
@@ -11931,7 +11969,9 @@ class Models:
         text = ", ".join(f"{role.capitalize()}: {name}" for role, name in self.roles.items())
         if self.keyless:
             text += " (the embedded model, since no Gemini key is set)"
-            return "\n".join([text, *offers(self.keyless)])
+            text = "\n".join([text, *offers(self.keyless)])
+        if any(isinstance(model, Gemini) for model in self.models.values()):
+            text += f"\n{FREE_TIER}"
         return text
 
 
@@ -11940,9 +11980,9 @@ def open_model(settings: Settings, role: str) -> Iterator[Model]:
     """A role's model, for a command that has no run. It is named on the console, and started."""
     console = Console(settings)
     with ExitStack() as stack:
-        cast = Models(settings, Calls(settings, console.say), stack)
-        model = cast.choose(role, "")
-        console.say(cast.describe())
+        models = Models(settings, Calls(settings, console.say), stack)
+        model = models.choose(role, "")
+        console.say(models.describe())
         model.start()
         yield model
 ''')
@@ -12528,6 +12568,7 @@ from typing import Any
 
 from improve.base.errors import BadReply, InputError
 from improve.base.safe_text import env_value
+from improve.models.caching import PromptCache
 from improve.models.calls import Calls
 from improve.models.model import (
     CHAT_OPTIONS,
@@ -12552,41 +12593,31 @@ class Anthropic(Model):
             raise InputError(f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY.")
         base = read_url("ANTHROPIC_BASE_URL", "https://api.anthropic.com")
         self.url = endpoint(base, "/v1/messages")
+        self.cache = PromptCache()
         self.headers = {
             "Authorization": f"Bearer {self.key()}",
             "anthropic-version": "2026-10-21",
             **read_headers("ANTHROPIC_CUSTOM_HEADERS"),
         }
 
-    def body(self, parts: Parts, schema: Schema | None, system: str) -> dict[str, Any]:
-        blocks: list[dict[str, Any]] = [
-            {"type": "text", "text": text} for text in self.texts(parts) if text
-        ]
-        if len(blocks) > 1:  # all but the last part is shared with other calls
-            blocks[-2]["cache_control"] = {"type": "ephemeral"}
-        body: dict[str, Any] = {
-            "model": self.name,
-            "max_tokens": 16000,
-            "messages": [{"role": "user", "content": blocks}],
-        }
-        if system:
-            body["system"] = system
-        if schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": portable(schema)}}
-        return body
+    def body(self, system: str, messages: list[dict[str, Any]]) -> dict[str, Any]:
+        body = {"model": self.name, "max_tokens": 16000, "messages": messages}
+        return body | {"system": system} if system else body
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
-        return answer_in(self.whole_text(self.body(parts, schema, system)), parts, schema, system)
+        blocks = [{"type": "text", "text": text} for text in self.texts(parts) if text]
+        body = self.body(system, [{"role": "user", "content": blocks}])
+        if schema:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": portable(schema)}}
+        return answer_in(self.whole_text(body), parts, schema, system)
 
     def takes(self, option: str) -> bool:
         return option in CHAT_OPTIONS  # this version of the API has no temperature
 
     def send_chat(self, messages: Sequence[Message], options: Mapping[str, Any]) -> str:
         system, turns = split_system(messages)
-        body = self.body([], None, system)
-        body["messages"] = [
-            {"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns
-        ]
+        sent = [{"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns]
+        body = self.body(system, sent)
         body["max_tokens"] = token_cap(options) or body["max_tokens"]
         if stop := stop_sequences(options):
             body["stop_sequences"] = stop
@@ -12597,8 +12628,22 @@ class Anthropic(Model):
         text = self.whole_text(body, may_be_capped=bool(token_cap(options)))
         return answer_in(text, [turn.content for turn in turns], None, system)
 
-    def whole_text(self, body: Mapping[str, Any], may_be_capped: bool = False) -> str:
-        data = self.post(self.url, body, self.headers)
+    def post_with_caching(self, body: dict[str, Any]) -> Any:
+        """The system prompt and all blocks but the last may be shared with other calls."""
+        system = [{"type": "text", "text": body["system"]}] if "system" in body else []
+        blocks = [block for message in body["messages"] for block in message["content"]]
+        shared: list[dict[str, Any]] = [*system, *blocks[:-1]]
+        # Under another schema, the same opening is another entry in the cache.
+        parts = [[body.get("output_config"), block] for block in shared]
+        with self.cache.parts_to_cache(parts) as count:
+            if count:
+                shared[count - 1]["cache_control"] = {"type": "ephemeral"}
+            if count and system:
+                body["system"] = system
+            return self.post(self.url, body, self.headers)
+
+    def whole_text(self, body: dict[str, Any], may_be_capped: bool = False) -> str:
+        data = self.post_with_caching(body)
         for kind in ("input", "cache_creation_input", "cache_read_input", "output"):
             self.calls.count(dig(data, "usage", f"{kind}_tokens"), 0)
         stop = dig(data, "stop_reason")
@@ -12609,6 +12654,74 @@ class Anthropic(Model):
         if stop not in ("end_turn", "stop_sequence") and not is_capped:
             raise BadReply(f"{self.name} gave no whole answer ({stop})")
         return text_in(content)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/models/caching.py", r'''"""When to have a service cache the opening of a prompt.
+
+Writing to the cache costs a quarter more than a plain prompt, and reading costs a tenth. Calls that
+start together cannot read what one of them writes. So an opening is cached only once it has proved
+to be reused, and by one call.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from improve.base.safe_text import digest
+
+PROVEN = 6  # answered calls with the same opening, which a run of about ten calls does not reach
+LIFETIME = 280  # seconds; the service forgets an opening five minutes after its last use
+
+
+@dataclass
+class Opening:
+    answered: int = 0
+    last_used: float = 0
+    is_being_written: bool = False
+    is_cached: bool = False
+
+
+class PromptCache:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.openings: dict[str, Opening] = {}
+
+    @contextmanager
+    def parts_to_cache(self, parts: Sequence[object]) -> Iterator[int]:
+        """How many of a prompt's first parts to mark, for the call that is made in the block."""
+        now = time.monotonic()
+        with self.lock:
+            known = self.openings.items()
+            self.openings = {key: each for key, each in known if now - each.last_used < LIFETIME}
+            keys = [digest(parts[:n]) for n in range(1, len(parts) + 1)]
+            openings = [self.openings.setdefault(key, Opening()) for key in keys]
+            count = 0
+            for n, opening in enumerate(openings, 1):
+                opening.last_used = now
+                if opening.is_cached or (
+                    opening.answered >= PROVEN and not opening.is_being_written
+                ):
+                    count = n
+                if opening.is_being_written and not opening.is_cached:
+                    break
+            marked = openings[:count]
+            for opening in marked:
+                opening.is_being_written = True
+        try:
+            yield count
+            with self.lock:
+                for opening in openings:
+                    opening.answered += 1
+                if marked:
+                    marked[-1].is_cached = True
+        finally:
+            for opening in marked:
+                opening.is_being_written = False
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -12855,7 +12968,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from improve.base.errors import BadReply, Busy, InputError
@@ -12872,7 +12984,14 @@ from improve.models.model import (
 )
 from improve.models.replies import Audio, Parts, Schema, dig, portable
 from improve.models.service_errors import Unexplained, status_within
-from improve.models.transport import HttpReply, is_loopback, read_body, read_url, unusable_proxy
+from improve.models.transport import (
+    LARGEST_REPLY,
+    is_loopback,
+    parsed,
+    read_at_most,
+    read_url,
+    unusable_proxy,
+)
 
 if TYPE_CHECKING:  # slow libraries are imported where they are first needed
     import httpx2
@@ -12888,12 +13007,12 @@ def bounded_client(trust_env: bool) -> httpx2.Client:
         def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
             response = super().send(request, stream=True)
             try:
-                body = read_body(response.iter_bytes())
+                body = parsed(read_at_most(response.iter_bytes(), LARGEST_REPLY))
             finally:
                 response.close()
             is_an_error = response.status_code != 200 or dig(body, "error")
             if is_an_error or not isinstance(body, dict):
-                raise NotAnAnswer(HttpReply(response.status_code, body, response.headers))
+                raise NotAnAnswer(response.status_code, body, response.headers)
             return httpx2.Response(200, content=json.dumps(body), request=request)
 
     return Bounded(trust_env=trust_env)
@@ -12902,8 +13021,10 @@ def bounded_client(trust_env: bool) -> httpx2.Client:
 class NotAnAnswer(Exception):
     """Carries a reply that is an error, or no JSON object, out through the SDK."""
 
-    def __init__(self, reply: HttpReply) -> None:
-        self.reply = reply
+    def __init__(self, status: int, body: Any, headers: Mapping[str, str]) -> None:
+        self.status = status
+        self.body = body
+        self.headers = headers
 
 
 class Gemini(Model):
@@ -12950,7 +13071,7 @@ class Gemini(Model):
             system_instruction=system or None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             automatic_continuation=False,
-            store=False,  # or the service keeps the user's text
+            store=False,  # or the project's logs keep the user's text
         )
         if schema:
             config.response_mime_type = "application/json"
@@ -12999,8 +13120,7 @@ class Gemini(Model):
     def whole_text(self, contents: Sequence[Content], config: GenerateContentConfig) -> str:
         from google.genai import types
 
-        request = partial(self.generate, contents, config)
-        reply = self.calls.in_time(request, 2 * self.timeout)
+        reply = self.in_time(lambda _: self.generate(contents, config), is_local=False)
         if reply.usage_metadata:
             self.calls.count(reply.usage_metadata.total_token_count, 0)
         with self.calls.lock:
@@ -13028,13 +13148,13 @@ class Gemini(Model):
                 model=self.name, contents=list(contents), config=config
             )
         except NotAnAnswer as error:
-            self.refused(error.reply, config)
+            self.refused(error, config)
         except httpx2.RequestError as error:
             raise Busy(f"no answer from Gemini ({type(error).__name__})") from error
         except (ValueError, TypeError, AttributeError) as error:  # from the SDK's parser
             raise self.no_completion("the SDK cannot read it") from error
 
-    def refused(self, reply: HttpReply, config: GenerateContentConfig) -> NoReturn:
+    def refused(self, reply: NotAnAnswer, config: GenerateContentConfig) -> NoReturn:
         status = reply.status if reply.status != 200 else status_within(reply.body)
         if not status:
             raise self.no_completion(reply.body)
@@ -13055,21 +13175,26 @@ from __future__ import annotations
 
 import json
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from improve.base.errors import BadReply, InputError, NoCompletion
 from improve.base.safe_text import SHORTEST_KEY, brief
+from improve.base.vocabulary import T
 from improve.models.calls import Calls
 from improve.models.replies import Audio, Parts, Schema, decode_reply, dig, without_thinking
 from improve.models.service_errors import ServiceError, status_within
-from improve.models.transport import HttpReply, post_json, read_key
+from improve.models.transport import LARGEST_REPLY, HttpReply, exchange, is_nearby, parsed, read_key
 
 # The options of a chat that every service has, under one name or another.
 CHAT_OPTIONS = ("max_tokens", "max_completion_tokens", "stop", "response_format")
+# A server of one's own may take the calls one at a time, and says nothing until a reply is
+# whole. To ask again would only lengthen its queue, so it gets this many times as long: two hours.
+LOCAL_PATIENCE = 24
 SECRET_HEADER = re.compile(r"(?i)key|token|auth|secret|cookie")
 
 
@@ -13101,6 +13226,7 @@ class Model(ABC):
 
     timeout = 300.0  # seconds of silence before a call is tried again; twice that in all
     key_name = ""
+    has_reminded = False
     # A small model is slow, takes one call at a time and cannot follow the ordinary prompts. It is
     # given short ones, through `write` and `odds`.
     small = False
@@ -13183,26 +13309,42 @@ class Model(ABC):
             raise InputError(f"{self.name} cannot listen to audio. Use a Gemini model.")
         return [str(part) for part in parts]
 
-    @cached_property
-    def session(self) -> Any:
-        import requests
+    def in_time(self, request: Callable[[float], T], is_local: bool) -> T:
+        """Make a request, which is given the seconds of silence to bear. Raises Busy or Spent."""
+        silence = self.timeout * (LOCAL_PATIENCE if is_local else 1)
+        reminder = threading.Timer(self.timeout, self.remind)
+        reminder.daemon = True
+        if is_local:
+            reminder.start()
+        try:
+            return self.calls.in_time(partial(request, silence), 2 * silence)
+        except BadReply as error:  # it passed a limit that no model's reply would
+            raise NoCompletion(str(error)) from error
+        finally:
+            reminder.cancel()
 
-        return requests.Session()
+    def remind(self) -> None:
+        with self.calls.lock:
+            if not self.has_reminded:
+                self.has_reminded = True
+                self.calls.say(f"Still waiting for {self.name}. Ctrl-C stops, and loses nothing.")
 
     def post(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
         """The JSON of a 200, or its text where it is none. Any error goes to `fail`."""
-        request = partial(post_json, self.session, url, body, headers, self.timeout)
-        reply = self.calls.in_time(request, 2 * self.timeout)
-        status = reply.status if reply.status != 200 else status_within(reply.body)
+
+        def request(silence: float) -> tuple[HttpReply, Any]:
+            reply = exchange(url, headers, body, silence, LARGEST_REPLY)
+            return reply, parsed(reply.body)
+
+        reply, data = self.in_time(request, is_nearby(url))
+        status = reply.status if reply.status != 200 else status_within(data)
         if status:
-            self.fail(status, without_headers(reply.body, headers), reply.headers)
-        return reply.body
+            self.fail(status, without_headers(data, headers), reply.headers)
+        return data
 
     def fail(self, status: int, body: Any, headers: Mapping[str, str]) -> NoReturn:
         """Raise what an error reply calls for: Busy if it may pass, else RunFailed and a remedy."""
-        raise ServiceError(
-            self.name, self.key_name, HttpReply(status, body, headers)
-        ).as_exception()
+        raise ServiceError(self.name, self.key_name, status, body, headers).as_exception()
 
     def no_completion(self, body: Any) -> NoCompletion:
         return NoCompletion(
@@ -13261,6 +13403,8 @@ from improve.models.replies import Parts, Schema, dig, json_objects, portable, s
 from improve.models.service_errors import NAMES_THE_FORMAT, NAMES_THE_SYSTEM_TURN, Unexplained
 from improve.models.transport import endpoint, read_url
 
+OPENAI_URL = "https://api.openai.com/v1"
+
 
 class JsonMode(IntEnum):
     """How a server is told to answer in JSON, the best way first."""
@@ -13299,7 +13443,7 @@ class OpenAI(Model):
 
     def __init__(self, name: str, calls: Calls) -> None:
         super().__init__(name, calls)
-        base = read_url("OPENAI_BASE_URL", "https://api.openai.com/v1")
+        base = read_url("OPENAI_BASE_URL", OPENAI_URL)
         self.url = endpoint(base, "/chat/completions")
         self.dialect = Dialect()
         self.headers = {}
@@ -13407,6 +13551,8 @@ class OpenAI(Model):
 
     def first_choice(self, messages: list[dict[str, str]], options: Mapping[str, Any]) -> Any:
         body = {"model": self.name, "messages": messages, **options}
+        if charges_for_caching(self.url, self.name):
+            body.setdefault("prompt_cache_options", {"mode": "explicit"})  # so nothing is cached
         data = self.post(self.url, body, self.headers)
         self.calls.count(dig(data, "usage", "total_tokens"), 0)
         choice = dig(data, "choices", 0)
@@ -13414,6 +13560,14 @@ class OpenAI(Model):
             raise self.no_completion(data)
         check_all_was_read([message["content"] for message in messages], dig(data, "usage"))
         return choice
+
+
+def charges_for_caching(url: str, name: str) -> bool:
+    """From GPT-5.6, OpenAI caches each whole prompt for a quarter more, and ours do not repeat."""
+    version = re.match(r"gpt-(\d+)(?:\.(\d+))?", name)
+    if not version or not url.startswith(OPENAI_URL):
+        return False
+    return (int(version[1]), int(version[2] or 0)) >= (5, 6)
 
 
 def answer_in_reasoning(message: Mapping[str, Any]) -> str:
@@ -13462,48 +13616,56 @@ add("improve/models/program.py", r'''"""Any program as a model."""
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
-import shlex
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from improve.base.errors import Busy, InputError, NoCompletion, RunFailed
-from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.processes import Completed, run_command, shell_word, split_words, temporary_folder
 from improve.base.safe_text import digest, plain
 from improve.models.calls import Calls
 from improve.models.model import Model, answer_in
 from improve.models.replies import Parts, Schema, portable, schema_in_words
+from improve.sandbox.secrets import blanked, secrets_of
+
+# For Gemini CLI, which has no flag that turns its tools off. A line that names it is given it.
+POLICY_FILE = "no-tools.toml"
+POLICY = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
 
 
 class Program(Model):
     """Any shell line that reads a prompt on stdin and prints the reply."""
 
-    CANNOT_RUN = (126, 127)  # the shell's statuses
+    CANNOT_RUN = (126, 127, 9009)  # the statuses of sh, and of Windows' cmd
 
     def __init__(self, line: str, calls: Calls) -> None:
         try:
-            arguments = shlex.split(line, posix=os.name == "posix")
+            self.words = split_words(line)
         except ValueError as error:
             raise InputError(
                 f"The model's command has a fault: {error}. Check its quotes."
             ) from error
         # The name goes into commits and logs, and the line may hold a key.
-        programs = [word for word in arguments if word != "env" and "=" not in word]
+        programs = [word for word in self.words if word != "env" and "=" not in word]
         program = Path(programs[0]).name if programs else "sh"
         super().__init__(f"command:{program} #{digest(line)[:6]}", calls)
+        if Path(program).stem == "gemini":
+            check_policies(self.words)
         self.line = line.strip()
-        if self.line.startswith(("./", "../")):  # it will run in another folder
-            self.line = f"{shlex.quote(os.getcwd())}/{self.line}"
+        if self.line.startswith(("./", "../", f".{os.sep}", f"..{os.sep}")):
+            self.line = f"{shell_word(os.getcwd())}{os.sep}{self.line}"  # it runs in another folder
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         sections = [schema_in_words(portable(schema)) if schema else "", system, *self.texts(parts)]
         prompt = "\n\n".join(section for section in sections if section)
-        done = self.calls.in_time(partial(self.run, prompt), 2 * self.timeout)
+        done = self.in_time(lambda _: self.run(prompt), is_local=True)
         if not done.problem:
             return answer_in(done.stdout, parts, schema, system)
         # Some assistants print their errors on stdout.
-        last_words = (plain(done.stderr) or plain(done.stdout))[-300:]
+        output = blanked(done.stderr.strip() or done.stdout, secrets_of(os.environ))
+        last_words = plain(output)[-300:]
         said = f"{self.name} {done.problem}: {last_words}".rstrip(".: ")
         if done.code in self.CANNOT_RUN:
             raise RunFailed(
@@ -13515,8 +13677,22 @@ class Program(Model):
 
     def run(self, prompt: str) -> Completed:
         with temporary_folder() as folder:
+            if POLICY_FILE in self.words:
+                (folder / POLICY_FILE).write_text(POLICY)
             return run_command(
                 self.line, cwd=folder, timeout=math.inf, env=os.environ, stdin=prompt
+            )
+
+
+def check_policies(words: Sequence[str]) -> None:
+    """Gemini CLI runs with all its tools, and says nothing, where a policy is missing."""
+    for flag, name in itertools.pairwise(words):
+        path = os.path.expanduser(os.path.expandvars(name))
+        is_there = name == POLICY_FILE or (os.path.isabs(path) and os.path.exists(path))
+        if flag == "--policy" and not is_there:
+            raise InputError(
+                f"Gemini CLI would not find {name}, and would run with its tools on. "
+                f"Give --policy {POLICY_FILE}, which is written for you."
             )
 ''')
 
@@ -13716,12 +13892,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from improve.base.errors import BadReply, Busy, Rejected, RunFailed
 from improve.base.safe_text import GEMINI_KEY_NAMES, brief
 from improve.models.replies import dig
-from improve.models.transport import HttpReply, retry_after
+from improve.models.transport import retry_after
 
 SPENT_CREDIT = re.compile(
     r"""
@@ -13785,14 +13962,16 @@ def message_in(body: Any) -> str:
 class ServiceError:
     """An error reply to a model of this name, whose key is in `key_name`."""
 
-    def __init__(self, name: str, key_name: str, reply: HttpReply) -> None:
+    def __init__(
+        self, name: str, key_name: str, status: int, body: Any, headers: Mapping[str, str]
+    ) -> None:
         self.name = name
         self.key_name = key_name
-        self.status = reply.status
-        self.is_a_page = isinstance(reply.body, str)
-        self.said = f"{name} answered {reply.status}: {brief(message_in(reply.body))}".rstrip(".: ")
-        self.whole = json.dumps(reply.body, default=str)
-        self.wait = retry_after(reply.headers)
+        self.status = status
+        self.is_a_page = isinstance(body, str)
+        self.said = f"{name} answered {status}: {brief(message_in(body))}".rstrip(".: ")
+        self.whole = json.dumps(body, default=str)
+        self.wait = retry_after(headers)
 
     def as_exception(self) -> Exception:
         """Busy or BadReply if it may pass, else a kind of RunFailed with the remedy."""
@@ -13890,27 +14069,33 @@ def status_within(body: Any) -> int:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/models/transport.py", r'''"""HTTP: addresses, proxies, and the limits on a reply."""
+add("improve/models/transport.py", r'''"""The HTTP client: addresses, proxies, and the limits on a reply."""
 
 from __future__ import annotations
 
+import ipaddress
 import json
 import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from improve.base.errors import Busy, InputError, NoCompletion, RunFailed
+from improve.base.errors import BadReply, Busy, InputError, RunFailed
 from improve.base.safe_text import env_value
-from improve.base.threads import stop_if_cancelled
+from improve.base.threads import stop_if_cancelled, under_deadline
+
+if TYPE_CHECKING:  # slow libraries are imported where they are first needed
+    import requests
 
 CONNECT_TIMEOUT = 10  # seconds
-LARGEST_REPLY = 8 * 1024 * 1024  # bytes, once decompressed
+LARGEST_REPLY = 8  # megabytes, once decompressed
 DEEPEST_REPLY = 64  # levels of JSON
 CHUNK = 16 * 1024
 LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
+PRIVATE_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
 def read_key(variable: str) -> str:
@@ -13957,6 +14142,15 @@ def is_loopback(url: str) -> bool:
     return bool(LOOPBACK.fullmatch(urlsplit(url).hostname or ""))
 
 
+def is_nearby(url: str) -> bool:
+    """Whether a URL is of this machine or of a private network."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(PRIVATE_DOMAINS)
+
+
 def unusable_proxy(error: Exception) -> str:
     if "socks" in str(error).lower():
         return (
@@ -13969,14 +14163,18 @@ def unusable_proxy(error: Exception) -> str:
     )
 
 
-def read_body(chunks: Iterable[bytes]) -> Any:
-    """A reply's JSON, or its text where it is none. Raises NoCompletion past our limits."""
+def read_at_most(chunks: Iterable[bytes], megabytes: float) -> bytes:
     data = bytearray()
     for chunk in chunks:
         stop_if_cancelled()
         data += chunk
-        if len(data) > LARGEST_REPLY:
-            raise NoCompletion(f"the reply is over {LARGEST_REPLY >> 20} MB")
+        if len(data) > megabytes * 1024 * 1024:
+            raise BadReply(f"the reply is over {megabytes:g} MB")
+    return bytes(data)
+
+
+def parsed(data: bytes) -> Any:
+    """A reply's JSON, or its text where it is none. Raises BadReply where it is too deep."""
     with suppress(RecursionError):
         try:
             body = json.loads(data)
@@ -13984,7 +14182,7 @@ def read_body(chunks: Iterable[bytes]) -> Any:
             return data.decode(errors="replace")
         if depth_of(body) <= DEEPEST_REPLY:
             return body
-    raise NoCompletion(f"the reply is nested over {DEEPEST_REPLY} levels deep")
+    raise BadReply(f"the reply is nested over {DEEPEST_REPLY} levels deep")
 
 
 def depth_of(value: Any) -> int:
@@ -13997,30 +14195,66 @@ def depth_of(value: Any) -> int:
 
 class HttpReply(NamedTuple):
     status: int
-    body: Any
+    body: bytes
     headers: Mapping[str, str]
 
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
 
-def post_json(
-    session: Any, url: str, body: Mapping[str, Any], headers: Mapping[str, str], silence: float
+
+@cache
+def session() -> requests.Session:
+    import requests
+
+    class Session(requests.Session):
+        def get_redirect_target(self, resp: requests.Response) -> None:
+            """No reply is a redirect, since following one would carry a key to another host.
+
+            With allow_redirects=False, requests would still read such a reply's body, of any size.
+            """
+
+    return Session()
+
+
+def fetch(
+    url: str,
+    headers: Mapping[str, str],
+    body: object = None,
+    seconds: float = 60,
+    megabytes: float = LARGEST_REPLY,
 ) -> HttpReply:
-    """One request through a session of `requests`. Raises Busy or RunFailed where none returns."""
+    """A GET, or a POST of JSON where there is a body. It follows no redirect.
+
+    Raises Busy where no answer comes, BadReply where one passes either limit, and RunFailed where
+    the proxy cannot be used.
+    """
+    try:
+        return under_deadline(partial(exchange, url, headers, body, seconds, megabytes), seconds)
+    except TimeoutError as error:
+        raise BadReply(f"no whole reply came in {seconds:g} s") from error
+
+
+def exchange(
+    url: str, headers: Mapping[str, str], body: object, silence: float, megabytes: float
+) -> HttpReply:
+    """`fetch` with a limit on each silence alone, which a reply that trickles passes for ever."""
     options: dict[str, Any] = {}
     if "authorization" in map(str.lower, headers):
         options["auth"] = lambda request: request  # or ~/.netrc would replace the key
     if is_loopback(url):
         options["proxies"] = {"no_proxy": urlsplit(url).hostname}
     try:
-        with session.post(
+        with session().request(
+            "GET" if body is None else "POST",
             url,
             json=body,
             headers=dict(headers),
             timeout=(CONNECT_TIMEOUT, silence),
-            allow_redirects=False,
             stream=True,
             **options,
         ) as response:
-            data = read_body(response.iter_content(CHUNK))
+            data = read_at_most(response.iter_content(CHUNK), megabytes)
     except ValueError as error:  # a setting that is wrong, which no second try would mend
         raise RunFailed(unusable_proxy(error)) from error
     except OSError as error:  # which every other error of requests is
@@ -17064,6 +17298,7 @@ add("improve/sandbox/places.py", r'''"""The files that any confined command may 
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import shlex
@@ -17154,7 +17389,8 @@ def editable_folders(environment: Path) -> list[Path]:
             folders += file.read_text(errors="replace").splitlines()
         for file in sorted(packages.glob("__editable__*finder.py")):  # setuptools maps packages
             mapping = "".join(re.findall(r"(?m)^MAPPING\b.*", file.read_text(errors="replace")))
-            folders += map(os.path.dirname, re.findall(r"': '([^']+)'", mapping))
+            for package in re.findall(r"': ('[^']+')", mapping):
+                folders.append(os.path.dirname(ast.literal_eval(package)))
     return [Path(folder) for folder in folders if os.path.isabs(folder)]
 
 
@@ -17197,7 +17433,7 @@ from improve.base.processes import Completed, run_command, temporary_folder
 from improve.base.safe_text import keyless_env
 from improve.base.settings import Settings
 from improve.sandbox import places, systems
-from improve.sandbox.secrets import secret_variables
+from improve.sandbox.secrets import without_secret_variables
 
 LIMITS = (  # some systems refuse a limit, or have a lower one already
     "ulimit -c 0; ulimit -d {kilobytes} 2>/dev/null; ulimit -f 2097152 2>/dev/null; "  # 1 GB
@@ -17307,12 +17543,12 @@ class Sandbox:
         return systems.launcher(read, [*places.devices(), *own], network)
 
     def _variables(self, variables: Mapping[str, str], work: Path) -> dict[str, str]:
-        secret = secret_variables(variables)
+        public = without_secret_variables(variables)
         kept = {
             name: value
             for name, value in variables.items()
-            if (name not in secret or name.startswith("AUTORESEARCH_"))
-            and not name.startswith(HOME_VARIABLES)
+            if name.startswith("AUTORESEARCH_")
+            or (name in public and not name.startswith(HOME_VARIABLES))
         }
         home = work / "home"
         with MAKING_A_HOME:
@@ -17382,6 +17618,7 @@ SECRET_FILES = """
     .ssh .aws .gnupg .kube .docker .azure
 """
 SHORTEST_SECRET = 4
+LONGEST_WORD = 15  # a secret no longer than this, such as "postgres", may have other uses too
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -17396,12 +17633,19 @@ def is_private(name: str, value: str) -> bool:
     return is_secret(name, value) or len(value) >= SHORTEST_KEY
 
 
-def secret_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those that are secret, and those that hold one of their values under another name."""
-    named = {name: value for name, value in variables.items() if is_secret(name, value.strip())}
-    keys = [value.strip() for value in named.values() if len(value.strip()) >= 2 * SHORTEST_KEY]
-    copies = {name: value for name, value in variables.items() if any(k in value for k in keys)}
-    return copies | named
+def secrets_of(variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in variables.items() if is_secret(name, value.strip())]
+
+
+def without_secret_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Nor those that hold a key under another name."""
+    secrets = dict(secrets_of(variables))
+    keys = [value.strip() for value in secrets.values() if len(value.strip()) > LONGEST_WORD]
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in secrets and not any(key in value for key in keys)
+    }
 
 
 def is_dotenv(path: Path) -> bool:
@@ -19490,12 +19734,14 @@ from improve.sandbox.code import examples_in, holds_code
 from improve.sandbox.places import editable_folders
 from improve.sandbox.sandbox import Sandbox
 from improve.sandbox.secrets import (
+    LONGEST_WORD,
     blanked,
     is_dotenv,
     is_secret,
     is_secret_file,
     private_values,
     public_lines,
+    secrets_of,
 )
 from improve.store.artifact import Artifact
 
@@ -19505,7 +19751,6 @@ COPY_BYTES = 100 * 1024 * 1024
 COPY_FILES = 5000
 NEVER_COPIED = {".git", "__pycache__"}
 NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")  # in node_modules
-LONGEST_ANSWER = 15  # a secret no longer than this, such as "postgres", may be a right answer too
 UNCONFINED = Sandbox(confined=False)
 
 
@@ -19541,7 +19786,7 @@ class Scratch:
             writable=[] if self.work else [self.folder],
             work=self.work,
         )
-        sure = [each for each in self.secrets if is_secret(*each) and len(each[1]) > LONGEST_ANSWER]
+        sure = [each for each in self.secrets if is_secret(*each) and len(each[1]) > LONGEST_WORD]
         stdout = blanked(done.stdout, sure)
         return replace(done, stdout=stdout, stderr=self.without_secrets(done.stderr))
 
@@ -19551,8 +19796,7 @@ class Scratch:
 
     @cached_property
     def secrets(self) -> list[tuple[str, str]]:
-        named = [(name, value) for name, value in os.environ.items() if is_secret(name, value)]
-        return [*self.dotenv, *named]
+        return [*self.dotenv, *secrets_of(os.environ)]
 
 
 @dataclass

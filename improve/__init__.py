@@ -62,7 +62,7 @@ from improve.loop.run import Run, climb
 from improve.models.calls import Calls
 from improve.models.model import Message, Model
 from improve.models.replies import Audio, shape
-from improve.models.transport import read_key, read_url, retry_after
+from improve.models.transport import HttpReply, fetch, read_key, read_url, retry_after
 from improve.proposing.proposer import Proposer
 from improve.sandbox.sandbox import Sandbox
 from improve.store.git import run_git
@@ -89,6 +89,7 @@ __all__ = [
     "Files",
     "Flag",
     "Guards",
+    "HttpReply",
     "InputError",
     "Judge",
     "LocalModel",
@@ -115,6 +116,7 @@ __all__ = [
     "climb",
     "digest",
     "fence",
+    "fetch",
     "keyless_env",
     "main",
     "novel",

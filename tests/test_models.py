@@ -66,7 +66,7 @@ def test_audio_goes_to_gemini_alone(run, service):
         run.model("evaluator", "openai:m").ask(parts, SCHEMA)
 
 
-def test_anthropic_headers_and_cache_mark(run, service):
+def test_anthropic_headers(run, service):
     replies(service, "plain text")
     model = run.model("evaluator", "anthropic:m")
     assert model.ask(["shared", "varies"], system="be brief") == "plain text"
@@ -75,9 +75,35 @@ def test_anthropic_headers_and_cache_mark(run, service):
     assert request.headers["anthropic-version"] == "2026-10-21"
     assert "x-api-key" not in request.headers
     assert request.body["system"] == "be brief"
-    shared, varies = request.body["messages"][0]["content"]
-    assert "cache_control" in shared
-    assert "cache_control" not in varies
+
+
+@pytest.mark.parametrize(("parts", "system"), [(["shared"], ""), ([], "shared")])
+def test_anthropic_caches_only_what_is_reused_and_writes_it_once(run, service, parts, system):
+    model = run.model("evaluator", "anthropic:m")
+
+    def marks(calls):
+        """For each of so many calls that are in flight together, whether it is marked."""
+        together = threading.Barrier(calls, timeout=30)
+        service.script = lambda request: str(together.wait())
+        service.requests.clear()
+        improve.parallel([lambda: model.ask([*parts, "varies"], system=system)] * calls)
+        return sorted('"shared", "cache_control"' in json.dumps(r.body) for r in service.requests)
+
+    assert marks(2) + marks(2) + marks(2) == [False] * 6
+    assert marks(3) == [False, False, True]
+    assert marks(3) == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "is_sent"), [("gpt-5.1", False), ("gpt-5.6", True), ("gpt-6-mini", True), ("m", False)]
+)
+def test_openai_is_not_paid_to_cache_a_prompt(run, service, monkeypatch, name, is_sent):
+    replies(service)
+    model = run.model("evaluator", f"openai:{name}")
+    model.ask(["to another server"])
+    monkeypatch.setattr("improve.models.openai.OPENAI_URL", service.url)
+    model.ask(["to OpenAI"])
+    assert ["prompt_cache_options" in r.body for r in service.requests] == [False, is_sent]
 
 
 WHOLE = '{"winner": "B"}'
@@ -217,6 +243,7 @@ def test_an_error_inside_a_200_is_tried_again(run, service, waits):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_stalled_call_is_given_up_and_tried_again(run, service, waits, monkeypatch, name):
     monkeypatch.setattr(improve.Model, "timeout", 0.5)
+    monkeypatch.setattr("improve.models.model.LOCAL_PATIENCE", 1)
     released = threading.Event()
 
     def stall_once(request):

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -145,3 +146,18 @@ def test_nothing_is_offered_where_a_model_is_chosen(repo, service, monkeypatch):
 def test_the_manual_has_each_line_that_is_offered():
     manual = (ROOT / "docs/models.md").read_text()
     assert all(f"`{line}`" in manual for line in ASSISTANTS.values())
+
+
+def test_gemini_cli_never_runs_without_its_policy(repo, run, monkeypatch):
+    repo.write("bin/gemini", '#!/bin/sh\nfor last; do :; done; cat "$last"').chmod(0o755)
+    monkeypatch.setenv("PATH", str(repo.path / "bin"), prepend=":")
+    policy = tomllib.loads(program(run, ASSISTANTS["gemini"]).ask(["q"]))
+    assert policy["rule"] == [{"toolName": "*", "decision": "deny", "priority": 999}]
+    with pytest.raises(improve.InputError, match="tools on"):
+        program(run, f"gemini --policy {repo.path}/missing.toml")
+
+
+def test_a_failing_program_shows_no_secret(run, monkeypatch):
+    monkeypatch.setenv("MISTRAL_API_KEY", "made-up-key")
+    with pytest.raises(improve.Unjudged, match=r"bad \[MISTRAL_API_KEY\]"):
+        program(run, "echo bad $MISTRAL_API_KEY; false").ask(["q"])

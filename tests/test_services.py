@@ -12,6 +12,8 @@ from model_kit import GOOD, KEY, MODELS, SCHEMA, error, replies
 from standin import Endless, Raw, Service, only
 
 import improve
+from improve.base.errors import Outage
+from improve.models.transport import is_nearby
 
 pytestmark = pytest.mark.usefixtures("keys", "no_waiting")
 BASE_URLS = ["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"]
@@ -41,14 +43,14 @@ def proxy(service, monkeypatch):
 )
 def test_a_body_that_is_no_completion_is_an_outage(run, service, name, reply, cause):
     service.script = lambda request: reply
-    with pytest.raises(improve.Unjudged, match=cause) as raised:
+    with pytest.raises(Outage, match=cause):
         run.model("evaluator", name).ask(["q"])
-    assert isinstance(raised.value.__cause__, improve.Busy)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_trickling_reply_is_given_up_and_asked_again(run, service, monkeypatch, name):
     monkeypatch.setattr(improve.Model, "timeout", 0.3)
+    monkeypatch.setattr("improve.models.model.LOCAL_PATIENCE", 1)
     replies(service, Endless(b" ", 0.02))
     assert run.model("evaluator", name).ask(["q"], SCHEMA) == GOOD
 
@@ -62,6 +64,35 @@ def test_a_trickling_reply_does_not_outlast_max_minutes(run, service, monkeypatc
     run.calls.deadline = time.monotonic() + 0.2
     with pytest.raises(improve.Spent, match="max-minutes"):
         model.ask(["q"], SCHEMA)
+
+
+@pytest.mark.parametrize("name", ["openai:m", "anthropic:m"])
+def test_a_local_server_may_be_silent_for_long(run, service, monkeypatch, capsys, name):
+    monkeypatch.setattr(improve.Model, "timeout", 0.15)
+    monkeypatch.setattr("improve.models.model.LOCAL_PATIENCE", 400)
+    service.script = lambda request: time.sleep(0.6) or GOOD
+    assert run.model("evaluator", name).ask(["q"], SCHEMA) == GOOD
+    assert len(service.requests) == 1
+    assert "Still waiting for m" in capsys.readouterr().out
+
+
+def test_which_servers_count_as_local():
+    for host in ("localhost", "[::1]", "192.168.1.9", "gpu-box", "mac.local"):
+        assert is_nearby(f"http://{host}:11434/v1")
+    assert not is_nearby("https://models.example.com/v1")
+
+
+def test_a_timeout_uses_up_no_iteration(repo, service, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("improve.models.calls.under_deadline", time_out_after_the_baseline)
+        assert repo.climb("--max-iterations", 2).code == 1
+    assert repo.climb("--max-iterations", 2, "--json").json["keeps"] == 2
+
+
+def time_out_after_the_baseline(job, seconds):
+    if os.path.exists("results/t.tsv"):
+        raise TimeoutError
+    return job()
 
 
 def test_a_call_of_the_final_verdict_is_bounded_too(run, service):
@@ -126,6 +157,11 @@ def test_gemini_is_told_not_to_store_the_text(run, service):
     replies(service)
     run.model("evaluator", "gemini-x").ask(["q"], SCHEMA)
     assert service.requests[0].body["store"] is False
+
+
+def test_geminis_free_tier_is_explained_before_any_text_is_sent(repo, service):
+    service.script = lambda request: error(401)
+    assert "Google may train" in repo.climb("--evaluator", "gemini-x").out
 
 
 def test_the_way_on_from_geminis_daily_quota_works(repo, service):

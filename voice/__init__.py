@@ -4,7 +4,7 @@
 |---|---|
 | The words, and how to say them | `script`, `levers`, `delivery` |
 | Speech | `speaker`, with `piper` and `elevenlabs`; `audio`; `takes` |
-| ElevenLabs' HTTP, and its voices | `transport`, `account` |
+| ElevenLabs' voices | `account` |
 | Judges | `judge`, with `acoustic` (which uses `measure`) and `listener` |
 | Proposers | `propose`, with `rules` and `mutator` |
 | Commands | `cli`, with `climb` and `say`; `choices` |

@@ -10,6 +10,7 @@ from improve import Cost, Files, InputError, Rubric, Score, Verdict, Version
 from .delivery import Delivery
 from .judge import Evidence, VoiceJudge, evidence_of
 from .measure import MEASURES, Measure, measure, sentence_breaks
+from .script import has_countable_words
 from .takes import FINAL, GATE, TRIAL, Takes
 
 SMALLEST_GAIN = 1.0  # points; takes that happen to agree do not make a smaller difference real
@@ -109,11 +110,14 @@ class AcousticJudge(VoiceJudge):
         self.targets = targets(rubric)
         if not sentence_breaks(takes.words):
             self.targets.pop("pauses", None)
+        if not has_countable_words(takes.words):
+            self.targets.pop("pace", None)
         points = {name.casefold(): most for name, most in rubric.points.items()}
         points = {name: most for name, most in points.items() if name in self.targets}
         if not points:
             raise InputError(
-                "The rubric measures only pauses, and the script is one sentence. Add a dimension."
+                "The rubric measures only pauses or pace, and this script is one sentence or its "
+                "words cannot be counted. Add a dimension."
             )
         scale = 100 / sum(points.values())
         self.points = {name: scale * most for name, most in points.items()}

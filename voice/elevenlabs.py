@@ -3,16 +3,34 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 from urllib.parse import urlencode
 
-from improve import Busy, InputError, RunFailed, Unjudged, plain, read_key, read_url, retry_after
+from improve import (
+    BadReply,
+    Busy,
+    HttpReply,
+    InputError,
+    RunFailed,
+    Unjudged,
+    fetch,
+    plain,
+    read_key,
+    read_url,
+    retry_after,
+)
 
 from . import script
 from .delivery import Delivery
 from .speaker import Speaker
-from .transport import URL_NAME, Exchange, Limits, Reply
 
+
+class Limits(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+URL_NAME = "ELEVENLABS_BASE_URL"
 KEY_NAME = "ELEVENLABS_API_KEY"
 OUTPUT_FORMAT = "mp3_44100_128"  # the best that every plan may ask for
 TAKE = Limits(seconds=600, megabytes=100)  # 40,000 characters at the lowest speed are about 65 MB
@@ -100,8 +118,13 @@ class ElevenLabs(Speaker):
             raise Unjudged(f"the server answered {reply.status}")
         raise busy(reply)
 
-    def send(self, path: str, limits: Limits, body: object = None) -> Reply:
-        return Exchange(self.url + path, {"xi-api-key": self.key}, limits, body).reply()
+    def send(self, path: str, limits: Limits, body: object = None) -> HttpReply:
+        try:
+            return fetch(self.url + path, {"xi-api-key": self.key}, body, *limits)
+        except BadReply as error:  # another try would only cost as much again
+            raise RunFailed(
+                f"From ElevenLabs, {error}. Check the connection, {URL_NAME} and any proxy."
+            ) from error
 
 
 def explanation(body: str) -> str:
@@ -115,24 +138,24 @@ def explanation(body: str) -> str:
         return body
 
 
-def answer(reply: Reply) -> str:
+def answer(reply: HttpReply) -> str:
     why = plain(explanation(reply.text))[:LONGEST_EXPLANATION]
     return f"ElevenLabs answered {reply.status}: {why}".rstrip(".: ")
 
 
-def may_pass(reply: Reply) -> bool:
+def may_pass(reply: HttpReply) -> bool:
     return reply.status in PASSING_FAULTS or reply.status >= 500
 
 
-def busy(reply: Reply) -> Busy:
+def busy(reply: HttpReply) -> Busy:
     return Busy(answer(reply), retry_after(reply.headers), limited=reply.status == 429)
 
 
-def bad_key(reply: Reply) -> RunFailed:
+def bad_key(reply: HttpReply) -> RunFailed:
     return RunFailed(f"{answer(reply)}. Set {KEY_NAME} to a valid key that may use text to speech.")
 
 
-def fail(reply: Reply, delivery: Delivery) -> NoReturn:
+def fail(reply: HttpReply, delivery: Delivery) -> NoReturn:
     """Raise Busy if another try may do, Unjudged if other settings may, and else RunFailed."""
     body = reply.text
     said = answer(reply)

@@ -74,6 +74,8 @@ TOKEN = re.compile(
     re.VERBOSE,
 )
 WORD_AND_GAP = re.compile(r"(?P<word>\S+)(?P<gap>\s+)(?=(?P<next_letter>\S))")
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, which put no space between words.
+UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 CLOSERS = "\"'”’)»"
 CLAUSE_ENDS = (",", ";", ":", "—", "–")
 SENTENCE_ENDS = (".", "!", "?", "…", "。")
@@ -97,6 +99,14 @@ def is_spoken(word: str) -> bool:
 def count_words(text: str) -> int:
     """The words that a voice would say. Marks and lone punctuation do not count."""
     return sum(is_spoken(word) for word in unmarked(text).split())
+
+
+def has_countable_words(text: str) -> bool:
+    """Whether `count_words` is within a tenth or so. "1,250" is several words, as is Chinese."""
+    bare = unmarked(text)
+    uncounted = sum(max(0, sum(map(str.isdigit, word)) - 1) for word in bare.split())
+    uncounted += len(UNSPACED.findall(bare))
+    return uncounted <= count_words(text) / 10
 
 
 def check_marks(text: str) -> None:
@@ -191,6 +201,22 @@ def accept(text: str, source: str) -> str:
     return text
 
 
+def as_spoken(text: str, path: Path) -> str:
+    """A file's text. Markdown loses its symbols and its links' addresses, or they would be read."""
+    if path.suffix.lower() not in (".md", ".markdown"):
+        return text
+    from markdown_it import MarkdownIt
+
+    paragraphs = []
+    for block in MarkdownIt().parse(text):
+        if block.children:
+            pieces = [" " if "break" in piece.type else piece.content for piece in block.children]
+            paragraphs.append("".join(pieces))
+        elif not block.content.startswith("<!--"):
+            paragraphs.append(block.content)
+    return "\n\n".join(paragraphs)
+
+
 def read_script(source: str) -> tuple[str, Path]:
     """Read FILE, or git's BRANCH:FILE. Raises InputError.
 
@@ -199,13 +225,13 @@ def read_script(source: str) -> tuple[str, Path]:
     path = Path(source)
     revision, _, name = source.partition(":")
     if path.exists() or path.drive or not revision or not name:
-        return accept(read_text(source), source), path
+        return accept(as_spoken(read_text(source), path), source), path
     place = Path(name)
     if not name.startswith(("./", "../")):  # git reads any other name from the repository's root
         root = ask_git(source, "rev-parse", "--show-cdup").decode().strip()
         place = Path(root, name)
     blob = ask_git(source, "cat-file", "blob", "--", source)
-    return accept(decode_blob(blob, source), source), place
+    return accept(as_spoken(decode_blob(blob, source), place), source), place
 
 
 def ask_git(source: str, command: str, *args: str) -> bytes:

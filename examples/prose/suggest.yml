@@ -34,9 +34,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: reviewdog/action-setup@v1
-        with:
-          reviewdog_version: v0.20.3
       - name: Install
         env:
           AUTO_IMPROVE: ${{ vars.AUTO_IMPROVE }}
@@ -50,12 +47,16 @@ jobs:
           RESULTS_DIR="$RUNNER_TEMP/results"
           improve-prose fix --since "$BASE" --tag pr --max-calls 200 --max-minutes 10
           --format rdjson > "$RUNNER_TEMP/prose.json"
+      # After the step that has the key. Go checks the source against its checksum database.
+      - name: Install reviewdog
+        if: ${{ !cancelled() }}
+        run: GOBIN="$RUNNER_TEMP" go install github.com/reviewdog/reviewdog/cmd/reviewdog@v0.20.3
       - name: Post the suggestions
         if: ${{ !cancelled() }} # those for the other files, where one has failed
         env:
           REVIEWDOG_GITHUB_API_TOKEN: ${{ github.token }}
         run: |
           if [ -s "$RUNNER_TEMP/prose.json" ]; then
-            reviewdog -f=rdjson -reporter=github-pr-review -filter-mode=diff_context \
+            "$RUNNER_TEMP/reviewdog" -f=rdjson -reporter=github-pr-review -filter-mode=diff_context \
               < "$RUNNER_TEMP/prose.json"
           fi

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -44,6 +46,9 @@ def run_command(
     """
     if env is None:
         env = keyless_env()
+    if sys.platform == "win32" and isinstance(command, str):
+        variables, command = leading_variables(command)
+        env = {**env, **variables}
     with (
         tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as out,
@@ -64,6 +69,32 @@ def run_command(
         with ending_its_children(process):
             code, problem = wait_for_exit(process, [out, err], timeout)
         return Completed(code, read_output(out), read_output(err), problem)
+
+
+def leading_variables(line: str) -> tuple[dict[str, str], str]:
+    """The NAME=value words in front of a shell line, which Windows cannot read, and the rest."""
+    variables = {}
+    while found := re.match(r'\s*(\w+)=("[^"]*"|\S*)\s+', line):
+        variables[found[1]] = found[2].strip('"')
+        line = line[found.end() :]
+    return variables, line
+
+
+def shell_word(text: str) -> str:
+    """A text quoted as one word, for this system's shell."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w.:/\\-]+", text):
+        return text
+    quoted = subprocess.list2cmdline([text])  # it quotes for spaces, but not for & or |
+    return quoted if quoted.startswith('"') else f'"{quoted}"'
+
+
+def split_words(line: str) -> list[str]:
+    """The words of a shell line. On Windows a backslash escapes nothing. Raises ValueError."""
+    if sys.platform != "win32":
+        return shlex.split(line)
+    return [word.strip('"') for word in shlex.split(line, posix=False)]
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from improve.base.errors import InputError
+from improve.base.processes import shell_word
 from improve.base.safe_text import GEMINI_KEY_NAMES, env_value
 from improve.base.settings import Settings
 from improve.embedded.model import LocalModel, has_runtime
@@ -16,10 +16,11 @@ from improve.models.calls import Calls
 from improve.models.gemini import Gemini
 from improve.models.model import Model
 from improve.models.openai import OpenAI
-from improve.models.program import Program
+from improve.models.program import POLICY_FILE, Program
 from improve.reporting.console import Console
 
 DEFAULT_GEMINI = "gemini-flash-latest"
+FREE_TIER = "On Gemini's free tier, Google may train on what is sent, and people may read it."
 SERVICES: Mapping[str, Callable[[str, Calls], Model]] = {
     "gemini": Gemini,
     "openai": OpenAI,
@@ -38,10 +39,11 @@ ASSISTANTS = {  # by program: a line that turns off as many of its tools as can 
     "claude": 'CLAUDE_CODE_DISABLE_ATTACHMENTS=1 claude -p --safe-mode --tools "" '
     "--strict-mcp-config --no-session-persistence",
     "codex": "codex exec --skip-git-repo-check --ephemeral --sandbox read-only "
-    "--ignore-user-config --disable shell_tool -c web_search=disabled -",
-    "gemini": "gemini --skip-trust -e none --policy ~/no-tools.toml",
+    "--ignore-user-config --disable shell_tool --disable view_image --disable multi_agent "
+    "--disable apps --disable plugins --disable image_generation -c agents.enabled=false "
+    "-c web_search=disabled -",
+    "gemini": f"gemini --skip-trust -e none --policy {POLICY_FILE}",
     "llm": "llm --no-log",
-    "ollama": "ollama run MODEL --nowordwrap --hidethinking",
 }
 
 
@@ -54,9 +56,12 @@ def offers(roles: Sequence[str]) -> list[str]:
     for program, line in ASSISTANTS.items():
         if shutil.which(program):
             found[program] = (f"{program} is installed", f"command:{line}")
+    if shutil.which("ollama"):  # through its server, for only that shows when it cuts a prompt
+        sign = "ollama is installed, and needs OPENAI_BASE_URL=http://localhost:11434/v1"
+        found["ollama"] = (sign, "openai:MODEL")
     lines = []
     for sign, model in found.values():
-        flags = " ".join(f"--{role} {shlex.quote(model)}" for role in roles)
+        flags = " ".join(f"--{role} {shell_word(model)}" for role in roles)
         lines.append(f"{sign}. To use it: {flags}")
     return lines
 
@@ -116,7 +121,9 @@ class Models:
         text = ", ".join(f"{role.capitalize()}: {name}" for role, name in self.roles.items())
         if self.keyless:
             text += " (the embedded model, since no Gemini key is set)"
-            return "\n".join([text, *offers(self.keyless)])
+            text = "\n".join([text, *offers(self.keyless)])
+        if any(isinstance(model, Gemini) for model in self.models.values()):
+            text += f"\n{FREE_TIER}"
         return text
 
 
@@ -125,8 +132,8 @@ def open_model(settings: Settings, role: str) -> Iterator[Model]:
     """A role's model, for a command that has no run. It is named on the console, and started."""
     console = Console(settings)
     with ExitStack() as stack:
-        cast = Models(settings, Calls(settings, console.say), stack)
-        model = cast.choose(role, "")
-        console.say(cast.describe())
+        models = Models(settings, Calls(settings, console.say), stack)
+        model = models.choose(role, "")
+        console.say(models.describe())
         model.start()
         yield model

@@ -7,6 +7,7 @@ from typing import Any
 
 from improve.base.errors import BadReply, InputError
 from improve.base.safe_text import env_value
+from improve.models.caching import PromptCache
 from improve.models.calls import Calls
 from improve.models.model import (
     CHAT_OPTIONS,
@@ -31,41 +32,31 @@ class Anthropic(Model):
             raise InputError(f"anthropic:{name} needs a key. Set ANTHROPIC_API_KEY.")
         base = read_url("ANTHROPIC_BASE_URL", "https://api.anthropic.com")
         self.url = endpoint(base, "/v1/messages")
+        self.cache = PromptCache()
         self.headers = {
             "Authorization": f"Bearer {self.key()}",
             "anthropic-version": "2026-10-21",
             **read_headers("ANTHROPIC_CUSTOM_HEADERS"),
         }
 
-    def body(self, parts: Parts, schema: Schema | None, system: str) -> dict[str, Any]:
-        blocks: list[dict[str, Any]] = [
-            {"type": "text", "text": text} for text in self.texts(parts) if text
-        ]
-        if len(blocks) > 1:  # all but the last part is shared with other calls
-            blocks[-2]["cache_control"] = {"type": "ephemeral"}
-        body: dict[str, Any] = {
-            "model": self.name,
-            "max_tokens": 16000,
-            "messages": [{"role": "user", "content": blocks}],
-        }
-        if system:
-            body["system"] = system
-        if schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": portable(schema)}}
-        return body
+    def body(self, system: str, messages: list[dict[str, Any]]) -> dict[str, Any]:
+        body = {"model": self.name, "max_tokens": 16000, "messages": messages}
+        return body | {"system": system} if system else body
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
-        return answer_in(self.whole_text(self.body(parts, schema, system)), parts, schema, system)
+        blocks = [{"type": "text", "text": text} for text in self.texts(parts) if text]
+        body = self.body(system, [{"role": "user", "content": blocks}])
+        if schema:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": portable(schema)}}
+        return answer_in(self.whole_text(body), parts, schema, system)
 
     def takes(self, option: str) -> bool:
         return option in CHAT_OPTIONS  # this version of the API has no temperature
 
     def send_chat(self, messages: Sequence[Message], options: Mapping[str, Any]) -> str:
         system, turns = split_system(messages)
-        body = self.body([], None, system)
-        body["messages"] = [
-            {"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns
-        ]
+        sent = [{"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns]
+        body = self.body(system, sent)
         body["max_tokens"] = token_cap(options) or body["max_tokens"]
         if stop := stop_sequences(options):
             body["stop_sequences"] = stop
@@ -76,8 +67,22 @@ class Anthropic(Model):
         text = self.whole_text(body, may_be_capped=bool(token_cap(options)))
         return answer_in(text, [turn.content for turn in turns], None, system)
 
-    def whole_text(self, body: Mapping[str, Any], may_be_capped: bool = False) -> str:
-        data = self.post(self.url, body, self.headers)
+    def post_with_caching(self, body: dict[str, Any]) -> Any:
+        """The system prompt and all blocks but the last may be shared with other calls."""
+        system = [{"type": "text", "text": body["system"]}] if "system" in body else []
+        blocks = [block for message in body["messages"] for block in message["content"]]
+        shared: list[dict[str, Any]] = [*system, *blocks[:-1]]
+        # Under another schema, the same opening is another entry in the cache.
+        parts = [[body.get("output_config"), block] for block in shared]
+        with self.cache.parts_to_cache(parts) as count:
+            if count:
+                shared[count - 1]["cache_control"] = {"type": "ephemeral"}
+            if count and system:
+                body["system"] = system
+            return self.post(self.url, body, self.headers)
+
+    def whole_text(self, body: dict[str, Any], may_be_capped: bool = False) -> str:
+        data = self.post_with_caching(body)
         for kind in ("input", "cache_creation_input", "cache_read_input", "output"):
             self.calls.count(dig(data, "usage", f"{kind}_tokens"), 0)
         stop = dig(data, "stop_reason")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from improve.base.errors import BadReply, Busy, InputError
@@ -21,7 +20,14 @@ from improve.models.model import (
 )
 from improve.models.replies import Audio, Parts, Schema, dig, portable
 from improve.models.service_errors import Unexplained, status_within
-from improve.models.transport import HttpReply, is_loopback, read_body, read_url, unusable_proxy
+from improve.models.transport import (
+    LARGEST_REPLY,
+    is_loopback,
+    parsed,
+    read_at_most,
+    read_url,
+    unusable_proxy,
+)
 
 if TYPE_CHECKING:  # slow libraries are imported where they are first needed
     import httpx2
@@ -37,12 +43,12 @@ def bounded_client(trust_env: bool) -> httpx2.Client:
         def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
             response = super().send(request, stream=True)
             try:
-                body = read_body(response.iter_bytes())
+                body = parsed(read_at_most(response.iter_bytes(), LARGEST_REPLY))
             finally:
                 response.close()
             is_an_error = response.status_code != 200 or dig(body, "error")
             if is_an_error or not isinstance(body, dict):
-                raise NotAnAnswer(HttpReply(response.status_code, body, response.headers))
+                raise NotAnAnswer(response.status_code, body, response.headers)
             return httpx2.Response(200, content=json.dumps(body), request=request)
 
     return Bounded(trust_env=trust_env)
@@ -51,8 +57,10 @@ def bounded_client(trust_env: bool) -> httpx2.Client:
 class NotAnAnswer(Exception):
     """Carries a reply that is an error, or no JSON object, out through the SDK."""
 
-    def __init__(self, reply: HttpReply) -> None:
-        self.reply = reply
+    def __init__(self, status: int, body: Any, headers: Mapping[str, str]) -> None:
+        self.status = status
+        self.body = body
+        self.headers = headers
 
 
 class Gemini(Model):
@@ -99,7 +107,7 @@ class Gemini(Model):
             system_instruction=system or None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             automatic_continuation=False,
-            store=False,  # or the service keeps the user's text
+            store=False,  # or the project's logs keep the user's text
         )
         if schema:
             config.response_mime_type = "application/json"
@@ -148,8 +156,7 @@ class Gemini(Model):
     def whole_text(self, contents: Sequence[Content], config: GenerateContentConfig) -> str:
         from google.genai import types
 
-        request = partial(self.generate, contents, config)
-        reply = self.calls.in_time(request, 2 * self.timeout)
+        reply = self.in_time(lambda _: self.generate(contents, config), is_local=False)
         if reply.usage_metadata:
             self.calls.count(reply.usage_metadata.total_token_count, 0)
         with self.calls.lock:
@@ -177,13 +184,13 @@ class Gemini(Model):
                 model=self.name, contents=list(contents), config=config
             )
         except NotAnAnswer as error:
-            self.refused(error.reply, config)
+            self.refused(error, config)
         except httpx2.RequestError as error:
             raise Busy(f"no answer from Gemini ({type(error).__name__})") from error
         except (ValueError, TypeError, AttributeError) as error:  # from the SDK's parser
             raise self.no_completion("the SDK cannot read it") from error
 
-    def refused(self, reply: HttpReply, config: GenerateContentConfig) -> NoReturn:
+    def refused(self, reply: NotAnAnswer, config: GenerateContentConfig) -> NoReturn:
         status = reply.status if reply.status != 200 else status_within(reply.body)
         if not status:
             raise self.no_completion(reply.body)

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import json
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from improve.base.errors import BadReply, InputError, NoCompletion
 from improve.base.safe_text import SHORTEST_KEY, brief
+from improve.base.vocabulary import T
 from improve.models.calls import Calls
 from improve.models.replies import Audio, Parts, Schema, decode_reply, dig, without_thinking
 from improve.models.service_errors import ServiceError, status_within
-from improve.models.transport import HttpReply, post_json, read_key
+from improve.models.transport import LARGEST_REPLY, HttpReply, exchange, is_nearby, parsed, read_key
 
 # The options of a chat that every service has, under one name or another.
 CHAT_OPTIONS = ("max_tokens", "max_completion_tokens", "stop", "response_format")
+# A server of one's own may take the calls one at a time, and says nothing until a reply is
+# whole. To ask again would only lengthen its queue, so it gets this many times as long: two hours.
+LOCAL_PATIENCE = 24
 SECRET_HEADER = re.compile(r"(?i)key|token|auth|secret|cookie")
 
 
@@ -50,6 +55,7 @@ class Model(ABC):
 
     timeout = 300.0  # seconds of silence before a call is tried again; twice that in all
     key_name = ""
+    has_reminded = False
     # A small model is slow, takes one call at a time and cannot follow the ordinary prompts. It is
     # given short ones, through `write` and `odds`.
     small = False
@@ -132,26 +138,42 @@ class Model(ABC):
             raise InputError(f"{self.name} cannot listen to audio. Use a Gemini model.")
         return [str(part) for part in parts]
 
-    @cached_property
-    def session(self) -> Any:
-        import requests
+    def in_time(self, request: Callable[[float], T], is_local: bool) -> T:
+        """Make a request, which is given the seconds of silence to bear. Raises Busy or Spent."""
+        silence = self.timeout * (LOCAL_PATIENCE if is_local else 1)
+        reminder = threading.Timer(self.timeout, self.remind)
+        reminder.daemon = True
+        if is_local:
+            reminder.start()
+        try:
+            return self.calls.in_time(partial(request, silence), 2 * silence)
+        except BadReply as error:  # it passed a limit that no model's reply would
+            raise NoCompletion(str(error)) from error
+        finally:
+            reminder.cancel()
 
-        return requests.Session()
+    def remind(self) -> None:
+        with self.calls.lock:
+            if not self.has_reminded:
+                self.has_reminded = True
+                self.calls.say(f"Still waiting for {self.name}. Ctrl-C stops, and loses nothing.")
 
     def post(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
         """The JSON of a 200, or its text where it is none. Any error goes to `fail`."""
-        request = partial(post_json, self.session, url, body, headers, self.timeout)
-        reply = self.calls.in_time(request, 2 * self.timeout)
-        status = reply.status if reply.status != 200 else status_within(reply.body)
+
+        def request(silence: float) -> tuple[HttpReply, Any]:
+            reply = exchange(url, headers, body, silence, LARGEST_REPLY)
+            return reply, parsed(reply.body)
+
+        reply, data = self.in_time(request, is_nearby(url))
+        status = reply.status if reply.status != 200 else status_within(data)
         if status:
-            self.fail(status, without_headers(reply.body, headers), reply.headers)
-        return reply.body
+            self.fail(status, without_headers(data, headers), reply.headers)
+        return data
 
     def fail(self, status: int, body: Any, headers: Mapping[str, str]) -> NoReturn:
         """Raise what an error reply calls for: Busy if it may pass, else RunFailed and a remedy."""
-        raise ServiceError(
-            self.name, self.key_name, HttpReply(status, body, headers)
-        ).as_exception()
+        raise ServiceError(self.name, self.key_name, status, body, headers).as_exception()
 
     def no_completion(self, body: Any) -> NoCompletion:
         return NoCompletion(

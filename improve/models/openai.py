@@ -17,6 +17,8 @@ from improve.models.replies import Parts, Schema, dig, json_objects, portable, s
 from improve.models.service_errors import NAMES_THE_FORMAT, NAMES_THE_SYSTEM_TURN, Unexplained
 from improve.models.transport import endpoint, read_url
 
+OPENAI_URL = "https://api.openai.com/v1"
+
 
 class JsonMode(IntEnum):
     """How a server is told to answer in JSON, the best way first."""
@@ -55,7 +57,7 @@ class OpenAI(Model):
 
     def __init__(self, name: str, calls: Calls) -> None:
         super().__init__(name, calls)
-        base = read_url("OPENAI_BASE_URL", "https://api.openai.com/v1")
+        base = read_url("OPENAI_BASE_URL", OPENAI_URL)
         self.url = endpoint(base, "/chat/completions")
         self.dialect = Dialect()
         self.headers = {}
@@ -163,6 +165,8 @@ class OpenAI(Model):
 
     def first_choice(self, messages: list[dict[str, str]], options: Mapping[str, Any]) -> Any:
         body = {"model": self.name, "messages": messages, **options}
+        if charges_for_caching(self.url, self.name):
+            body.setdefault("prompt_cache_options", {"mode": "explicit"})  # so nothing is cached
         data = self.post(self.url, body, self.headers)
         self.calls.count(dig(data, "usage", "total_tokens"), 0)
         choice = dig(data, "choices", 0)
@@ -170,6 +174,14 @@ class OpenAI(Model):
             raise self.no_completion(data)
         check_all_was_read([message["content"] for message in messages], dig(data, "usage"))
         return choice
+
+
+def charges_for_caching(url: str, name: str) -> bool:
+    """From GPT-5.6, OpenAI caches each whole prompt for a quarter more, and ours do not repeat."""
+    version = re.match(r"gpt-(\d+)(?:\.(\d+))?", name)
+    if not version or not url.startswith(OPENAI_URL):
+        return False
+    return (int(version[1]), int(version[2] or 0)) >= (5, 6)
 
 
 def answer_in_reasoning(message: Mapping[str, Any]) -> str:

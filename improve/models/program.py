@@ -2,48 +2,56 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
-import shlex
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from improve.base.errors import Busy, InputError, NoCompletion, RunFailed
-from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.processes import Completed, run_command, shell_word, split_words, temporary_folder
 from improve.base.safe_text import digest, plain
 from improve.models.calls import Calls
 from improve.models.model import Model, answer_in
 from improve.models.replies import Parts, Schema, portable, schema_in_words
+from improve.sandbox.secrets import blanked, secrets_of
+
+# For Gemini CLI, which has no flag that turns its tools off. A line that names it is given it.
+POLICY_FILE = "no-tools.toml"
+POLICY = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
 
 
 class Program(Model):
     """Any shell line that reads a prompt on stdin and prints the reply."""
 
-    CANNOT_RUN = (126, 127)  # the shell's statuses
+    CANNOT_RUN = (126, 127, 9009)  # the statuses of sh, and of Windows' cmd
 
     def __init__(self, line: str, calls: Calls) -> None:
         try:
-            arguments = shlex.split(line, posix=os.name == "posix")
+            self.words = split_words(line)
         except ValueError as error:
             raise InputError(
                 f"The model's command has a fault: {error}. Check its quotes."
             ) from error
         # The name goes into commits and logs, and the line may hold a key.
-        programs = [word for word in arguments if word != "env" and "=" not in word]
+        programs = [word for word in self.words if word != "env" and "=" not in word]
         program = Path(programs[0]).name if programs else "sh"
         super().__init__(f"command:{program} #{digest(line)[:6]}", calls)
+        if Path(program).stem == "gemini":
+            check_policies(self.words)
         self.line = line.strip()
-        if self.line.startswith(("./", "../")):  # it will run in another folder
-            self.line = f"{shlex.quote(os.getcwd())}/{self.line}"
+        if self.line.startswith(("./", "../", f".{os.sep}", f"..{os.sep}")):
+            self.line = f"{shell_word(os.getcwd())}{os.sep}{self.line}"  # it runs in another folder
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         sections = [schema_in_words(portable(schema)) if schema else "", system, *self.texts(parts)]
         prompt = "\n\n".join(section for section in sections if section)
-        done = self.calls.in_time(partial(self.run, prompt), 2 * self.timeout)
+        done = self.in_time(lambda _: self.run(prompt), is_local=True)
         if not done.problem:
             return answer_in(done.stdout, parts, schema, system)
         # Some assistants print their errors on stdout.
-        last_words = (plain(done.stderr) or plain(done.stdout))[-300:]
+        output = blanked(done.stderr.strip() or done.stdout, secrets_of(os.environ))
+        last_words = plain(output)[-300:]
         said = f"{self.name} {done.problem}: {last_words}".rstrip(".: ")
         if done.code in self.CANNOT_RUN:
             raise RunFailed(
@@ -55,6 +63,20 @@ class Program(Model):
 
     def run(self, prompt: str) -> Completed:
         with temporary_folder() as folder:
+            if POLICY_FILE in self.words:
+                (folder / POLICY_FILE).write_text(POLICY)
             return run_command(
                 self.line, cwd=folder, timeout=math.inf, env=os.environ, stdin=prompt
+            )
+
+
+def check_policies(words: Sequence[str]) -> None:
+    """Gemini CLI runs with all its tools, and says nothing, where a policy is missing."""
+    for flag, name in itertools.pairwise(words):
+        path = os.path.expanduser(os.path.expandvars(name))
+        is_there = name == POLICY_FILE or (os.path.isabs(path) and os.path.exists(path))
+        if flag == "--policy" and not is_there:
+            raise InputError(
+                f"Gemini CLI would not find {name}, and would run with its tools on. "
+                f"Give --policy {POLICY_FILE}, which is written for you."
             )

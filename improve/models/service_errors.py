@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from improve.base.errors import BadReply, Busy, Rejected, RunFailed
 from improve.base.safe_text import GEMINI_KEY_NAMES, brief
 from improve.models.replies import dig
-from improve.models.transport import HttpReply, retry_after
+from improve.models.transport import retry_after
 
 SPENT_CREDIT = re.compile(
     r"""
@@ -73,14 +74,16 @@ def message_in(body: Any) -> str:
 class ServiceError:
     """An error reply to a model of this name, whose key is in `key_name`."""
 
-    def __init__(self, name: str, key_name: str, reply: HttpReply) -> None:
+    def __init__(
+        self, name: str, key_name: str, status: int, body: Any, headers: Mapping[str, str]
+    ) -> None:
         self.name = name
         self.key_name = key_name
-        self.status = reply.status
-        self.is_a_page = isinstance(reply.body, str)
-        self.said = f"{name} answered {reply.status}: {brief(message_in(reply.body))}".rstrip(".: ")
-        self.whole = json.dumps(reply.body, default=str)
-        self.wait = retry_after(reply.headers)
+        self.status = status
+        self.is_a_page = isinstance(body, str)
+        self.said = f"{name} answered {status}: {brief(message_in(body))}".rstrip(".: ")
+        self.whole = json.dumps(body, default=str)
+        self.wait = retry_after(headers)
 
     def as_exception(self) -> Exception:
         """Busy or BadReply if it may pass, else a kind of RunFailed with the remedy."""

@@ -1,24 +1,30 @@
-"""HTTP: addresses, proxies, and the limits on a reply."""
+"""The HTTP client: addresses, proxies, and the limits on a reply."""
 
 from __future__ import annotations
 
+import ipaddress
 import json
 import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from improve.base.errors import Busy, InputError, NoCompletion, RunFailed
+from improve.base.errors import BadReply, Busy, InputError, RunFailed
 from improve.base.safe_text import env_value
-from improve.base.threads import stop_if_cancelled
+from improve.base.threads import stop_if_cancelled, under_deadline
+
+if TYPE_CHECKING:  # slow libraries are imported where they are first needed
+    import requests
 
 CONNECT_TIMEOUT = 10  # seconds
-LARGEST_REPLY = 8 * 1024 * 1024  # bytes, once decompressed
+LARGEST_REPLY = 8  # megabytes, once decompressed
 DEEPEST_REPLY = 64  # levels of JSON
 CHUNK = 16 * 1024
 LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
+PRIVATE_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
 def read_key(variable: str) -> str:
@@ -65,6 +71,15 @@ def is_loopback(url: str) -> bool:
     return bool(LOOPBACK.fullmatch(urlsplit(url).hostname or ""))
 
 
+def is_nearby(url: str) -> bool:
+    """Whether a URL is of this machine or of a private network."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(PRIVATE_DOMAINS)
+
+
 def unusable_proxy(error: Exception) -> str:
     if "socks" in str(error).lower():
         return (
@@ -77,14 +92,18 @@ def unusable_proxy(error: Exception) -> str:
     )
 
 
-def read_body(chunks: Iterable[bytes]) -> Any:
-    """A reply's JSON, or its text where it is none. Raises NoCompletion past our limits."""
+def read_at_most(chunks: Iterable[bytes], megabytes: float) -> bytes:
     data = bytearray()
     for chunk in chunks:
         stop_if_cancelled()
         data += chunk
-        if len(data) > LARGEST_REPLY:
-            raise NoCompletion(f"the reply is over {LARGEST_REPLY >> 20} MB")
+        if len(data) > megabytes * 1024 * 1024:
+            raise BadReply(f"the reply is over {megabytes:g} MB")
+    return bytes(data)
+
+
+def parsed(data: bytes) -> Any:
+    """A reply's JSON, or its text where it is none. Raises BadReply where it is too deep."""
     with suppress(RecursionError):
         try:
             body = json.loads(data)
@@ -92,7 +111,7 @@ def read_body(chunks: Iterable[bytes]) -> Any:
             return data.decode(errors="replace")
         if depth_of(body) <= DEEPEST_REPLY:
             return body
-    raise NoCompletion(f"the reply is nested over {DEEPEST_REPLY} levels deep")
+    raise BadReply(f"the reply is nested over {DEEPEST_REPLY} levels deep")
 
 
 def depth_of(value: Any) -> int:
@@ -105,30 +124,66 @@ def depth_of(value: Any) -> int:
 
 class HttpReply(NamedTuple):
     status: int
-    body: Any
+    body: bytes
     headers: Mapping[str, str]
 
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
 
-def post_json(
-    session: Any, url: str, body: Mapping[str, Any], headers: Mapping[str, str], silence: float
+
+@cache
+def session() -> requests.Session:
+    import requests
+
+    class Session(requests.Session):
+        def get_redirect_target(self, resp: requests.Response) -> None:
+            """No reply is a redirect, since following one would carry a key to another host.
+
+            With allow_redirects=False, requests would still read such a reply's body, of any size.
+            """
+
+    return Session()
+
+
+def fetch(
+    url: str,
+    headers: Mapping[str, str],
+    body: object = None,
+    seconds: float = 60,
+    megabytes: float = LARGEST_REPLY,
 ) -> HttpReply:
-    """One request through a session of `requests`. Raises Busy or RunFailed where none returns."""
+    """A GET, or a POST of JSON where there is a body. It follows no redirect.
+
+    Raises Busy where no answer comes, BadReply where one passes either limit, and RunFailed where
+    the proxy cannot be used.
+    """
+    try:
+        return under_deadline(partial(exchange, url, headers, body, seconds, megabytes), seconds)
+    except TimeoutError as error:
+        raise BadReply(f"no whole reply came in {seconds:g} s") from error
+
+
+def exchange(
+    url: str, headers: Mapping[str, str], body: object, silence: float, megabytes: float
+) -> HttpReply:
+    """`fetch` with a limit on each silence alone, which a reply that trickles passes for ever."""
     options: dict[str, Any] = {}
     if "authorization" in map(str.lower, headers):
         options["auth"] = lambda request: request  # or ~/.netrc would replace the key
     if is_loopback(url):
         options["proxies"] = {"no_proxy": urlsplit(url).hostname}
     try:
-        with session.post(
+        with session().request(
+            "GET" if body is None else "POST",
             url,
             json=body,
             headers=dict(headers),
             timeout=(CONNECT_TIMEOUT, silence),
-            allow_redirects=False,
             stream=True,
             **options,
         ) as response:
-            data = read_body(response.iter_content(CHUNK))
+            data = read_at_most(response.iter_content(CHUNK), megabytes)
     except ValueError as error:  # a setting that is wrong, which no second try would mend
         raise RunFailed(unusable_proxy(error)) from error
     except OSError as error:  # which every other error of requests is

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import shlex
@@ -92,7 +93,8 @@ def editable_folders(environment: Path) -> list[Path]:
             folders += file.read_text(errors="replace").splitlines()
         for file in sorted(packages.glob("__editable__*finder.py")):  # setuptools maps packages
             mapping = "".join(re.findall(r"(?m)^MAPPING\b.*", file.read_text(errors="replace")))
-            folders += map(os.path.dirname, re.findall(r"': '([^']+)'", mapping))
+            for package in re.findall(r"': ('[^']+')", mapping):
+                folders.append(os.path.dirname(ast.literal_eval(package)))
     return [Path(folder) for folder in folders if os.path.isabs(folder)]
 
 

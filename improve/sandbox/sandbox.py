@@ -15,7 +15,7 @@ from improve.base.processes import Completed, run_command, temporary_folder
 from improve.base.safe_text import keyless_env
 from improve.base.settings import Settings
 from improve.sandbox import places, systems
-from improve.sandbox.secrets import secret_variables
+from improve.sandbox.secrets import without_secret_variables
 
 LIMITS = (  # some systems refuse a limit, or have a lower one already
     "ulimit -c 0; ulimit -d {kilobytes} 2>/dev/null; ulimit -f 2097152 2>/dev/null; "  # 1 GB
@@ -125,12 +125,12 @@ class Sandbox:
         return systems.launcher(read, [*places.devices(), *own], network)
 
     def _variables(self, variables: Mapping[str, str], work: Path) -> dict[str, str]:
-        secret = secret_variables(variables)
+        public = without_secret_variables(variables)
         kept = {
             name: value
             for name, value in variables.items()
-            if (name not in secret or name.startswith("AUTORESEARCH_"))
-            and not name.startswith(HOME_VARIABLES)
+            if name.startswith("AUTORESEARCH_")
+            or (name in public and not name.startswith(HOME_VARIABLES))
         }
         home = work / "home"
         with MAKING_A_HOME:

@@ -34,6 +34,7 @@ SECRET_FILES = """
     .ssh .aws .gnupg .kube .docker .azure
 """
 SHORTEST_SECRET = 4
+LONGEST_WORD = 15  # a secret no longer than this, such as "postgres", may have other uses too
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -48,12 +49,19 @@ def is_private(name: str, value: str) -> bool:
     return is_secret(name, value) or len(value) >= SHORTEST_KEY
 
 
-def secret_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those that are secret, and those that hold one of their values under another name."""
-    named = {name: value for name, value in variables.items() if is_secret(name, value.strip())}
-    keys = [value.strip() for value in named.values() if len(value.strip()) >= 2 * SHORTEST_KEY]
-    copies = {name: value for name, value in variables.items() if any(k in value for k in keys)}
-    return copies | named
+def secrets_of(variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in variables.items() if is_secret(name, value.strip())]
+
+
+def without_secret_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Nor those that hold a key under another name."""
+    secrets = dict(secrets_of(variables))
+    keys = [value.strip() for value in secrets.values() if len(value.strip()) > LONGEST_WORD]
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in secrets and not any(key in value for key in keys)
+    }
 
 
 def is_dotenv(path: Path) -> bool:

@@ -22,12 +22,14 @@ from improve.sandbox.code import examples_in, holds_code
 from improve.sandbox.places import editable_folders
 from improve.sandbox.sandbox import Sandbox
 from improve.sandbox.secrets import (
+    LONGEST_WORD,
     blanked,
     is_dotenv,
     is_secret,
     is_secret_file,
     private_values,
     public_lines,
+    secrets_of,
 )
 from improve.store.artifact import Artifact
 
@@ -37,7 +39,6 @@ COPY_BYTES = 100 * 1024 * 1024
 COPY_FILES = 5000
 NEVER_COPIED = {".git", "__pycache__"}
 NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")  # in node_modules
-LONGEST_ANSWER = 15  # a secret no longer than this, such as "postgres", may be a right answer too
 UNCONFINED = Sandbox(confined=False)
 
 
@@ -73,7 +74,7 @@ class Scratch:
             writable=[] if self.work else [self.folder],
             work=self.work,
         )
-        sure = [each for each in self.secrets if is_secret(*each) and len(each[1]) > LONGEST_ANSWER]
+        sure = [each for each in self.secrets if is_secret(*each) and len(each[1]) > LONGEST_WORD]
         stdout = blanked(done.stdout, sure)
         return replace(done, stdout=stdout, stderr=self.without_secrets(done.stderr))
 
@@ -83,8 +84,7 @@ class Scratch:
 
     @cached_property
     def secrets(self) -> list[tuple[str, str]]:
-        named = [(name, value) for name, value in os.environ.items() if is_secret(name, value)]
-        return [*self.dotenv, *named]
+        return [*self.dotenv, *secrets_of(os.environ)]
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Lists a repository's open issues through GitHub's API, and never asks another host."""
 
-import itertools
 import json
 import re
 import sys
@@ -10,12 +9,22 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from improve import InputError, RunFailed, __version__, plain, read_key, read_url, retry_after
+from improve import (
+    BadReply,
+    Busy,
+    HttpReply,
+    InputError,
+    RunFailed,
+    __version__,
+    fetch,
+    plain,
+    read_key,
+    read_url,
+    retry_after,
+)
 
 MOST_PAGES = 10  # for each repository
-LARGEST_PAGE = 32 * 1024 * 1024  # bytes
-CHUNK = 1024  # bytes
-REQUEST_SECONDS = 60
+LARGEST_PAGE = 32  # megabytes
 RETRIES = 3  # for each page, redirects included
 LONGEST_WAIT = 120  # seconds; a rate limit that lasts longer ends the command
 LIMIT_WAIT = 60  # seconds, where a rate limit does not say when it lifts
@@ -32,16 +41,7 @@ class Issue:
     url: str
 
 
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-    is_redirect: bool
-    next_page: str | None
-
-
-def advised_wait(reply: Reply) -> float | None:
+def advised_wait(reply: HttpReply) -> float | None:
     """How long to wait before asking again. None where asking again would not help."""
     may_be_limited = reply.status in (403, 429)
     server_failed = reply.status >= 500
@@ -62,7 +62,7 @@ def advised_wait(reply: Reply) -> float | None:
     return None
 
 
-def refusal(reply: Reply, name: str) -> Exception:
+def refusal(reply: HttpReply, name: str) -> Exception:
     """The error for a reply that asking again did not mend, or would not."""
     if reply.status in (404, 410):
         return InputError(f"{name} is private or missing, or keeps no issues. Check its name.")
@@ -100,11 +100,12 @@ class GitHub:
             # A page may hold only pull requests, and still not be the last.
             for item in filter(is_issue, self.read_page(reply, name)):
                 yield self.read_issue(item, name)
-            if not reply.next_page:
+            next_page = re.search(r'<([^<>]+)>[^,]*rel="?next', reply.headers.get("link", ""))
+            if not next_page:
                 return
-            url = reply.next_page
+            url = next_page[1]
 
-    def read_page(self, reply: Reply, name: str) -> list[Any]:
+    def read_page(self, reply: HttpReply, name: str) -> list[Any]:
         try:
             page = json.loads(reply.body)
         except (ValueError, RecursionError):
@@ -120,19 +121,19 @@ class GitHub:
         url = str(item.get("html_url") or f"{self.api}/repos/{name}/issues/{number}")
         return Issue(number, plain(title), plain(body, lines=True).strip(), plain(url))
 
-    def get(self, url: str, name: str) -> Reply:
+    def get(self, url: str, name: str) -> HttpReply:
         """A page. Redirects are followed here, so that each address is checked first."""
         for retries_left in range(RETRIES, -1, -1):
             reply = self.request(url, name)
             if reply.status == 200:
                 return reply
-            if reply.is_redirect:
+            if 300 <= reply.status < 400 and "location" in reply.headers:
                 url = urljoin(url, reply.headers["location"])
             else:
                 self.wait_out(reply, name, last=retries_left == 0)
         raise refusal(reply, name)
 
-    def wait_out(self, reply: Reply, name: str, *, last: bool) -> None:
+    def wait_out(self, reply: HttpReply, name: str, *, last: bool) -> None:
         """Sleep until it is worth asking again, or raise the error that ends the command."""
         wait = advised_wait(reply)
         if wait is None or (last and reply.status >= 500):
@@ -145,30 +146,16 @@ class GitHub:
         print(f"GitHub answered {reply.status}, so waiting {wait:.0f} s.", file=sys.stderr)
         time.sleep(wait)
 
-    def request(self, url: str, name: str) -> Reply:
-        import requests
-
+    def request(self, url: str, name: str) -> HttpReply:
         if origin(url) != origin(self.api):
             raise RunFailed(
                 f"The listing of {name} leads to another host than {self.api}. "
                 "Check GITHUB_API_URL."
             )
         try:
-            with requests.get(
-                url,
-                headers=self.headers,
-                timeout=REQUEST_SECONDS,
-                allow_redirects=False,
-                stream=True,
-            ) as response:
-                chunks = itertools.islice(response.iter_content(CHUNK), LARGEST_PAGE // CHUNK)
-                body = b"".join(chunks)
-        except requests.RequestException as error:
-            raise RunFailed(
-                f"Cannot reach {self.api} ({type(error).__name__}). Check the network."
-            ) from error
-        next_page = response.links.get("next", {}).get("url")
-        return Reply(response.status_code, response.headers, body, response.is_redirect, next_page)
+            return fetch(url, self.headers, megabytes=LARGEST_PAGE)
+        except (Busy, BadReply) as error:
+            raise RunFailed(f"Cannot list {name}: {error}. Check the network.") from error
 
 
 def origin(url: str) -> tuple[str, str]:

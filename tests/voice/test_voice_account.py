@@ -127,7 +127,7 @@ def test_an_account_with_no_usable_voice_gets_one_line(repo, studio, voices, rem
         (Raw(200, b"\xff\xfb audio"), "no list of voices", 1),
         (as_json({"voices": "many"}), "no list of voices", 1),
         (Raw(503, b"down"), "answered 503", 5),
-        (Raw(0), "no whole answer", 5),
+        (Raw(0), "no answer from", 5),
     ],
 )
 def test_with_no_list_george_is_tried_and_one_line_says_why(repo, studio, reply, why, tries):

@@ -1,9 +1,10 @@
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 from improve_voice import script
-from improve_voice.acoustic import targets, weigh_takes
+from improve_voice.acoustic import AcousticJudge, targets, weigh_takes
 from improve_voice.delivery import ELEVENLABS_VOICE, PIPER_VOICES, Delivery
 from improve_voice.elevenlabs import wire_text
 from improve_voice.measure import MEASURES, measure
@@ -227,3 +228,19 @@ def test_the_rules_propose_only_sound_new_settings_until_they_run_out(start, mea
             key = digest(candidate.files)
             history.append(Attempt(1, candidate.description, (), "outscored", "", 0, key))
     assert len({attempt.digest for attempt in history}) == len(history) > 5
+
+
+def test_markdowns_symbols_are_not_spoken(tmp_path):
+    text = "# Hello\n<!-- a -->\n- See **the** [plan](https://x.test/a) [pause 0.4]\n  `now`.\n"
+    (tmp_path / "a.md").write_text(text)
+    assert script.read_script(str(tmp_path / "a.md"))[0] == "Hello\n\nSee the plan [pause 0.4] now."
+
+
+@pytest.mark.parametrize(
+    ("words", "has_pace"),
+    [("Come at 5. Bring tea.", True), ("Pay $1,250 by 2027.", False), ("明天见。谢谢。", False)],
+)
+def test_pace_is_scored_only_where_the_words_can_be_counted(words, has_pace):
+    rubric = Rubric.load("voice-delivery-quality")
+    judge = AcousticJudge(SimpleNamespace(words=words), rubric, [])
+    assert ("pace" in judge.points) == has_pace

@@ -6,7 +6,7 @@ import os
 
 import pytest
 from improve_voice import elevenlabs
-from improve_voice.transport import Limits
+from improve_voice.elevenlabs import Limits
 from standin import Raw
 from voice_kit import OTHER_VOICE, repo, say, studio
 from voice_standin import SCRIPT, Stream, Studio
@@ -56,7 +56,7 @@ def test_a_socks_proxy_without_pysocks_gets_one_line(repo, proxy, monkeypatch):
     assert choosing.err.count("\n") == 1
     for result in (choosing, speak(repo)):
         assert result.code == 1
-        assert "pip install PySocks" in result.err.splitlines()[-1]
+        assert "pip install 'requests[socks]'" in result.err.splitlines()[-1]
         assert ("tries" in result.err, "secret" in result.err) == (False, False)
 
 
@@ -84,7 +84,7 @@ def test_a_reply_over_the_size_limit_is_dropped_and_not_retried(repo, studio, mo
     studio.script = lambda request: reply
     result = speak(repo)
     assert (result.code, len(studio.requests)) == (1, 1)
-    assert "passed the limit of 1 MB" in result.err.splitlines()[-1]
+    assert "over 1 MB" in result.err.splitlines()[-1]
 
 
 @pytest.mark.parametrize("opening", [OK + b"\r\n", OK + b"X-Slow: "], ids=["body", "header"])
@@ -94,5 +94,5 @@ def test_a_reply_that_trickles_ends_at_the_deadline(repo, studio, monkeypatch, o
     studio.script = studio.look_up = lambda request: Stream(opening, b"x", gap=0.02)
     for result in (speak(repo), say(repo, "--text", SCRIPT)):
         assert result.code == 1
-        assert "did not finish its reply in 0.3 seconds" in result.err.splitlines()[-1]
+        assert "no whole reply came in 0.3 s" in result.err.splitlines()[-1]
     assert len(studio.requests) <= 1

@@ -14,6 +14,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ import pytest
 
 PLAIN = re.compile(r"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \S*python[\d.]* -m pytest((?: -[-\w=:]+)*)")
 CPU_SECONDS = 120  # for one run, in place of its deadline
+ONE_AT_A_TIME = threading.Lock()
 
 
 @cache
@@ -45,8 +47,9 @@ def forks():
             return really_run(sandbox, command, **options)
         output = options["work"] / "output"
         job = [shlex.split(plain[1]), str(options["cwd"]), options["env"], str(output)]
-        print(json.dumps(job), file=server().stdin, flush=True)
-        code = int(server().stdout.readline())
+        with ONE_AT_A_TIME:
+            print(json.dumps(job), file=server().stdin, flush=True)
+            code = int(server().stdout.readline())
         problem = f"exited with status {code}" if code else ""
         return Completed(code=code, stdout=output.read_text(), stderr="", problem=problem)
 

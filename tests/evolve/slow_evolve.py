@@ -3,6 +3,9 @@
 from pathlib import Path
 
 from evolve_kit import CALC, FIX, PYTEST, TESTS, evolve, patch, project, records, script
+from fork_server import forks
+
+from improve_evolve.cli import main
 
 
 def test_ignored_files_and_the_commands_own_pythonpath_are_there(empty_repo, service):
@@ -47,3 +50,11 @@ def test_words():
         assert "it leaves tests/test_calc.py::test_words failing" in text
     assert evolve(repo, *flags, "--apply").json["verdict"] == "no-reliable-gain"
     assert Path("calc.py").read_text() == source
+
+
+@forks()
+def test_the_experiment_runs_every_arm_in_every_cell(empty_repo):
+    result = empty_repo.run("experiment", "--quick", "--out", "out", main=main)
+    assert result.code == 0, result.err
+    _, *rows = Path("out/runs.csv").read_text().splitlines()
+    assert len(rows) == 2 * 4 * 2  # seeds, arms and cells

@@ -483,7 +483,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -561,6 +561,10 @@ def shell_word(text: str) -> str:
         return text
     quoted = subprocess.list2cmdline([text])  # it quotes for spaces, but not for & or |
     return quoted if quoted.startswith('"') else f'"{quoted}"'
+
+
+def shell_line(words: Iterable[str]) -> str:
+    return " ".join(map(shell_word, words))
 
 
 def split_words(line: str) -> list[str]:
@@ -15156,11 +15160,11 @@ from __future__ import annotations
 
 import json
 import math
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from improve.base.processes import shell_line
 from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
@@ -15307,7 +15311,7 @@ class Report:
             if not Path.cwd().is_relative_to(home):
                 git += ["-C", str(home)]
             commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
-            self.console.detail(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+            self.console.detail(f"Inspect: {shell_line([*git, 'log', '-p', commits])}")
         write_copies(WorkingFiles(self.ledger), self.console.say)
         self.page()
         if self.settings.piped or self.settings.apply:
@@ -17009,12 +17013,12 @@ add("improve/reporting/wording.py", r'''"""The sentences that the summary, the r
 from __future__ import annotations
 
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from improve.base.processes import shell_line, shell_word
 from improve.base.safe_text import plain
 from improve.base.vocabulary import Attempt, Verdict
 from improve.judging.votes import lost_facts
@@ -17100,13 +17104,13 @@ def command_for(tag: str) -> str:
 def own_command() -> str:
     script = Path(sys.argv[0])
     if script.name == "improve.py":
-        return shlex.join([sys.orig_argv[0], sys.argv[0]])
+        return shell_line([sys.orig_argv[0], sys.argv[0]])
     if shutil.which("improve"):
         return "improve"
     beside_it = script.with_stem("improve")
     if beside_it.exists():
-        return shlex.quote(str(beside_it))
-    return shlex.join([sys.executable, "-m", "improve"])
+        return shell_word(str(beside_it))
+    return shell_line([sys.executable, "-m", "improve"])
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -17397,6 +17401,7 @@ def editable_folders(environment: Path) -> list[Path]:
 def secrets_among(folders: Iterable[Path]) -> set[Path]:
     found = [Path.home(), *map(Path, SYSTEM_SECRETS.split())]
     found += [folder / name for folder in folders for name in SECRETS_OF_A_TOOL]
+    found = [path for path in found if not os.path.exists(path / "pyvenv.cfg")]  # one named .env
     return {path.resolve() for path in found if os.path.exists(path)}
 
 
@@ -17653,7 +17658,8 @@ def is_dotenv(path: Path) -> bool:
 
 
 def is_secret_file(path: Path) -> bool:
-    if path.name.startswith(".") and path.parent == Path.home():
+    is_a_programs = path.name.startswith(".") or path.name in ("Library", "AppData")
+    if is_a_programs and path.parent == Path.home():
         return True
     return is_dotenv(path) or any(fnmatch(path.name, pattern) for pattern in SECRET_FILES.split())
 
@@ -19895,8 +19901,9 @@ class Workspace:
             target.unlink(missing_ok=True)
             if is_dotenv(source) and target.parent.exists():
                 target.write_text(public_lines(source), "utf-8")
-        hidden = [self.root, *(path.resolve() for path in secret)]
-        linked = [path for path in copy.linked if not any(map(path.is_relative_to, hidden[1:]))]
+        real = [path.resolve() for path in secret]
+        linked = [path for path in copy.linked if not any(map(path.is_relative_to, real))]
+        hidden = [self.root, *filter(Path.is_file, real)]
         return replace(scratch, sandbox=replace(self.sandbox, linked=linked, hidden=hidden))
 
     def is_granted(self, path: Path, grants: Sequence[Path]) -> bool:
@@ -20005,6 +20012,8 @@ class Workspace:
             shutil.copy2(source, target)
 
     def link_large(self, source: Path, copy: Copy) -> None:
+        if is_secret_file(source):  # such as ~/.cache, which tools must stay free to write
+            return
         name = source.relative_to(self.root)
         remedy = f"To let them change yours, add --grant write:{os.path.relpath(source)}"
         if not self.sandbox.confined:

@@ -20,6 +20,7 @@ from improve.sandbox import systems
 from improve.sandbox.code import holds_code
 from improve.sandbox.places import without
 from improve.sandbox.secrets import blanked, is_secret, private_values, public_lines
+from improve_evolve.shared.suite import Suite
 from improve_suite.cli import main as suite
 
 pytestmark = pytest.mark.skipif(not Sandbox.works(), reason="there is no sandbox here")
@@ -217,6 +218,16 @@ def test_a_command_never_changes_a_large_ignored_folder(repo, large, artifact):
     assert large() == ["mine", "x", "mine"]
 
 
+def test_a_file_in_the_home_folder_brings_none_of_the_programs_own(repo, home, monkeypatch):
+    monkeypatch.setattr("improve.store.scratch.COPY_FILES", 0)
+    monkeypatch.chdir(home)
+    repo.write(home / ".cache/a", "")
+    repo.write(home / "a.sh", "")
+    for name, command in [("notes.txt", "touch ~/.cache/b"), ("a.sh", "test ! -e .ssh")]:
+        with Run(Settings("t"), [name], anywhere=True) as run, run.scratch(run.files) as scratch:
+            assert not scratch.run(command, 60, keyless_env()).problem
+
+
 def test_with_no_sandbox_here_a_large_folder_is_left_out(repo, large, no_sandbox_here):
     assert not run_on(repo, "draft.txt", "", "test ! -e out").problem
 
@@ -242,6 +253,19 @@ def test_what_a_check_prints_carries_no_secret_into_a_prompt_or_a_file(repo, ser
     assert "LICENCE=[LICENCE]" in sent and "[AWS_SECRET_ACCESS_KEY]" in stored
     for secret in (KEY, "hunter22", "abcd-efgh"):
         assert secret not in (sent + stored).replace(check, "")
+
+
+def test_evolves_tests_are_confined_and_show_no_granted_secret(repo, home, monkeypatch):
+    monkeypatch.setenv("STRIPE_KEY", KEY)
+    repo.write("a.py", f"def write(): open('{home}/notes.txt', 'w')")
+    repo.write("test_a.py", "import a, os\ndef test(): print(os.environ['STRIPE_KEY']); a.write()")
+    with Run(Settings("t", grant=["env:STRIPE_KEY"]), ["a.py"]) as run:
+        sandbox = Sandbox.from_settings(run.settings)
+        tests = Suite(f"{PYTHON} -m pytest -l", 120, sandbox, run.scratch, run.root)
+        report = tests.run(run.files)
+    assert "PermissionError" in report.output and "[STRIPE_KEY]" in report.output
+    assert KEY not in str(report.events)
+    assert (home / "notes.txt").read_text() == "mine"
 
 
 def test_a_command_has_limits(tmp_path):

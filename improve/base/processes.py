@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +88,10 @@ def shell_word(text: str) -> str:
         return text
     quoted = subprocess.list2cmdline([text])  # it quotes for spaces, but not for & or |
     return quoted if quoted.startswith('"') else f'"{quoted}"'
+
+
+def shell_line(words: Iterable[str]) -> str:
+    return " ".join(map(shell_word, words))
 
 
 def split_words(line: str) -> list[str]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from improve.base.processes import shell_line
 from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
@@ -155,7 +155,7 @@ class Report:
             if not Path.cwd().is_relative_to(home):
                 git += ["-C", str(home)]
             commits = f"{state.rows[0].commit[:7]}..{self.ledger.branch}"
-            self.console.detail(f"Inspect: {shlex.join([*git, 'log', '-p', commits])}")
+            self.console.detail(f"Inspect: {shell_line([*git, 'log', '-p', commits])}")
         write_copies(WorkingFiles(self.ledger), self.console.say)
         self.page()
         if self.settings.piped or self.settings.apply:

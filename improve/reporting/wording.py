@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from improve.base.processes import shell_line, shell_word
 from improve.base.safe_text import plain
 from improve.base.vocabulary import Attempt, Verdict
 from improve.judging.votes import lost_facts
@@ -94,10 +94,10 @@ def command_for(tag: str) -> str:
 def own_command() -> str:
     script = Path(sys.argv[0])
     if script.name == "improve.py":
-        return shlex.join([sys.orig_argv[0], sys.argv[0]])
+        return shell_line([sys.orig_argv[0], sys.argv[0]])
     if shutil.which("improve"):
         return "improve"
     beside_it = script.with_stem("improve")
     if beside_it.exists():
-        return shlex.quote(str(beside_it))
-    return shlex.join([sys.executable, "-m", "improve"])
+        return shell_word(str(beside_it))
+    return shell_line([sys.executable, "-m", "improve"])

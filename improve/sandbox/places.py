@@ -101,6 +101,7 @@ def editable_folders(environment: Path) -> list[Path]:
 def secrets_among(folders: Iterable[Path]) -> set[Path]:
     found = [Path.home(), *map(Path, SYSTEM_SECRETS.split())]
     found += [folder / name for folder in folders for name in SECRETS_OF_A_TOOL]
+    found = [path for path in found if not os.path.exists(path / "pyvenv.cfg")]  # one named .env
     return {path.resolve() for path in found if os.path.exists(path)}
 
 

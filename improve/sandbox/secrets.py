@@ -69,7 +69,8 @@ def is_dotenv(path: Path) -> bool:
 
 
 def is_secret_file(path: Path) -> bool:
-    if path.name.startswith(".") and path.parent == Path.home():
+    is_a_programs = path.name.startswith(".") or path.name in ("Library", "AppData")
+    if is_a_programs and path.parent == Path.home():
         return True
     return is_dotenv(path) or any(fnmatch(path.name, pattern) for pattern in SECRET_FILES.split())
 

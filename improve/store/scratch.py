@@ -183,8 +183,9 @@ class Workspace:
             target.unlink(missing_ok=True)
             if is_dotenv(source) and target.parent.exists():
                 target.write_text(public_lines(source), "utf-8")
-        hidden = [self.root, *(path.resolve() for path in secret)]
-        linked = [path for path in copy.linked if not any(map(path.is_relative_to, hidden[1:]))]
+        real = [path.resolve() for path in secret]
+        linked = [path for path in copy.linked if not any(map(path.is_relative_to, real))]
+        hidden = [self.root, *filter(Path.is_file, real)]
         return replace(scratch, sandbox=replace(self.sandbox, linked=linked, hidden=hidden))
 
     def is_granted(self, path: Path, grants: Sequence[Path]) -> bool:
@@ -293,6 +294,8 @@ class Workspace:
             shutil.copy2(source, target)
 
     def link_large(self, source: Path, copy: Copy) -> None:
+        if is_secret_file(source):  # such as ~/.cache, which tools must stay free to write
+            return
         name = source.relative_to(self.root)
         remedy = f"To let them change yours, add --grant write:{os.path.relpath(source)}"
         if not self.sandbox.confined:

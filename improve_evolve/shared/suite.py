@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from improve import Files, Sandbox, Scratch, keyless_env, temporary_folder
+from improve import Completed, Files, Sandbox, Scratch, keyless_env, temporary_folder
 
 from ..probe.messages import SECOND_HANG, Job
 from .paths import PROBE
@@ -82,7 +82,10 @@ class Suite:
                 env=keyless_env() | probe_variables(kit, import_paths, whole_job),
             )
             seconds = time.monotonic() - start
-            return Report(done, seconds, snapshot.touched(), read_events(kit / "events.jsonl"))
+            events = read_events(kit / "events.jsonl")
+            if isinstance(copy, Scratch):
+                done, events = without_secrets(copy, done, events)
+            return Report(done, seconds, snapshot.touched(), events)
 
     def sandbox_for(self, copy: Path | Scratch) -> Sandbox:
         """A scratch copy's own sandbox knows what the copy links to."""
@@ -110,6 +113,18 @@ def root_and_imports(copy: Path | Scratch, files: Files) -> tuple[Path, Sequence
         return copy, ()
     depth = len(PurePosixPath(next(iter(files))).parts)  # of the file that is its `artifact`
     return copy.artifact.parents[depth - 1], copy.import_paths
+
+
+def without_secrets(copy: Scratch, done: Completed, events: Events) -> tuple[Completed, Events]:
+    """Tests may print a secret that they were granted, and a model is shown what they print."""
+    blank = copy.without_secrets
+    blanked: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for kind, those in events.items():
+        for event in those:
+            if isinstance(event.get("output"), str):
+                event = {**event, "output": blank(event["output"])}
+            blanked[kind].append(event)
+    return replace(done, stdout=blank(done.stdout), stderr=blank(done.stderr)), blanked
 
 
 def keeping_the_probe(command: str) -> str:

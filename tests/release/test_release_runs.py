@@ -7,6 +7,7 @@ from pathlib import Path
 import improve_voice.cli
 import pytest
 from evolve_kit import PYTEST, own_project, patch, records, script
+from fork_server import forks
 from prose_kit import GUIDE, NOTES
 from release_kit import EVOLVE_RUN, FORMAT_1, FORMAT_2, INFERRED_CLIMB, LETTER, RUSSIAN, VOICE_RUN
 from standin import HEDGES, draft
@@ -197,6 +198,7 @@ def test_a_suite_run_resumes_from_its_cache(stored, service, monkeypatch, tmp_pa
     assert_goes_on_from(repo, rows)
 
 
+@forks()
 def test_an_evolve_run_resumes_with_its_records(stored, service):
     repo = stored("evolve")
     rows, before = repo.rows(), records()
@@ -209,6 +211,7 @@ def test_an_evolve_run_resumes_with_its_records(stored, service):
     assert_goes_on_from(repo, rows)
 
 
+@forks()
 def test_an_archives_entry_reaches_the_exam(empty_repo, monkeypatch):
     """Its stored test imports the generator by name, and must pass only after the change."""
     task = Task("band", "def f(a):\n    return a < 5\n", ["f(5) and not f(6)"])

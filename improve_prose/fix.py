@@ -16,13 +16,13 @@ from .finished import load_finished
 from .lint import Linter
 from .mender import Inputs, Mender, patterns_in_use
 from .project import Project
-from .rubrics import RubricSource
+from .rubrics import RubricSource, stored_rubric
 from .selection import Selection, repository_of
 from .since import Scope, Since
 from .summary import FileRow
 from .text import counted, name_in, report, tell
 
-FORMATS = {"rdjson": suggestions.rdjson, "patch": suggestions.patch}
+FORMATS = ("rdjson", "patch")
 
 
 def fix(args: argparse.Namespace) -> int:
@@ -37,6 +37,9 @@ def fix(args: argparse.Namespace) -> int:
         args.paths = ["."]
     elif has_no_files and (args.review or args.apply):
         return revise(args)
+    elif has_no_files and args.format:  # those of the stored run
+        with Run(settings) as run:
+            args.paths = [str(run.root / path) for path in run.files if (run.root / path).exists()]
     settings = dataclasses.replace(
         settings,
         edits=args.edits,
@@ -87,7 +90,11 @@ def mend(args: argparse.Namespace, project: Project, settings: Settings) -> int:
         run.model("mutator")  # so that a wrong name is found before anything is paid for
         evaluator = run.model("evaluator")
         linter = start_linter(args, run, stack)
-        rubric = source.rubric(evaluator, list(texts.values()), args.goal)
+        if run.state and not args.criteria and not settings.rescore:
+            run.say(f"The rubric is the one that the run {settings.tag!r} began with.")
+            rubric = stored_rubric(run.state.identity.get("rubric", ""))
+        else:
+            rubric = source.rubric(evaluator, list(texts.values()), args.goal)
         by_path = {name_in(run.root, file): text for file, text in earlier.items()}
         inputs = Inputs(rubric, linter, by_path, finished, unread_rows(selection, run.root))
         mender = Mender(run, args, inputs)
@@ -97,8 +104,10 @@ def mend(args: argparse.Namespace, project: Project, settings: Settings) -> int:
             mender.remember_finished()
             if settings.json and run.outcome:
                 print_json(run.outcome, mender.rows())
-        if args.format:
-            write_out(FORMATS[args.format](run, mender.changes()))
+        if args.format == "patch":
+            write_out(mender.patch())
+        elif args.format:
+            write_out(suggestions.rdjson(run, mender.changes()))
         faults = [outcome for outcome in mender.outcomes() if outcome.fault]
         for outcome in faults:
             report(f"{outcome.path} was set aside: {outcome.fault}")

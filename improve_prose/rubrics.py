@@ -47,6 +47,11 @@ def sample_of(texts: Sequence[str]) -> str:
     return "\n\n[...]\n\n".join(text[: SAMPLE // len(chosen)] for text in chosen)
 
 
+def stored_rubric(text: str) -> Rubric:
+    """From a run's state. The dimensions that a model read in a style guide follow the guide."""
+    return Rubric(text, Rubric.parse(text.rpartition("## Its dimensions")[2]).points)
+
+
 @dataclass(frozen=True)
 class RubricSource:
     """Gives the rubric. With `saves`, what a model made of it is kept, and so paid for once."""

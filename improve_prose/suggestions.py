@@ -1,4 +1,4 @@
-"""--format: what --apply would change, as reviewdog's suggestions or as a patch."""
+"""--format: what --apply would change, as reviewdog's suggestions."""
 
 import json
 import re
@@ -8,14 +8,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from improve import Attempt, Run, plain, run_git, temporary_folder
+from improve import Attempt, Run, plain
 
 from .text import shown
 
 BOM = "\ufeff"
 FINAL_LINE_END = re.compile(r"\r?\n\Z")
-# What would make a link, an image, a tag or a mention of a model's words in a comment.
-MARKUP = re.compile(r"[\\`*_\[\]<>@#&]")
+# What would make a link, an image or a tag of a model's words in a comment.
+MARKUP = re.compile(r"[\\`*_\[\]<>#&]")
+# Where a space of no width undoes what no backslash can.
+ACTIVE = re.compile(
+    r"""
+      (?<=[@\#])(?=\w) | (?<=\bGH-)(?=\d)   # a mention, an address or an issue
+    | (?<=:)(?=//) | (?<=\bwww)(?=\.)       # a bare URL
+    | (?<!\S)(?=/\w) | (?<=(?<!\S)/)(?=\w)  # a bot's command: /approve
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 # One separate change to a file: each start, end and new text, and the keeps behind it.
 Change = tuple[Sequence[tuple[int, int, str]], Sequence[Attempt]]
@@ -91,7 +100,8 @@ def message_for(hunk: Hunk, places: Mapping[Attempt, int]) -> str:
 
 def as_text(words: str) -> str:
     """Words that stay words where a forge renders Markdown."""
-    return MARKUP.sub(r"\\\g<0>", plain(words)).replace("\\@", "@\u200b")
+    words = ACTIVE.sub("\u200b", plain(words))
+    return MARKUP.sub(r"\\\g<0>", words)
 
 
 def diagnostics(file: Path, text: str, changes: Sequence[Change]) -> list[dict[str, Any]]:
@@ -131,15 +141,3 @@ def rdjson(run: Run, changes: Mapping[str, Sequence[Change]]) -> bytes:
     for path in sorted(changes):
         found += diagnostics(run.root / path, run.files[path], changes[path])
     return as_rdjson(found)
-
-
-def patch(run: Run, changes: Mapping[str, Sequence[Change]]) -> bytes:
-    """From the working files to the branch, for `git apply` at the repository's root."""
-    if not changes:
-        return b""
-    with temporary_folder() as folder:
-        own_index = {"GIT_INDEX_FILE": str(folder / "index")}
-        run_git(run.root, "read-tree", f"refs/heads/improve/{run.settings.tag}", env=own_index)
-        # -R swaps the prefixes along with the sides.
-        options = ["-R", "--src-prefix=b/", "--dst-prefix=a/", "--patch", "--binary"]
-        return run_git(run.root, "diff-files", *options, "--", *changes, env=own_index)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from standin import HEDGES, draft, hedge_cutter, only
 from wide_kit import Editor, edit, fix, mend, result_of, subjects
 
 import improve
+from improve.store.git import Repository
 
 HELD_TEXT = "I worked at Acme for maybe-1 a year.\n\nThe pay was maybe-2 good.\n"
 
@@ -526,3 +528,39 @@ def test_keeps_are_known_again_after_git_has_rewritten_them(repo, service, git_w
     assert say(repo, "--drop", 2, "--json").json["keeps"] == 2
     assert hedges(result_of(repo)) == [1]
     assert repo.git("diff", "--name-only", "main", "improve/draft") == "draft.txt"
+
+
+def test_each_decision_can_be_saved_and_one_review_leaves_one_old_branch(repo, service):
+    edit(repo, service, draft(4))
+    mend(repo)
+    with improve.Run(improve.Settings("draft")) as run:
+        revision = run.revision()
+        revision.accept(0)
+        for keep in (1, 2):
+            revision.drop(keep)
+            assert revision.save() == "improve/draft-old1"
+        repo.git("switch", "-q", "improve/draft")
+        revision.add_own({"draft.txt": result_of(repo) + "Mine.\n"}, "Reword")
+        revision.save()
+    repo.git("switch", "-q", "main")
+    with improve.Run(improve.Settings("draft")) as run:
+        assert run.revision().accepted == {0}
+    assert (hedges(result_of(repo)), result_of(repo).endswith("Mine.\n")) == ([1, 2], True)
+
+
+@pytest.mark.parametrize("moment", ["fast-import", "update-ref"])
+def test_ctrl_c_during_a_drop_leaves_it_done_or_undone(repo, service, monkeypatch, moment):
+    edit(repo, service, draft(3))
+    mend(repo)
+    real = Repository.git
+
+    def interrupted(repository, *args, **options):
+        if args[0] == moment:
+            signal.raise_signal(signal.SIGINT)
+        return real(repository, *args, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Repository, "git", interrupted)
+        assert say(repo, "--drop", 1).code == 130
+    found = len(status(repo)["keeps"]), len(subjects(repo)), repo.rows("draft")[-1]["verdict"]
+    assert found == ((3, 3, "improved") if moment == "fast-import" else (2, 2, ""))

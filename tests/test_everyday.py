@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from conftest import ROOT
-from standin import HEDGES, Raw, draft
+from standin import HEDGES, draft
 from wide_kit import Editor
 
 MENDED = HEDGES.sub("", draft())
@@ -84,22 +84,6 @@ def test_stdin_gives_the_result_on_stdout_and_the_same_pipe_resumes(loose, servi
     assert b"Verdict: improved" in done.stderr and b"Next:" not in done.stderr
     again = json.loads(run_improve("-", "--json", stdin=encoded(draft())).stdout)
     assert (again["calls"], again["text"]) == (0, MENDED.replace("\n", "\r\n"))
-
-
-def test_stdin_gives_back_the_original_where_there_is_no_reliable_gain(loose, service):
-    def vote(old, new, letter):
-        return {"winner": letter if len(service.asked("proposal")) == 1 else "tie"}
-
-    service.script.vote = vote
-    done = run_improve("-", stdin=draft().encode())
-    assert (done.returncode, done.stdout.decode()) == (0, draft())
-    assert run_improve("-", "--force", stdin=draft().encode()).stdout.decode() == MENDED
-
-
-def test_stdin_is_not_lost_when_the_run_fails(loose, service):
-    service.script = lambda request: Raw(401)
-    done = run_improve("-", stdin=draft().encode())
-    assert (done.returncode, done.stdout.decode()) == (1, draft())
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ class Settings:
     mutator: str = ""
     evaluator: str = ""
     restart: bool = False
+    rescore: bool = False
     apply: bool = False
     force: bool = False
     json: bool = False

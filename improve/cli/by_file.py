@@ -122,3 +122,7 @@ class ByFile(FilesJudge):
     def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
         """By path, each separate change that --apply would make, with the keeps behind it."""
         return self.run._working.pending_changes() if self.run.state else {}
+
+    def patch(self) -> bytes:
+        """The same changes, for `git apply` at the repository's root."""
+        return self.run._working.pending_patch() if self.run.state else b""

@@ -10,7 +10,7 @@ from improve.base.errors import InputError
 from improve.base.settings import Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
-from improve.cli.revise import fault_of, review, revise, revises
+from improve.cli.revise import fault_of, review, revise, revises, undo
 from improve.guards.guards import Guards
 from improve.judging.judge import only_text
 from improve.loop.run import Run
@@ -65,7 +65,9 @@ def climb_artifact(args: argparse.Namespace) -> int:
         raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
-        if args.drop or args.take or args.expect:
+        if args.undo:
+            return undo(run)
+        if args.drop or args.take or args.expect or args.squash:
             return revise(run, args)
         if args.review:
             if args.artifact and has_more_to_climb(run, args):
@@ -75,7 +77,7 @@ def climb_artifact(args: argparse.Namespace) -> int:
             run.revision()
             run.say_what_is_next()
             return 0
-        if not args.artifact or run.only_applies:
+        if not args.artifact or (run.only_applies and not args.file):
             return run.apply()
         return climb_text(run, args)
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from improve.base.settings import results_from_env
 from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.parser import Given, Parser, positive
 from improve.cli.revise import numbers_list
-from improve.cli.stdin import climb_stdin
+from improve.cli.stdin import climb_stdin, give_back_unread
 from improve.formats.opening import text_size
-from improve.store.places import tag_for
+from improve.store.places import results_for_file, tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
 
@@ -64,6 +64,8 @@ class ArtifactParser(Parser):
         add_numbers("--drop", help="take these keeps off the branch (--status numbers them)")
         add_numbers("--take", help="commit these held edits")
         add("--expect", metavar="DIGEST", help="refuse if the run has changed since this digest")
+        add("--undo", action="store_true", help="take the last --apply back out of your files")
+        add("--squash", action="store_true", help="offer the keeps as one commit, on a new branch")
         self.add_run_flags()
         self.add_guard_flags()
         self.set_defaults(given=set())
@@ -71,14 +73,20 @@ class ArtifactParser(Parser):
     def complete(self, args: argparse.Namespace) -> None:
         if args.file and args.artifact:
             self.error("FILE and --artifact name the same thing; give only one")
-        if (args.drop or args.take or args.expect) and (args.review or args.restart):
-            self.error("--drop, --take and --expect go with neither --review nor --restart")
+        chooses = args.drop or args.take or args.expect or args.squash
+        if chooses and (args.review or args.restart):
+            self.error(
+                "--drop, --take, --expect or --squash go with neither --review nor --restart"
+            )
+        if args.undo and (chooses or args.review or args.restart or args.apply):
+            self.error("--undo goes with nothing else that changes the run or the files")
         if args.file:
             args.artifact = args.file
             if "edits" not in args.given:
                 args.edits = WIDE_EDITS
         if args.file and args.file != STDIN and args.tag is None:
-            args.tag = tag_for(Path(args.file), results_from_env())
+            args.results = results_for_file(Path(args.file))
+            args.tag = tag_for(Path(args.file), args.results)
         if args.artifact and args.edits > 1:
             for name, value in self.wide_defaults(args).items():
                 if name not in args.given:
@@ -100,4 +108,7 @@ def climb_file_or_stdin(args: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `improve` command, and return its exit status."""
-    return ArtifactParser().execute(climb_file_or_stdin, argv)
+    status = ArtifactParser().execute(climb_file_or_stdin, argv)
+    if status in (1, 2):
+        give_back_unread(sys.argv[1:] if argv is None else argv)
+    return status

@@ -50,10 +50,11 @@ def known_criteria(name: str | None, run: Run) -> Criteria | None:
 def settled_rubric(criteria: Criteria, run: Run, evaluator: Model) -> Rubric:
     """The rubric with its dimensions: ours, the evaluator's, or those that the run began with."""
     ours = criteria.reading
+    is_new = not run.state or run.settings.rescore
     named = None
     if run.state and "dimensions" in run.state.identity:
         named = Rubric(run.state.identity["dimensions"], json.loads(run.state.identity["points"]))
-    elif not run.state and not (isinstance(ours, Rubric) and is_plainly_read(ours)):
+    elif is_new and not (isinstance(ours, Rubric) and is_plainly_read(ours)):
         named = named_dimensions(criteria.text, run, evaluator)
     if named:
         return with_dimensions(criteria.text, named)

@@ -19,6 +19,7 @@ from improve.base.version import __version__
 from improve.cli.status import show_status
 from improve.guards.guards import GUARD_NAMES
 from improve.sandbox.sandbox import GRANTS
+from improve.store.places import results_for_tag
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -103,6 +104,7 @@ class Parser(argparse.ArgumentParser):
         add_switch(
             "--restart", help="start again, keeping the old branch and log under another name"
         )
+        add_switch("--rescore", help="go on from the best text, with a changed rubric or cases")
         add_switch("--apply", help="write a proven result into the working file")
         add_switch("--force", help="with --apply, write an unproven result too")
         add_switch("--open", help="open the review page in your browser")
@@ -184,8 +186,10 @@ class Parser(argparse.ArgumentParser):
         try:
             args = self.parse_args(argv)
             self.complete(args)
+            if getattr(args, "tag", None) and not hasattr(args, "results"):
+                args.results = results_for_tag(args.tag)
             if getattr(args, "status", False):
-                return show_status(args.tag, args.json)
+                return show_status(args)
             return command(args)
         except (InputError, RunFailed, OSError) as error:
             print(f"error: {plain(str(error))}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The commands by which the author changes a run: --review, --drop and --take."""
+"""The commands by which the author changes a run: --review, --drop, --take, --squash, --undo."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from contextlib import suppress
 
 from improve.base.errors import InputError, Refused
 from improve.base.safe_text import counted, lf, plain
+from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Files
 from improve.cli.review import Review
 from improve.formats.reading import language_of
 from improve.formats.syntax import new_syntax_fault
 from improve.loop.run import Run
 from improve.store.check import check_failure
+from improve.store.messages import squashed_message
 from improve.store.revision import Revision
 
 MOST_NUMBERS = 100_000  # in one range; no run has as many edits
@@ -35,7 +37,7 @@ def numbers_list(text: str) -> list[int]:
 
 
 def revises(args: argparse.Namespace) -> bool:
-    return bool(args.review or args.drop or args.take or args.expect)
+    return bool(args.review or args.drop or args.take or args.expect or args.squash or args.undo)
 
 
 def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
@@ -92,6 +94,17 @@ def revise(run: Run, args: argparse.Namespace) -> int:
     if args.expect:  # the author has seen every edit on the review page
         revision.accepted.update(revision.keeps)
     save_revision(run, revision, approved=bool(args.expect), lines=lines)
+    return squash(run) if args.squash else finish_revising(run)
+
+
+def squash(run: Run) -> int:
+    ledger = run._ledger
+    message = squashed_message(ledger.state)
+    with uninterrupted():
+        branch, commit = ledger.branch.squash(ledger.state, message)
+        ledger.amend(squashed=commit)
+    where = f" in {ledger.repository.home}" if ledger.repository.is_apart else ""
+    run.say(f"{branch}{where} has the keeps as one commit:\n\n{message}")
     return finish_revising(run)
 
 
@@ -122,6 +135,14 @@ def drop_and_take(revision: Revision, keeps: dict[int, int], held: dict[int, int
             ) from refusal
         lines.append(f"Took held edit {n}: {attempts[index].description}")
     return lines
+
+
+def undo(run: Run) -> int:
+    if not run.state:
+        raise InputError(f"There is no run named {run.settings.tag!r} yet. See --status.")
+    run._working.undo(run.say)
+    run.print_outcome("undo")
+    return 0
 
 
 def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 
 from improve.base.errors import InputError
 from improve.base.safe_text import number, plain
-from improve.base.settings import Settings
+from improve.base.settings import Settings, results_from_env
 from improve.reporting.console import Console
 from improve.reporting.wording import titled
 from improve.store.log import COLUMNS, SHORT_COMMIT, read_log
@@ -22,9 +23,10 @@ STATUS_COLUMNS = COLUMNS[:6]
 NUMERIC_FIELDS = ("number", "iteration", "iterations", "keeps", "baseline", "score", "delta")
 
 
-def show_status(tag: str | None, as_json: bool) -> int:
+def show_status(args: argparse.Namespace) -> int:
     """Show one run's rows and totals, or with no tag the totals of every run."""
-    settings = Settings(tag or "all")
+    tag = args.tag
+    settings = Settings(tag or "all", results=getattr(args, "results", results_from_env()))
     paths = sorted(settings.results.glob(f"{tag or '*'}.tsv"))
     logs = {path.stem: read_log(path) for path in paths}
     states = {name: peek(settings.results / f"{name}.state.json") for name in logs}
@@ -49,7 +51,7 @@ def show_status(tag: str | None, as_json: bool) -> int:
             keeps = list_keeps(state)
             held = list_held(state)
 
-    if as_json:
+    if args.json:
         lists = {"runs": runs, "rows": rows, "keeps": keeps, "held": held}
         print(json.dumps({name: with_numbers(records) for name, records in lists.items()}))
     elif not runs:

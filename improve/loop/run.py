@@ -28,7 +28,8 @@ from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
-from improve.store.places import codec_for, is_climbed_raw, repository_for
+from improve.store.places import codec_for, is_climbed_raw, is_of_another_branch, leave_notes, repository_for
+from improve.store.privacy import as_private_as, keep_out_of_git
 from improve.store.revision import Revision
 from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
@@ -85,6 +86,8 @@ class Run:
 
         with ExitStack() as stack:
             stack.enter_context(Branch(settings, self._artifact).lock())
+            keep_out_of_git(settings, self._artifact.repository)
+            stack.enter_context(as_private_as([self.root / path for path in self.files], settings))
             self._workspace = Workspace(settings, self._artifact, self.say)
             self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
             self._stack = stack.pop_all()
@@ -155,6 +158,7 @@ class Run:
         """Start, resume or restart. `identity` is what must stay the same in a resumed run."""
         if not self.only_applies:
             old_tag = self._ledger.begin(identity)
+            leave_notes(self.settings, self.root / next(iter(self.files)))
             if old_tag:
                 old_log = self.settings.results / f"{old_tag}.tsv"
                 self.say(f"The earlier run is kept as improve/{old_tag} and {old_log}.")
@@ -165,8 +169,8 @@ class Run:
                 self.say(f"{path} is read and saved as {encoding.codec}.{advice}")
 
     def identify(self, **identity: str) -> None:
-        """Add what is known only after `begin` to the identity of a run that has no baseline."""
-        self._ledger.identity = {**self._ledger.identity, **identity}
+        """Add what is known only after `begin` to the run's identity."""
+        self._ledger.identify(identity)
 
     def revision(self) -> Revision:
         """The branch as it now stands, for the author to change."""
@@ -193,6 +197,12 @@ class Run:
         if self.files.keys() != self.state.original.files.keys() and not any_files:
             return
         was_edited = self.was_edited
+        if was_edited and is_of_another_branch(self.state, self._artifact.repository):
+            raise InputError(
+                f"{self._ledger.branch} is a run on the files as they are on the branch "
+                f"{self.state.checkout.removeprefix('refs/heads/')}. "
+                "Switch to that, or use another --tag."
+            )
         self.revision()
         if was_edited:
             self._ledger.branch.check_is_free()
@@ -213,6 +223,8 @@ class Run:
         embedded = self._models.models.get("local")
         if isinstance(embedded, LocalModel):  # scores differ between models, so a run keeps its own
             self.identify(**{EMBEDDED: embedded.default})
+        if self.state and self.state.minimize != judge.minimize:  # as after --rescore
+            self._ledger.amend(minimize=judge.minimize)
         setup = Setup(
             judge,
             propose,

@@ -13,12 +13,12 @@ from improve.base.vocabulary import Files
 from improve.formats.container import Container, Remark
 from improve.formats.opening import container_of, is_container, open_container
 from improve.store.git import Repository
+from improve.store.overwriting import overwrite_all
 from improve.text.files import (
     BINARY,
     Encoding,
     decode_file,
     read_start,
-    write_together,
 )
 from improve.text.spans import with_line_ends_like
 
@@ -214,9 +214,7 @@ class Artifact:
         """Write working files: all of them, or where one cannot be saved, none."""
         contents = self.contents_for(files, remarks)
         try:
-            for path in contents:
-                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-            write_together({self.root / path: data for path, data in contents.items()})
+            overwrite_all({self.root / path: data for path, data in contents.items()})
         except OSError as error:
             raise RunFailed(
                 f"Cannot write {', '.join(contents)}: {error.strerror}. "

@@ -15,6 +15,7 @@ from improve.base.settings import Settings
 from improve.base.vocabulary import Files
 from improve.store.artifact import Artifact
 from improve.store.git import OWN_NAME, NewCommit
+from improve.store.messages import inert
 from improve.store.state import State, Step
 
 if sys.platform == "win32":
@@ -140,6 +141,21 @@ class Branch:
         made = zip(steps[len(staying) :], self.repository.commit_all(parent, commits), strict=True)
         return staying + [replace(step, commit=commit) for step, commit in made]
 
+    def squash(self, state: State, message: str) -> tuple[str, str]:
+        """Put all that the branch adds to HEAD in one commit. Returns its branch and its id."""
+        repository = self.repository
+        name = f"{self}-squashed"
+        ref = f"refs/heads/{name}"
+        earlier = repository.resolve(ref)
+        if earlier not in ("", state.squashed) or repository.checked_out(ref):
+            raise InputError(f"{name} is checked out, or has work of yours. Rename that branch.")
+        parent = repository.query("merge-base", "HEAD", state.tip) or state.rows[0].commit
+        if parent == state.tip:
+            raise InputError(f"There is nothing to squash: {self} adds nothing to your branch.")
+        [commit] = repository.commit_all(parent, [NewCommit({}, message, like=state.tip)])
+        repository.git("update-ref", ref, commit, earlier, env=repository.identity)
+        return name, commit
+
     def commit_for(self, step: Step, files: Files, message: str | None, state: State) -> NewCommit:
         """`message` is that of the step's earlier commit, where it has one."""
         encode = partial(self.artifact.encode_for_branch, like=step.commit or state.tip)
@@ -148,9 +164,9 @@ class Branch:
         if message is not None:  # its score was that of another text
             message = SCORE_TRAILER.sub("", message)
         elif step.attempt is None:
-            message = step.description
+            message = inert(step.description)
         else:
-            message = f"{step.description}\n\n{state.attempts[step.attempt].reason}"
+            message = inert(f"{step.description}\n\n{state.attempts[step.attempt].reason}")
         changed = {path: files[path] for path in step.patches}
         return NewCommit(encode(changed), message)
 

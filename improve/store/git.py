@@ -78,7 +78,7 @@ class NoRepository(InputError):
 class Repository:
     """Git by plumbing alone: HEAD, the index and the working files stay as they are.
 
-    With a `home`, the folder is in no repository, and its history is kept in the one there.
+    With a `home`, the history of the folder's files is kept in the repository there.
     """
 
     def __init__(self, folder: Path, home: Path | None = None) -> None:
@@ -98,6 +98,11 @@ class Repository:
     @property
     def is_apart(self) -> bool:
         return self.home != self.root
+
+    @property
+    def has_checkout(self) -> bool:
+        """Whether the working files are in some repository's checkout."""
+        return not self.is_apart or (self.root / ".git").exists()
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         output = run_git(self.home, *args, stdin=stdin, env=env)
@@ -135,6 +140,10 @@ class Repository:
 
     def checked_out(self, ref: str) -> bool:
         return f"branch {ref}" in self.git("worktree", "list", "--porcelain").splitlines()
+
+    def checked_out_branch(self) -> str:
+        """Its ref. Empty where HEAD is detached, or the history is not the checkout's."""
+        return "" if self.is_apart else self.query("symbolic-ref", "--quiet", "HEAD")
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.query("merge-base", commit, of) == commit
@@ -252,7 +261,7 @@ class Repository:
         return EXECUTABLE_MODE if executable else PLAIN_MODE
 
     def list_files(self, *options: str) -> list[str]:
-        listing = self.git("ls-files", "-z", "--exclude-standard", *options)
+        listing = os.fsdecode(run_git(self.root, "ls-files", "-z", "--exclude-standard", *options))
         return [name for name in listing.split("\0") if name]
 
     def merge(self, ours: str, base: str, theirs: str) -> str | None:

@@ -10,12 +10,13 @@ from improve.base.errors import InputError
 from improve.base.safe_text import brief
 from improve.base.vocabulary import Files, Version
 from improve.store.log import SHORT_COMMIT
+from improve.store.messages import inert
 from improve.store.revision import Revision, keys_between
 from improve.store.state import Step, history_of, patches_between, replay
-from improve.store.working import WorkingFiles
+from improve.store.working import WorkingFiles, carry_changes
 from improve.text.anchors import anchors_for, carry_over
 from improve.text.pages import Page
-from improve.text.patches import Patch, apply_patch, collide, patch_between, trimmed
+from improve.text.patches import Patch, apply_patch, patch_between, trimmed
 
 OWN_CHANGES = "Take in the author's changes"
 
@@ -97,7 +98,8 @@ class OutsideChanges(Revision):
         keys = keys_between(before, after)
         subject = self.ledger.repository.message(commit).partition("\n")[0]
         for index, attempt in enumerate(self.attempts):
-            is_the_same = removed.get(index) == keys or brief(attempt.description, 100) == subject
+            own_subject = brief(attempt.description, 100)
+            is_the_same = removed.get(index) == keys or subject in (own_subject, inert(own_subject))
             if keys and is_the_same and attempt.outcome in ("dropped", "held"):
                 patches = patches_between(before, after, attempt.edits)
                 self.steps.append(Step(attempt.description, patches, index, commit))
@@ -135,6 +137,7 @@ class OutsideChanges(Revision):
             seen=self.state.seen_with([working, merged]),
             encodings=encodings,
             unmeasured=["champion", "original"],
+            checkout=self.ledger.repository.checked_out_branch(),
             verdict=None,
             allowed_from=self.ledger.next_iteration(),
         )
@@ -145,12 +148,8 @@ class OutsideChanges(Revision):
     ) -> str:
         """The author's text, with each change of ours that has its place and breaks nothing."""
         text = authors[path]
-        page = Page(base)
-        patches: list[Patch] = []
-        for change in self.ledger.changes_since(path, base):
-            patch = carry_over(anchors_for(page, change), text)
-            if patch and not any(collide(patch, other) for other in patches):
-                patches.append(patch)
+        carried = carry_changes(self.ledger.changes_since(path, base), base, text)
+        patches = [patch for patch in carried if patch]
 
         def with_all(chosen: Sequence[Patch]) -> str:
             return apply_patch(text, itertools.chain(*chosen))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from improve.base.errors import InputError
-from improve.base.memory import Memory
+from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
 from improve.base.threads import uninterrupted
@@ -17,10 +17,11 @@ from improve.base.vocabulary import Attempt, Files, Row, Score, Verdict, Version
 from improve.store.artifact import Artifact
 from improve.store.branch import Branch
 from improve.store.log import write_log
+from improve.store.messages import inert
 from improve.store.places import way_to
 from improve.store.saved import dump_state, load_state
 from improve.store.state import Anchors, State, Step, history_of, patches_between
-from improve.text.files import write_whole
+from improve.text.files import read_text, write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
@@ -83,6 +84,8 @@ class Ledger:
         if self.saved:
             self.check_nothing_changed()
             self.catch_up(finished=False)
+            if self.changed_standards():
+                self.rescore()
         elif self.branch.tip() or self.file("tsv").exists():
             raise InputError(
                 f"The tag {self.settings.tag!r} is taken, "
@@ -95,14 +98,48 @@ class Ledger:
             raise InputError(
                 f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
             )
-        changed = self.state.unseen(self.artifact.files)
-        for name, value in self.identity.items():
-            if value != self.state.identity.get(name):
-                changed.append(f"the {name}")
-        if changed:
+        if changed := self.state.unseen(self.artifact.files):
             raise InputError(
                 f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
             )
+        if (changed := self.changed_standards()) and not self.settings.rescore:
+            raise InputError(
+                f"Since {self.branch} began, the {' and the '.join(changed)} changed. "
+                "Add --rescore to go on from its best text, or --restart to begin again."
+            )
+
+    def changed_standards(self) -> list[str]:
+        """The names of whatever the run was judged by that is no longer the same."""
+        stored = self.state.identity
+        return [name for name, value in self.identity.items() if value != stored.get(name)]
+
+    def rescore(self) -> None:
+        """Keep the keeps, and forget all that was measured by the old standard."""
+        identity = {**self.state.identity, **self.identity}
+        if "rubric" in self.changed_standards():
+            for name in ("dimensions", "points"):  # as a model read them in the old rubric
+                identity.pop(name, None)
+            saved = self.file("rubric.md")
+            if saved.exists() and read_text(saved).strip() != identity["rubric"].strip():
+                saved.replace(self.settings.results / f"{self.settings.tag}-old.rubric.md")
+        self.memory.idle.clear()
+        for path in self.memory.files:
+            self.memory.files[path] = FileMemory()
+        self.amend(
+            identity=identity,
+            memory=deepcopy(self.memory),
+            unmeasured=["champion", "original"],
+            verdict=None,
+            approved=False,
+            briefed_at=self.next_iteration(),
+            allowed_from=self.next_iteration(),
+        )
+
+    def identify(self, identity: Mapping[str, str]) -> None:
+        """Add what is known only after `begin`. What a stored run has already stays."""
+        self.identity = {**self.identity, **identity}
+        if self.saved and not identity.keys() <= self.saved.identity.keys():
+            self.amend(identity={**identity, **self.saved.identity})
 
     def check_kind(self, by_file: bool) -> None:
         if self.saved and self.saved.is_by_file != by_file:
@@ -186,6 +223,8 @@ class Ledger:
             history_folder=way_to(repository.home, results) if repository.is_apart else "",
             encodings=self.artifact.legacy_codecs,
             briefings=self.briefings,
+            checkout=repository.checked_out_branch(),
+            unwritten=self.artifact.unwritten,
             memory=deepcopy(self.memory),
         )
         self.save(state, stands_at="")
@@ -211,7 +250,7 @@ class Ledger:
             patches = commit.patches or patches_between(files, commit.files, attempt.edits)
             steps.append(Step(attempt.description, patches, index, cautions=commit.cautions))
             changed = {path: text for path, text in commit.files.items() if text != files.get(path)}
-            changes.append((changed, commit.message))
+            changes.append((changed, inert(commit.message)))
             files.update(changed)
         made = self.branch.commit(self.state.tip, changes)
         steps = [dataclasses.replace(s, commit=c) for s, c in zip(steps, made, strict=True)]

@@ -53,6 +53,13 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
     data["briefings"] = data["identity"].pop("goals and contexts", "").split()
     if "steps" not in data:
         data["steps"] = [asdict(step) for step in steps_of(data, path)]
+    original = data["original"]["files"]
+    data["applied"] = {  # only its result was stored
+        name: [original.get(name), text, original.get(name, ""), text]
+        for name, text in data.get("base", {}).items()
+        if text != original.get(name)
+    }
+    data["unwritten"] = [name for name in original if may_be_unwritten(data, path, name)]
 
     # The log was written after the branch had moved, so it tells whether a kill came between.
     tip = (data["steps"] or data["rows"][:1])[-1]["commit"]
@@ -62,6 +69,17 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
     if previous != tip and logged[-1:] != [tip[:SHORT_COMMIT]]:
         data["branch_behind_at"] = previous
     data["format"] = 3
+
+
+def may_be_unwritten(data: dict[str, Any], path: Path, name: str) -> bool:
+    """Whether a file is missing, and was not committed before the run."""
+    root = path.parent.resolve() / data["root"]
+    if data["history_folder"] or "base" in data or (root / name).exists() or not root.is_dir():
+        return False
+    repository = Repository(root, root)
+    baseline = data["rows"][0]["commit"]
+    is_ours = repository.message(baseline).startswith("Record the artifact")
+    return is_ours and repository.read(f"{baseline}^", name) is None
 
 
 def steps_of(data: dict[str, Any], path: Path) -> list[Step]:

@@ -13,7 +13,7 @@ from improve.base.memory import Memory
 from improve.base.settings import Settings, run_file
 from improve.base.vocabulary import Attempt, Edit, Row, Score, Verdict, Version
 from improve.store.migrations import FORMAT, migrate
-from improve.store.state import Anchors, State, Step
+from improve.store.state import Anchors, Applied, State, Step
 from improve.text.anchors import Anchor
 from improve.text.spans import Splice
 
@@ -37,6 +37,7 @@ def load_state(path: Path) -> State | None:
         data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
         data["steps"] = [load_step(step) for step in data["steps"]]
         data["anchors"] = {n: load_anchors(each) for n, each in data.get("anchors", {}).items()}
+        data["applied"] = {name: Applied(*each) for name, each in data.get("applied", {}).items()}
         data["memory"] = Memory.load(data.get("memory", {}))
         if data["verdict"]:
             data["verdict"] = Verdict(**data["verdict"])

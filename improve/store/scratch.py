@@ -198,7 +198,7 @@ class Workspace:
         return path
 
     def fill(self, copy: Copy, files: Files) -> None:
-        if not self.repository.is_apart:  # or else git knows of no other file
+        if self.repository.has_checkout:  # or else git knows of no other file
             self.copy_unignored(copy)
         for path, data in self.artifact.encode(files).items():
             file = copy.root / path

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from improve.base.errors import EditError
 from improve.base.memory import FileMemory, Memory
@@ -35,6 +36,15 @@ class Step:
         for path, patch in self.patches.items():
             result[path] = apply_patch(files.get(path, ""), patch)
         return result
+
+
+class Applied(NamedTuple):
+    """What --apply did to one working file, and to the version that the file last agreed with."""
+
+    before: str | None  # None where there was no file
+    after: str
+    base_before: str
+    base_after: str
 
 
 def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[str, Patch]:
@@ -85,8 +95,12 @@ class State:
     memory: Memory = field(default_factory=Memory)
     history_folder: str = ""  # our own repository, from the results folder, if the branch is there
     encodings: Mapping[str, str] = field(default_factory=dict)  # by path, if no form of Unicode
+    checkout: str = ""  # the git branch whose version of the files the run is of
+    unwritten: Sequence[str] = ()  # the files that did not exist when it began
     first: Files | None = None  # as the branch began, once `original` is a later draft
     base: Files | None = None  # what the working files last agreed with, if not `original`
+    applied: Mapping[str, Applied] = field(default_factory=dict)  # by path, the last --apply
+    squashed: str = ""  # the commit that --squash last made
     unmeasured: Sequence[str] = ()  # "original" or "champion", where the score is another text's
     approved: bool = False  # whether the author's say stands in for a verdict
     accepted: Sequence[int] = ()  # each keep that the author said yes to, by its attempt's index

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
-from improve.base.errors import RunFailed
+from improve.base.errors import InputError, RunFailed
+from improve.base.safe_text import counted
+from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Attempt, Files
+from improve.store.git import run_git
 from improve.store.ledger import Ledger
 from improve.store.remarks import remarks_on
-from improve.store.state import State
-from improve.text.anchors import anchors_for
-from improve.text.pages import Page, touches
-from improve.text.patches import Patch, patch_between, shifted, trimmed
+from improve.store.state import Applied, State
+from improve.text.anchors import anchors_for, carry_over
+from improve.text.pages import Page, separate_changes, touches
+from improve.text.patches import Patch, apply_patch, collide, patch_between, shifted, trimmed
 from improve.text.spans import Span
 
 
@@ -61,13 +64,38 @@ class WorkingFiles:
         return [] if self.state.approved or self.ledger.settings.force else self.state.unproven
 
     def pending_changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
-        """By path, each separate change that --apply would make, with the keeps behind it."""
+        """By path, each separate change that --apply would make, with the keeps behind it.
+
+        The author may have written more during the run, so the artifact is first read again.
+        """
         withheld = self.withheld()
-        return {
-            path: self.changes_with_keeps(path, text)
-            for path, text in self.artifact.files.items()
-            if text != self.state.champion.files[path] and path not in withheld
+        pending = {}
+        for path, old in list(self.artifact.files.items()):
+            if old == self.state.champion.files[path] or path in withheld:
+                continue
+            text = self.artifact.read_afresh(path)
+            if text is None:
+                continue
+            self.artifact.files[path] = text
+            changes = self.changes_with_keeps(path, old)
+            patches = carry_changes([patch for patch, _ in changes], old, text)
+            pairs = zip(patches, changes, strict=True)
+            if found := [(patch, keeps) for patch, (_, keeps) in pairs if patch]:
+                pending[path] = found
+        return pending
+
+    def pending_patch(self) -> bytes:
+        """Those changes, for `git apply` at the root."""
+        changes = self.pending_changes()
+        before = {path: self.artifact.files[path] for path in changes}
+        after = {
+            path: apply_patch(before[path], [splice for patch, _ in found for splice in patch])
+            for path, found in changes.items()
         }
+        if not changes:
+            return b""
+        commits = self.ledger.branch.commit(self.state.tip, [(before, "Before"), (after, "After")])
+        return run_git(self.artifact.repository.home, "diff-tree", "--patch", "--binary", *commits)
 
     def changes_with_keeps(self, path: str, old: str) -> list[tuple[Patch, list[Attempt]]]:
         patches = self.ledger.changes_since(path, old)
@@ -103,32 +131,112 @@ class WorkingFiles:
         # With no keep left, a file that had them applied is given back its original.
         merged = self.merged_with(results) if state.steps or state.base else {}
         if merged:
-            self.artifact.write(merged, remarks_on(self.ledger, merged))
-            self.ledger.amend(base={**(state.base or state.original.files), **results})
+            self.write(merged, {**(state.base or state.original.files), **results})
             say(f"Applied to {', '.join(merged)}.")
         else:
             say("There is nothing to apply.")
         return True
 
-    def merged_with(self, results: Files) -> dict[str, str]:
-        """The files that --apply must write: these, merged with the user's changes since."""
+    def merged_with(self, results: Files) -> dict[str, tuple[str | None, str]]:
+        """For each file that --apply must write, its text now and with the result merged in."""
+        state = self.state
         merged = {}
         for path, result in results.items():
             ours = self.artifact.read_afresh(path)
+            if ours is None and path in state.original.files and path not in state.unwritten:
+                raise RunFailed(
+                    f"{path} was moved or deleted, so nothing was applied. "
+                    f"Put it back, or take the result from {self.ledger.branch}."
+                )
             text: str | None = result
             if ours is not None and self.is_the_authors(path, ours):
-                base = self.state.base or self.state.original.files
+                base = state.base or state.original.files
                 text = self.artifact.repository.merge(ours, base.get(path, ""), result)
             if text is None:
-                climber = "the climb's command" if self.state.is_by_file else f"`improve {path}`"
+                climber = "the climb's command" if state.is_by_file else f"`improve {path}`"
                 raise RunFailed(
                     f"Your changes to {path} conflict, so nothing was applied. "
                     f"Merge {self.ledger.branch} by hand, or have {climber} do it, "
                     "with your words winning."
                 )
             if text != ours:
-                merged[path] = text
+                merged[path] = ours, text
         return merged
+
+    def write(self, merged: Mapping[str, tuple[str | None, str]], base: Files) -> None:
+        """The files' old texts are stored first, so that even a kill loses none of them."""
+        state = self.state
+        old_base = state.base or state.original.files
+        applied = {
+            path: Applied(before, after, old_base.get(path, ""), base[path])
+            for path, (before, after) in merged.items()
+        }
+        texts = {path: each.after for path, each in applied.items()}
+        remarks = remarks_on(self.ledger, texts)
+        with uninterrupted():
+            self.ledger.amend(applied=applied)
+            try:
+                self.artifact.write(texts, remarks)
+            except RunFailed:
+                self.ledger.amend(applied=state.applied)
+                raise
+            self.ledger.amend(base=base)
+
+    def undo(self, say: Callable[[str], None]) -> None:
+        """Take the last --apply back out of them. What the author has written since stays."""
+        state = self.state
+        if not state.applied:
+            raise InputError(f"{self.ledger.branch} has no --apply to undo.")
+        base = dict(state.base or state.original.files)
+        texts = {}
+        created = []
+        remarks = []
+        for path, (before, after, base_before, base_after) in state.applied.items():
+            text = self.artifact.read_afresh(path)
+            if text is None and before is not None:
+                raise RunFailed(
+                    f"{path} was moved or deleted, so nothing was undone. Put it back first."
+                )
+            if before is not None and text is not None:
+                texts[path], staying = self.taken_back(text, after, before)
+                base[path], _ = self.taken_back(base.get(path, ""), base_after, base_before)
+                if staying:
+                    changes = counted(staying, "change")
+                    remarks.append(f"Left in {path}: {changes} whose words you have since edited.")
+            elif text in (after, None):
+                created.append(path)
+            else:
+                remarks.append(f"{path} was new, but it stays, since you have edited it.")
+        with uninterrupted():
+            self.artifact.write(texts)
+            for path in created:
+                (self.artifact.root / path).unlink(missing_ok=True)
+            self.ledger.amend(applied={}, base=base, seen=state.seen_with([base]))
+        if texts or created:
+            remarks.insert(0, f"Took the last --apply back out of {', '.join([*texts, *created])}.")
+        say("\n".join([*remarks, f"The keeps are still on {self.ledger.branch}."]))
+
+    def taken_back(self, text: str, after: str, before: str) -> tuple[str, int]:
+        """A text without the changes from `before` to `after`, and how many of those must stay."""
+        if text == after:
+            return before, 0
+        by_lines = self.artifact.repository.merge(text, after, before)
+        if by_lines is not None:
+            return by_lines, 0
+        patches = carry_changes(separate_changes(after, before), after, text)
+        return apply_patch(text, itertools.chain(*patches)), patches.count([])
+
+
+def carry_changes(changes: Sequence[Patch], old: str, text: str) -> list[Patch]:
+    """Each change to an old text, as a patch to a later one. Empty where its place is gone."""
+    if text == old:
+        return list(changes)
+    page = Page(old)
+    patches: list[Patch] = []
+    for change in changes:
+        patch = carry_over(anchors_for(page, change), text) or []
+        patches.append([] if any(collide(patch, other) for other in patches) else patch)
+    return patches
 
 
 def has_most_changes(text: str, old: str, new: str) -> bool:

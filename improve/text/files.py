@@ -6,7 +6,6 @@ import codecs
 import os
 import re
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -140,26 +139,18 @@ def read_text(path: str | Path) -> str:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Replace a file in one step, so that a kill leaves the old content or the new."""
-    write_together({path: data})
-
-
-def write_together(contents: Mapping[Path, bytes]) -> None:
-    """Replace some files, but only once all their new contents are safely on disk."""
-    partial_files = {path: path.with_name(f".{path.name}.partial") for path in contents}
+    partial_file = path.with_name(f".{path.name}.partial")
     try:
-        for path, partial_file in partial_files.items():
-            with partial_file.open("wb") as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
+        with partial_file.open("wb") as file:
             if path.exists():
                 shutil.copymode(path, partial_file)
-        for path, partial_file in partial_files.items():
-            partial_file.replace(path)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial_file.replace(path)
     finally:
-        for partial_file in partial_files.values():
-            with suppress(OSError):
-                partial_file.unlink()
+        with suppress(OSError):
+            partial_file.unlink()
 
 
 def nearest_existing(path: Path) -> Path:

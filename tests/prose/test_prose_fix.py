@@ -2,11 +2,14 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from prose_kit import GUIDE, LINT, NEW_NOTES, NOTES, critiques, editor, project, take_suggestions
 from standin import HEDGES
 from wide_kit import fix
+
+from improve_prose.suggestions import as_text
 
 __all__ = ["editor", "project"]
 
@@ -121,3 +124,31 @@ def test_bad_input_gets_one_line_before_any_call(project, service, args, said):
     result = project.fix(*args)
     assert (result.code, result.err.count("\n"), service.requests) == (2, 1, [])
     assert said in result.err
+
+
+def test_a_patch_keeps_a_line_that_was_added_during_the_run(project, service, editor):
+    def add_a_line(request):
+        if request.kind == "proposal":
+            project.write("docs/notes.md", NOTES.replace("\nNobody", "\nMine.\nNobody"))
+        return editor(request)
+
+    service.script = add_a_line
+    project.git("apply", project.write("../fixes.patch", project.fix("docs", "--format=patch").out))
+    expected = HEDGES.sub("", NOTES).replace("\nNobody", "\nMine.\nNobody")
+    assert Path("docs/notes.md").read_text() == expected
+
+
+def test_a_stored_run_gives_its_patch_without_its_files_and_rubric_being_named(project, service):
+    patch = project.fix("docs", "--format=patch").out
+    service.requests.clear()
+    assert project.prose("fix", "--tag=t", "--format=patch").out == patch
+    assert "maybe-3" in patch and not service.requests
+
+
+@pytest.mark.parametrize(
+    "active", ["/approve", "https://a.example", "www.a.example", "@team", "#12", "GH-12"]
+)
+def test_a_comment_keeps_nothing_active(active):
+    comment = as_text(f"{active} now, and {active}")
+    assert active not in comment
+    assert comment.replace("\u200b", "").replace("\\", "") == f"{active} now, and {active}"

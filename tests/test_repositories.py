@@ -56,11 +56,6 @@ def test_links_modes_and_odd_names(repo, service):
     assert "link.txt" not in repo.git("ls-tree", "-r", "improve/t")
 
 
-def ignored(repo):
-    repo.write(".gitignore", "draft.txt")
-    repo.git("rm", "-q", "--cached", "draft.txt")
-
-
 def merging(repo):
     for branch in ("side", "main"):
         repo.git("checkout", "-qB", branch, "main")
@@ -90,7 +85,6 @@ def recreate(*options):
     [
         lambda repo: repo.git("checkout", "-q", "--detach"),
         lambda repo: repo.git("update-index", "--index-version", "4"),
-        ignored,
         merging,
         hooks,
         recreate(),

@@ -28,7 +28,13 @@ from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
-from improve.store.places import codec_for, is_climbed_raw, is_of_another_branch, leave_notes, repository_for
+from improve.store.places import (
+    codec_for,
+    is_climbed_raw,
+    is_of_another_branch,
+    leave_notes,
+    repository_for,
+)
 from improve.store.privacy import as_private_as, keep_out_of_git
 from improve.store.revision import Revision
 from improve.store.saved import saved_paths

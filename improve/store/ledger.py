@@ -123,6 +123,7 @@ class Ledger:
             if saved.exists() and read_text(saved).strip() != identity["rubric"].strip():
                 saved.replace(self.settings.results / f"{self.settings.tag}-old.rubric.md")
         self.memory.idle.clear()
+        self.memory.sections.clear()
         for path in self.memory.files:
             self.memory.files[path] = FileMemory()
         self.amend(

@@ -797,6 +797,7 @@ class Settings:
     mutator: str = ""
     evaluator: str = ""
     restart: bool = False
+    rescore: bool = False
     apply: bool = False
     force: bool = False
     json: bool = False
@@ -1324,6 +1325,10 @@ class ByFile(FilesJudge):
     def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
         """By path, each separate change that --apply would make, with the keeps behind it."""
         return self.run._working.pending_changes() if self.run.state else {}
+
+    def patch(self) -> bytes:
+        """The same changes, for `git apply` at the repository's root."""
+        return self.run._working.pending_patch() if self.run.state else b""
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -1339,7 +1344,7 @@ from improve.base.errors import InputError
 from improve.base.settings import Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
-from improve.cli.revise import fault_of, review, revise, revises
+from improve.cli.revise import fault_of, review, revise, revises, undo
 from improve.guards.guards import Guards
 from improve.judging.judge import only_text
 from improve.loop.run import Run
@@ -1394,7 +1399,9 @@ def climb_artifact(args: argparse.Namespace) -> int:
         raise InputError("Give the file to improve, as in: improve letter.txt. See --help.")
     paths = [args.artifact] if args.artifact else []
     with Run(own_settings(args), paths, anywhere=bool(args.file)) as run:
-        if args.drop or args.take or args.expect:
+        if args.undo:
+            return undo(run)
+        if args.drop or args.take or args.expect or args.squash:
             return revise(run, args)
         if args.review:
             if args.artifact and has_more_to_climb(run, args):
@@ -1404,7 +1411,7 @@ def climb_artifact(args: argparse.Namespace) -> int:
             run.revision()
             run.say_what_is_next()
             return 0
-        if not args.artifact or run.only_applies:
+        if not args.artifact or (run.only_applies and not args.file):
             return run.apply()
         return climb_text(run, args)
 
@@ -1439,18 +1446,18 @@ add("improve/cli/command.py", r'''"""The flags of the `improve` command."""
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from improve.base.settings import results_from_env
 from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.parser import Given, Parser, positive
 from improve.cli.revise import numbers_list
-from improve.cli.stdin import climb_stdin
+from improve.cli.stdin import climb_stdin, give_back_unread
 from improve.formats.opening import text_size
-from improve.store.places import tag_for
+from improve.store.places import results_for_file, tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
 
@@ -1500,6 +1507,8 @@ class ArtifactParser(Parser):
         add_numbers("--drop", help="take these keeps off the branch (--status numbers them)")
         add_numbers("--take", help="commit these held edits")
         add("--expect", metavar="DIGEST", help="refuse if the run has changed since this digest")
+        add("--undo", action="store_true", help="take the last --apply back out of your files")
+        add("--squash", action="store_true", help="offer the keeps as one commit, on a new branch")
         self.add_run_flags()
         self.add_guard_flags()
         self.set_defaults(given=set())
@@ -1507,14 +1516,20 @@ class ArtifactParser(Parser):
     def complete(self, args: argparse.Namespace) -> None:
         if args.file and args.artifact:
             self.error("FILE and --artifact name the same thing; give only one")
-        if (args.drop or args.take or args.expect) and (args.review or args.restart):
-            self.error("--drop, --take and --expect go with neither --review nor --restart")
+        chooses = args.drop or args.take or args.expect or args.squash
+        if chooses and (args.review or args.restart):
+            self.error(
+                "--drop, --take, --expect or --squash go with neither --review nor --restart"
+            )
+        if args.undo and (chooses or args.review or args.restart or args.apply):
+            self.error("--undo goes with nothing else that changes the run or the files")
         if args.file:
             args.artifact = args.file
             if "edits" not in args.given:
                 args.edits = WIDE_EDITS
         if args.file and args.file != STDIN and args.tag is None:
-            args.tag = tag_for(Path(args.file), results_from_env())
+            args.results = results_for_file(Path(args.file))
+            args.tag = tag_for(Path(args.file), args.results)
         if args.artifact and args.edits > 1:
             for name, value in self.wide_defaults(args).items():
                 if name not in args.given:
@@ -1536,7 +1551,10 @@ def climb_file_or_stdin(args: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `improve` command, and return its exit status."""
-    return ArtifactParser().execute(climb_file_or_stdin, argv)
+    status = ArtifactParser().execute(climb_file_or_stdin, argv)
+    if status in (1, 2):
+        give_back_unread(sys.argv[1:] if argv is None else argv)
+    return status
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -1592,10 +1610,11 @@ def known_criteria(name: str | None, run: Run) -> Criteria | None:
 def settled_rubric(criteria: Criteria, run: Run, evaluator: Model) -> Rubric:
     """The rubric with its dimensions: ours, the evaluator's, or those that the run began with."""
     ours = criteria.reading
+    is_new = not run.state or run.settings.rescore
     named = None
     if run.state and "dimensions" in run.state.identity:
         named = Rubric(run.state.identity["dimensions"], json.loads(run.state.identity["points"]))
-    elif not run.state and not (isinstance(ours, Rubric) and is_plainly_read(ours)):
+    elif is_new and not (isinstance(ours, Rubric) and is_plainly_read(ours)):
         named = named_dimensions(criteria.text, run, evaluator)
     if named:
         return with_dimensions(criteria.text, named)
@@ -1893,6 +1912,7 @@ from improve.base.version import __version__
 from improve.cli.status import show_status
 from improve.guards.guards import GUARD_NAMES
 from improve.sandbox.sandbox import GRANTS
+from improve.store.places import results_for_tag
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -1977,6 +1997,7 @@ class Parser(argparse.ArgumentParser):
         add_switch(
             "--restart", help="start again, keeping the old branch and log under another name"
         )
+        add_switch("--rescore", help="go on from the best text, with a changed rubric or cases")
         add_switch("--apply", help="write a proven result into the working file")
         add_switch("--force", help="with --apply, write an unproven result too")
         add_switch("--open", help="open the review page in your browser")
@@ -2058,8 +2079,10 @@ class Parser(argparse.ArgumentParser):
         try:
             args = self.parse_args(argv)
             self.complete(args)
+            if getattr(args, "tag", None) and not hasattr(args, "results"):
+                args.results = results_for_tag(args.tag)
             if getattr(args, "status", False):
-                return show_status(args.tag, args.json)
+                return show_status(args)
             return command(args)
         except (InputError, RunFailed, OSError) as error:
             print(f"error: {plain(str(error))}", file=sys.stderr)
@@ -2246,7 +2269,7 @@ class Review:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/cli/revise.py", r'''"""The commands by which the author changes a run: --review, --drop and --take."""
+add("improve/cli/revise.py", r'''"""The commands by which the author changes a run: --review, --drop, --take, --squash, --undo."""
 
 from __future__ import annotations
 
@@ -2257,12 +2280,14 @@ from contextlib import suppress
 
 from improve.base.errors import InputError, Refused
 from improve.base.safe_text import counted, lf, plain
+from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Files
 from improve.cli.review import Review
 from improve.formats.reading import language_of
 from improve.formats.syntax import new_syntax_fault
 from improve.loop.run import Run
 from improve.store.check import check_failure
+from improve.store.messages import squashed_message
 from improve.store.revision import Revision
 
 MOST_NUMBERS = 100_000  # in one range; no run has as many edits
@@ -2283,7 +2308,7 @@ def numbers_list(text: str) -> list[int]:
 
 
 def revises(args: argparse.Namespace) -> bool:
-    return bool(args.review or args.drop or args.take or args.expect)
+    return bool(args.review or args.drop or args.take or args.expect or args.squash or args.undo)
 
 
 def fault_of(run: Run, args: argparse.Namespace, files: Files) -> str:
@@ -2340,6 +2365,17 @@ def revise(run: Run, args: argparse.Namespace) -> int:
     if args.expect:  # the author has seen every edit on the review page
         revision.accepted.update(revision.keeps)
     save_revision(run, revision, approved=bool(args.expect), lines=lines)
+    return squash(run) if args.squash else finish_revising(run)
+
+
+def squash(run: Run) -> int:
+    ledger = run._ledger
+    message = squashed_message(ledger.state)
+    with uninterrupted():
+        branch, commit = ledger.branch.squash(ledger.state, message)
+        ledger.amend(squashed=commit)
+    where = f" in {ledger.repository.home}" if ledger.repository.is_apart else ""
+    run.say(f"{branch}{where} has the keeps as one commit:\n\n{message}")
     return finish_revising(run)
 
 
@@ -2370,6 +2406,14 @@ def drop_and_take(revision: Revision, keeps: dict[int, int], held: dict[int, int
             ) from refusal
         lines.append(f"Took held edit {n}: {attempts[index].description}")
     return lines
+
+
+def undo(run: Run) -> int:
+    if not run.state:
+        raise InputError(f"There is no run named {run.settings.tag!r} yet. See --status.")
+    run._working.undo(run.say)
+    run.print_outcome("undo")
+    return 0
 
 
 def pick_numbered(indexes: Sequence[int], numbers: Sequence[int], noun: str) -> dict[int, int]:
@@ -2413,6 +2457,7 @@ add("improve/cli/status.py", r'''"""The runs in the results folder."""
 
 from __future__ import annotations
 
+import argparse
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -2421,7 +2466,7 @@ from typing import Any
 
 from improve.base.errors import InputError
 from improve.base.safe_text import number, plain
-from improve.base.settings import Settings
+from improve.base.settings import Settings, results_from_env
 from improve.reporting.console import Console
 from improve.reporting.wording import titled
 from improve.store.log import COLUMNS, SHORT_COMMIT, read_log
@@ -2433,9 +2478,10 @@ STATUS_COLUMNS = COLUMNS[:6]
 NUMERIC_FIELDS = ("number", "iteration", "iterations", "keeps", "baseline", "score", "delta")
 
 
-def show_status(tag: str | None, as_json: bool) -> int:
+def show_status(args: argparse.Namespace) -> int:
     """Show one run's rows and totals, or with no tag the totals of every run."""
-    settings = Settings(tag or "all")
+    tag = args.tag
+    settings = Settings(tag or "all", results=getattr(args, "results", results_from_env()))
     paths = sorted(settings.results.glob(f"{tag or '*'}.tsv"))
     logs = {path.stem: read_log(path) for path in paths}
     states = {name: peek(settings.results / f"{name}.state.json") for name in logs}
@@ -2460,7 +2506,7 @@ def show_status(tag: str | None, as_json: bool) -> int:
             keeps = list_keeps(state)
             held = list_held(state)
 
-    if as_json:
+    if args.json:
         lists = {"runs": runs, "rows": rows, "keeps": keeps, "held": held}
         print(json.dumps({name: with_numbers(records) for name, records in lists.items()}))
     elif not runs:
@@ -2540,59 +2586,104 @@ def format_table(records: Sequence[Mapping[str, str]]) -> str:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/cli/stdin.py", r'''"""`improve -`: the text comes on stdin, and the result goes to stdout."""
+add("improve/cli/stdin.py", r'''"""`improve -`: the text comes on stdin, and the result goes to stdout.
+
+An editor puts stdout in the place of its selection, so even a failure prints a whole text.
+"""
 
 from __future__ import annotations
 
 import argparse
 import json
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
-from improve.base.errors import InputError
+from improve.base.errors import InputError, RunFailed
 from improve.base.safe_text import digest
-from improve.cli.climb import climb_text, iterations_for, own_settings
+from improve.base.settings import Settings, run_file
+from improve.cli.climb import STDIN, climb_text, iterations_for, own_settings
 from improve.cli.revise import revises
+from improve.formats.unnamed import is_python, suffix_for
 from improve.judging.judge import only_text
 from improve.loop.run import Run, check_setup
 from improve.store.places import own_history
-from improve.text.files import read_file, write_whole
+from improve.store.saved import paths_of, peek
+from improve.text.files import decode_file, write_whole
+
+MOST_GIVEN_BACK = 32 * 1024 * 1024  # bytes; more is no editor's selection, and may never end
+
+
+def read_stdin() -> bytes | None:
+    """All of it, or None where there is too much. It can be read only once."""
+    with sys.stdin:
+        data = sys.stdin.buffer.read(MOST_GIVEN_BACK + 1)
+    return data if len(data) <= MOST_GIVEN_BACK else None
+
+
+def write_stdout(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def give_back_unread(argv: Sequence[str]) -> None:
+    """Where a command failed before it had read the text, as over a wrong flag."""
+    is_unread = sys.stdin and not sys.stdin.closed and not sys.stdin.isatty()
+    if STDIN in argv and "--json" not in argv and is_unread:
+        write_stdout(read_stdin() or b"")
 
 
 def climb_stdin(args: argparse.Namespace) -> int:
-    """Improve the text on stdin. Whatever goes wrong, stdout gets a whole text."""
     if args.apply or revises(args):
         raise InputError("With -, the result goes to stdout. To apply or review it, give a file.")
-    data = sys.stdin.buffer.read()
-    if not data.strip():
-        raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
+    data = read_stdin()
+    if data is None:
+        raise InputError("The text on stdin is over 1 MB. Split it and give one part at a time.")
     text = data.decode(errors="replace")
     outcome = None
     try:
+        if not data.strip():
+            raise InputError("There is no text on stdin. Pipe in a first draft, or give a file.")
         # The same text gets the same tag, so the same pipe resumes.
         args.tag = args.tag or f"stdin-{digest(data)[:8]}"
         if "max_iterations" not in args.given and args.edits > 1:
             args.max_iterations = iterations_for(len(data), args.max_iterations)
         settings = own_settings(args)
         check_setup(settings)
-        path = own_history(settings) / f"{settings.tag}.txt"
-        write_whole(path, data)
-        text, encoding = read_file(path, settings.encoding)
-        with Run(settings, [path]) as run:
+        text, encoding = decode_file(data, "The text on stdin", settings.encoding)
+        with Run(settings, [store_input(settings, data, suffix_for(text))]) as run:
             try:
                 status = climb_text(run, args)
             finally:
                 outcome = run.outcome
             if run.state and (run.state.improved or settings.force):
-                text = only_text(run.state.champion.files)
-                data = encoding.encode(text)
+                result = only_text(run.state.champion.files)
+                # An indented part of a file never parsed by itself, so no guard has checked it.
+                if is_python(text) and not is_python(result):
+                    raise RunFailed("The result is no longer Python, so the original is printed.")
+                text, data = result, encoding.encode(result)
         return status
     finally:
-        if not args.json:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
-        else:
+        if args.json:
             ending = vars(outcome) if outcome else {"stop_reason": "failed"}
             print(json.dumps({**ending, "text": text}))
+        else:
+            write_stdout(data)
+
+
+def store_input(settings: Settings, data: bytes, suffix: str) -> Path:
+    """Make a file of the text, in our own repository. Only its run's own file is replaced."""
+    home = own_history(settings)
+    saved = None if settings.restart else peek(run_file(settings, "state.json"))
+    path = home / f"{settings.tag}{suffix}"
+    if saved:
+        path = paths_of(saved, settings.results)[0]
+        if path.parent != home or not path.name.startswith(settings.tag):
+            raise InputError(f"The tag {settings.tag!r} is a run on {path}. Use another --tag.")
+    elif path.exists() and path.read_bytes() != data:
+        path = home / f"{settings.tag}-{digest(data)[:8]}{suffix}"
+    write_whole(path, data)
+    return path
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -5756,6 +5847,67 @@ def template_variables(path: str, language: str, text: str) -> set[Variable]:
     if language == "html":
         elsewhere.discard("format")  # or it would find them in a style sheet
     return found | {variable for variable in variables_in(text, elsewhere) if variable.name}
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/unnamed.py", r'''"""Telling what kind of file a text is, where it has no name."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+
+from improve.formats.reading import has_parser
+from improve.formats.syntax import parse_faults, python_tree
+
+# By suffix: a language, and a sign of it that prose lacks. A text must parse as well.
+SIGNS = {
+    ".json": ("json", r"\A\s*[\[{]"),
+    ".jsonl": ("jsonl", r"\A\s*[\[{]"),
+    ".html": ("", r"(?i)\A\s*<(!doctype html|html|head|body|main|section|div|p|h\d|ul)\b"),
+    ".xml": ("xml", r"\A\s*<"),
+    ".toml": ("toml", r"(?m)^[\w\"].*="),
+    ".yaml": ("yaml", r"\A(\s*#.*\n|---.*\n|\s*\n)*\s*(- +)?[a-z_][\w.-]*:(\s|$)"),
+    ".js": ("javascript", r"(?m)[;{]\s*$|=>"),
+    ".ts": ("typescript", r"(?m)[;{]\s*$|=>"),
+    ".sh": ("shell", r"(?m)^\s*(fi|done|esac|set -\w+|export \w+=.*)\s*$"),
+    ".tex": ("", r"(?m)^\\(documentclass|begin|(sub)*section)\b"),
+    ".md": ("", r"(?m)^(#{1,6} \S|```)|\]\(\S+\)"),
+}
+
+
+def suffix_for(text: str) -> str:
+    """The suffix under which a text gets the guards of its kind. Anything unknown is prose."""
+    if text.startswith("#!"):  # which names its language
+        return ".txt"
+    for suffix, (language, sign) in SIGNS.items():
+        if suffix == ".yaml" and is_python(text):
+            return ".py"
+        if not re.search(sign, text) or (suffix == ".yaml" and has_front_matter(text)):
+            continue
+        if not language or (has_parser(language) and "parse" not in parse_faults(language, text)):
+            return suffix
+    return ".txt"
+
+
+def has_front_matter(text: str) -> bool:
+    """Whether a page follows its YAML, and not a second document of keys."""
+    return bool(re.match(r"(?s)---\s.*?\n---\s+(?!\s|-\s|[\w.-]+:\s)", text))
+
+
+def is_python(text: str) -> bool:
+    """It may be an indented part of a file. A word parses too, and so does "name: value"."""
+    tree = python_tree(textwrap.dedent(text))
+    return tree is not None and any(does_something(statement, text) for statement in tree.body)
+
+
+def does_something(statement: ast.stmt, text: str) -> bool:
+    if isinstance(statement, ast.Expr):  # a call, but not "Thanks (really)"
+        return isinstance(statement.value, ast.Call) and bool(re.search(r"\w\(", text))
+    if isinstance(statement, ast.AnnAssign):
+        return statement.value is not None
+    return True
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -12022,7 +12174,14 @@ from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
-from improve.store.places import codec_for, is_climbed_raw, repository_for
+from improve.store.places import (
+    codec_for,
+    is_climbed_raw,
+    is_of_another_branch,
+    leave_notes,
+    repository_for,
+)
+from improve.store.privacy import as_private_as, keep_out_of_git
 from improve.store.revision import Revision
 from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
@@ -12079,6 +12238,8 @@ class Run:
 
         with ExitStack() as stack:
             stack.enter_context(Branch(settings, self._artifact).lock())
+            keep_out_of_git(settings, self._artifact.repository)
+            stack.enter_context(as_private_as([self.root / path for path in self.files], settings))
             self._workspace = Workspace(settings, self._artifact, self.say)
             self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
             self._stack = stack.pop_all()
@@ -12149,6 +12310,7 @@ class Run:
         """Start, resume or restart. `identity` is what must stay the same in a resumed run."""
         if not self.only_applies:
             old_tag = self._ledger.begin(identity)
+            leave_notes(self.settings, self.root / next(iter(self.files)))
             if old_tag:
                 old_log = self.settings.results / f"{old_tag}.tsv"
                 self.say(f"The earlier run is kept as improve/{old_tag} and {old_log}.")
@@ -12159,8 +12321,8 @@ class Run:
                 self.say(f"{path} is read and saved as {encoding.codec}.{advice}")
 
     def identify(self, **identity: str) -> None:
-        """Add what is known only after `begin` to the identity of a run that has no baseline."""
-        self._ledger.identity = {**self._ledger.identity, **identity}
+        """Add what is known only after `begin` to the run's identity."""
+        self._ledger.identify(identity)
 
     def revision(self) -> Revision:
         """The branch as it now stands, for the author to change."""
@@ -12187,6 +12349,12 @@ class Run:
         if self.files.keys() != self.state.original.files.keys() and not any_files:
             return
         was_edited = self.was_edited
+        if was_edited and is_of_another_branch(self.state, self._artifact.repository):
+            raise InputError(
+                f"{self._ledger.branch} is a run on the files as they are on the branch "
+                f"{self.state.checkout.removeprefix('refs/heads/')}. "
+                "Switch to that, or use another --tag."
+            )
         self.revision()
         if was_edited:
             self._ledger.branch.check_is_free()
@@ -12207,6 +12375,8 @@ class Run:
         embedded = self._models.models.get("local")
         if isinstance(embedded, LocalModel):  # scores differ between models, so a run keeps its own
             self.identify(**{EMBEDDED: embedded.default})
+        if self.state and self.state.minimize != judge.minimize:  # as after --rescore
+            self._ledger.amend(minimize=judge.minimize)
         setup = Setup(
             judge,
             propose,
@@ -17787,12 +17957,12 @@ from improve.base.vocabulary import Files
 from improve.formats.container import Container, Remark
 from improve.formats.opening import container_of, is_container, open_container
 from improve.store.git import Repository
+from improve.store.overwriting import overwrite_all
 from improve.text.files import (
     BINARY,
     Encoding,
     decode_file,
     read_start,
-    write_together,
 )
 from improve.text.spans import with_line_ends_like
 
@@ -17988,9 +18158,7 @@ class Artifact:
         """Write working files: all of them, or where one cannot be saved, none."""
         contents = self.contents_for(files, remarks)
         try:
-            for path in contents:
-                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-            write_together({self.root / path: data for path, data in contents.items()})
+            overwrite_all({self.root / path: data for path, data in contents.items()})
         except OSError as error:
             raise RunFailed(
                 f"Cannot write {', '.join(contents)}: {error.strerror}. "
@@ -18016,6 +18184,7 @@ from improve.base.settings import Settings
 from improve.base.vocabulary import Files
 from improve.store.artifact import Artifact
 from improve.store.git import OWN_NAME, NewCommit
+from improve.store.messages import inert
 from improve.store.state import State, Step
 
 if sys.platform == "win32":
@@ -18141,6 +18310,21 @@ class Branch:
         made = zip(steps[len(staying) :], self.repository.commit_all(parent, commits), strict=True)
         return staying + [replace(step, commit=commit) for step, commit in made]
 
+    def squash(self, state: State, message: str) -> tuple[str, str]:
+        """Put all that the branch adds to HEAD in one commit. Returns its branch and its id."""
+        repository = self.repository
+        name = f"{self}-squashed"
+        ref = f"refs/heads/{name}"
+        earlier = repository.resolve(ref)
+        if earlier not in ("", state.squashed) or repository.checked_out(ref):
+            raise InputError(f"{name} is checked out, or has work of yours. Rename that branch.")
+        parent = repository.query("merge-base", "HEAD", state.tip) or state.rows[0].commit
+        if parent == state.tip:
+            raise InputError(f"There is nothing to squash: {self} adds nothing to your branch.")
+        [commit] = repository.commit_all(parent, [NewCommit({}, message, like=state.tip)])
+        repository.git("update-ref", ref, commit, earlier, env=repository.identity)
+        return name, commit
+
     def commit_for(self, step: Step, files: Files, message: str | None, state: State) -> NewCommit:
         """`message` is that of the step's earlier commit, where it has one."""
         encode = partial(self.artifact.encode_for_branch, like=step.commit or state.tip)
@@ -18149,9 +18333,9 @@ class Branch:
         if message is not None:  # its score was that of another text
             message = SCORE_TRAILER.sub("", message)
         elif step.attempt is None:
-            message = step.description
+            message = inert(step.description)
         else:
-            message = f"{step.description}\n\n{state.attempts[step.attempt].reason}"
+            message = inert(f"{step.description}\n\n{state.attempts[step.attempt].reason}")
         changed = {path: files[path] for path in step.patches}
         return NewCommit(encode(changed), message)
 
@@ -18237,7 +18421,8 @@ def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
                 kept = copy.rename(next(free_names(copy)))
                 say(f"{copy} was saved by another program, so it is kept as {kept}.")
             copy.unlink(missing_ok=True)  # an outdated copy is worse than none
-            text = working.merged_with({path: result}).get(path) or artifact.containers[path].text
+            merged = working.merged_with({path: result})
+            text = merged[path][1] if merged else artifact.containers[path].text
             data = artifact.encode({path: text}, remarks_on(ledger, {path: text}))[path]
             copy.parent.mkdir(parents=True, exist_ok=True)
             write_whole(copy, stamped(data))
@@ -18358,7 +18543,7 @@ class NoRepository(InputError):
 class Repository:
     """Git by plumbing alone: HEAD, the index and the working files stay as they are.
 
-    With a `home`, the folder is in no repository, and its history is kept in the one there.
+    With a `home`, the history of the folder's files is kept in the repository there.
     """
 
     def __init__(self, folder: Path, home: Path | None = None) -> None:
@@ -18378,6 +18563,11 @@ class Repository:
     @property
     def is_apart(self) -> bool:
         return self.home != self.root
+
+    @property
+    def has_checkout(self) -> bool:
+        """Whether the working files are in some repository's checkout."""
+        return not self.is_apart or (self.root / ".git").exists()
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         output = run_git(self.home, *args, stdin=stdin, env=env)
@@ -18415,6 +18605,10 @@ class Repository:
 
     def checked_out(self, ref: str) -> bool:
         return f"branch {ref}" in self.git("worktree", "list", "--porcelain").splitlines()
+
+    def checked_out_branch(self) -> str:
+        """Its ref. Empty where HEAD is detached, or the history is not the checkout's."""
+        return "" if self.is_apart else self.query("symbolic-ref", "--quiet", "HEAD")
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.query("merge-base", commit, of) == commit
@@ -18532,7 +18726,7 @@ class Repository:
         return EXECUTABLE_MODE if executable else PLAIN_MODE
 
     def list_files(self, *options: str) -> list[str]:
-        listing = self.git("ls-files", "-z", "--exclude-standard", *options)
+        listing = os.fsdecode(run_git(self.root, "ls-files", "-z", "--exclude-standard", *options))
         return [name for name in listing.split("\0") if name]
 
     def merge(self, ours: str, base: str, theirs: str) -> str | None:
@@ -18565,12 +18759,13 @@ from improve.base.errors import InputError
 from improve.base.safe_text import brief
 from improve.base.vocabulary import Files, Version
 from improve.store.log import SHORT_COMMIT
+from improve.store.messages import inert
 from improve.store.revision import Revision, keys_between
 from improve.store.state import Step, history_of, patches_between, replay
-from improve.store.working import WorkingFiles
+from improve.store.working import WorkingFiles, carry_changes
 from improve.text.anchors import anchors_for, carry_over
 from improve.text.pages import Page
-from improve.text.patches import Patch, apply_patch, collide, patch_between, trimmed
+from improve.text.patches import Patch, apply_patch, patch_between, trimmed
 
 OWN_CHANGES = "Take in the author's changes"
 
@@ -18652,7 +18847,8 @@ class OutsideChanges(Revision):
         keys = keys_between(before, after)
         subject = self.ledger.repository.message(commit).partition("\n")[0]
         for index, attempt in enumerate(self.attempts):
-            is_the_same = removed.get(index) == keys or brief(attempt.description, 100) == subject
+            own_subject = brief(attempt.description, 100)
+            is_the_same = removed.get(index) == keys or subject in (own_subject, inert(own_subject))
             if keys and is_the_same and attempt.outcome in ("dropped", "held"):
                 patches = patches_between(before, after, attempt.edits)
                 self.steps.append(Step(attempt.description, patches, index, commit))
@@ -18690,6 +18886,7 @@ class OutsideChanges(Revision):
             seen=self.state.seen_with([working, merged]),
             encodings=encodings,
             unmeasured=["champion", "original"],
+            checkout=self.ledger.repository.checked_out_branch(),
             verdict=None,
             allowed_from=self.ledger.next_iteration(),
         )
@@ -18700,12 +18897,8 @@ class OutsideChanges(Revision):
     ) -> str:
         """The author's text, with each change of ours that has its place and breaks nothing."""
         text = authors[path]
-        page = Page(base)
-        patches: list[Patch] = []
-        for change in self.ledger.changes_since(path, base):
-            patch = carry_over(anchors_for(page, change), text)
-            if patch and not any(collide(patch, other) for other in patches):
-                patches.append(patch)
+        carried = carry_changes(self.ledger.changes_since(path, base), base, text)
+        patches = [patch for patch in carried if patch]
 
         def with_all(chosen: Sequence[Patch]) -> str:
             return apply_patch(text, itertools.chain(*chosen))
@@ -18746,7 +18939,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from improve.base.errors import InputError
-from improve.base.memory import Memory
+from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
 from improve.base.threads import uninterrupted
@@ -18754,10 +18947,11 @@ from improve.base.vocabulary import Attempt, Files, Row, Score, Verdict, Version
 from improve.store.artifact import Artifact
 from improve.store.branch import Branch
 from improve.store.log import write_log
+from improve.store.messages import inert
 from improve.store.places import way_to
 from improve.store.saved import dump_state, load_state
 from improve.store.state import Anchors, State, Step, history_of, patches_between
-from improve.text.files import write_whole
+from improve.text.files import read_text, write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
@@ -18820,6 +19014,8 @@ class Ledger:
         if self.saved:
             self.check_nothing_changed()
             self.catch_up(finished=False)
+            if self.changed_standards():
+                self.rescore()
         elif self.branch.tip() or self.file("tsv").exists():
             raise InputError(
                 f"The tag {self.settings.tag!r} is taken, "
@@ -18832,14 +19028,49 @@ class Ledger:
             raise InputError(
                 f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
             )
-        changed = self.state.unseen(self.artifact.files)
-        for name, value in self.identity.items():
-            if value != self.state.identity.get(name):
-                changed.append(f"the {name}")
-        if changed:
+        if changed := self.state.unseen(self.artifact.files):
             raise InputError(
                 f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
             )
+        if (changed := self.changed_standards()) and not self.settings.rescore:
+            raise InputError(
+                f"Since {self.branch} began, the {' and the '.join(changed)} changed. "
+                "Add --rescore to go on from its best text, or --restart to begin again."
+            )
+
+    def changed_standards(self) -> list[str]:
+        """The names of whatever the run was judged by that is no longer the same."""
+        stored = self.state.identity
+        return [name for name, value in self.identity.items() if value != stored.get(name)]
+
+    def rescore(self) -> None:
+        """Keep the keeps, and forget all that was measured by the old standard."""
+        identity = {**self.state.identity, **self.identity}
+        if "rubric" in self.changed_standards():
+            for name in ("dimensions", "points"):  # as a model read them in the old rubric
+                identity.pop(name, None)
+            saved = self.file("rubric.md")
+            if saved.exists() and read_text(saved).strip() != identity["rubric"].strip():
+                saved.replace(self.settings.results / f"{self.settings.tag}-old.rubric.md")
+        self.memory.idle.clear()
+        self.memory.sections.clear()
+        for path in self.memory.files:
+            self.memory.files[path] = FileMemory()
+        self.amend(
+            identity=identity,
+            memory=deepcopy(self.memory),
+            unmeasured=["champion", "original"],
+            verdict=None,
+            approved=False,
+            briefed_at=self.next_iteration(),
+            allowed_from=self.next_iteration(),
+        )
+
+    def identify(self, identity: Mapping[str, str]) -> None:
+        """Add what is known only after `begin`. What a stored run has already stays."""
+        self.identity = {**self.identity, **identity}
+        if self.saved and not identity.keys() <= self.saved.identity.keys():
+            self.amend(identity={**identity, **self.saved.identity})
 
     def check_kind(self, by_file: bool) -> None:
         if self.saved and self.saved.is_by_file != by_file:
@@ -18923,6 +19154,8 @@ class Ledger:
             history_folder=way_to(repository.home, results) if repository.is_apart else "",
             encodings=self.artifact.legacy_codecs,
             briefings=self.briefings,
+            checkout=repository.checked_out_branch(),
+            unwritten=self.artifact.unwritten,
             memory=deepcopy(self.memory),
         )
         self.save(state, stands_at="")
@@ -18948,7 +19181,7 @@ class Ledger:
             patches = commit.patches or patches_between(files, commit.files, attempt.edits)
             steps.append(Step(attempt.description, patches, index, cautions=commit.cautions))
             changed = {path: text for path, text in commit.files.items() if text != files.get(path)}
-            changes.append((changed, commit.message))
+            changes.append((changed, inert(commit.message)))
             files.update(changed)
         made = self.branch.commit(self.state.tip, changes)
         steps = [dataclasses.replace(s, commit=c) for s, c in zip(steps, made, strict=True)]
@@ -19093,6 +19326,50 @@ def read_log(path: Path) -> list[dict[str, str]]:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/store/messages.py", r'''"""Commit messages, in which a model's words must give no orders to git, a forge or CI."""
+
+from __future__ import annotations
+
+import re
+
+from improve.base.safe_text import brief, counted
+from improve.store.state import State
+
+LISTED = 10  # keeps in a squashed commit's message
+CLOSES = r"\b(?:clos|fix|resolv|implement)\w*:?\s+"
+# Each pattern, and what takes its place: words that read the same, and that no tool acts on.
+ORDERS = [
+    (r"^(\s*(?:fixup|squash|amend))!+", r"\1:"),  # git rebase --autosquash
+    (r"\[([^\[\]\n]{0,40}\b(?:skip|ci)\b[^\[\]\n]{0,40})\]", r"(\1)"),  # [skip ci], [no ci]
+    (r"\*\*\*NO_CI\*\*\*", "no CI"),
+    (r"^(\s*\w+(?:-\w+)+)\s*:", r"\1,"),  # trailers: Co-authored-by, skip-checks
+    (r"#(?=\w)", "# "),  # Closes #12, and Jira's #close
+    (r"(?<![\w`])@(?=\w)", "@ "),  # mentions
+    (rf"({CLOSES})(https?://\S+|[A-Z][A-Z\d_]*-\d+)", r'\1"\2"'),  # an issue by its URL or key
+]
+
+
+def inert(message: str) -> str:
+    for pattern, replacement in ORDERS:
+        message = re.sub(pattern, replacement, message, flags=re.IGNORECASE | re.MULTILINE)
+    return message
+
+
+def squashed_message(state: State) -> str:
+    """For all of a run's steps as one commit, short enough to describe a pull request."""
+    changed = state.changed or list(state.champion.files)
+    subject = f"Improve {changed[0]}"
+    if len(changed) > 1 or len(subject) > 72:
+        subject = f"Improve {counted(len(changed), 'file')}"
+    descriptions = [brief(step.description, 70) for step in state.steps if step.attempt is not None]
+    distinct = list(dict.fromkeys(descriptions))
+    lines = [f"- {description}" for description in distinct[:LISTED]]
+    if unlisted := sum(description not in distinct[:LISTED] for description in descriptions):
+        lines.append(f"- and {counted(unlisted, 'more edit')}")
+    return inert("\n".join([subject, "", *lines]).strip() + "\n")
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/store/migrations.py", r'''"""Bringing a state that an earlier release wrote up to the present format.
 
 Each function takes the JSON of one format to the next. Nothing else knows of the earlier ones.
@@ -19148,6 +19425,13 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
     data["briefings"] = data["identity"].pop("goals and contexts", "").split()
     if "steps" not in data:
         data["steps"] = [asdict(step) for step in steps_of(data, path)]
+    original = data["original"]["files"]
+    data["applied"] = {  # only its result was stored
+        name: [original.get(name), text, original.get(name, ""), text]
+        for name, text in data.get("base", {}).items()
+        if text != original.get(name)
+    }
+    data["unwritten"] = [name for name in original if may_be_unwritten(data, path, name)]
 
     # The log was written after the branch had moved, so it tells whether a kill came between.
     tip = (data["steps"] or data["rows"][:1])[-1]["commit"]
@@ -19157,6 +19441,17 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
     if previous != tip and logged[-1:] != [tip[:SHORT_COMMIT]]:
         data["branch_behind_at"] = previous
     data["format"] = 3
+
+
+def may_be_unwritten(data: dict[str, Any], path: Path, name: str) -> bool:
+    """Whether a file is missing, and was not committed before the run."""
+    root = path.parent.resolve() / data["root"]
+    if data["history_folder"] or "base" in data or (root / name).exists() or not root.is_dir():
+        return False
+    repository = Repository(root, root)
+    baseline = data["rows"][0]["commit"]
+    is_ours = repository.message(baseline).startswith("Record the artifact")
+    return is_ours and repository.read(f"{baseline}^", name) is None
 
 
 def steps_of(data: dict[str, Any], path: Path) -> list[Step]:
@@ -19197,6 +19492,53 @@ def committed(data: dict[str, Any], path: Path, iteration: int, name: str) -> by
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/store/overwriting.py", r'''"""Writing into the user's own files, so that each keeps its links, owner and attributes."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+
+
+def overwrite_all(contents: Mapping[Path, bytes]) -> None:
+    """Write all of the files, or leave them as they were. Raises OSError."""
+    old = {path: path.read_bytes() for path in contents if path.exists()}
+    for path in old:
+        # The system lets root write to a read-only file, but its owner meant it to be left alone.
+        if not (path.stat().st_mode & WRITABLE and os.access(path, os.W_OK)):
+            raise PermissionError(errno.EACCES, f"{path.name} is read-only")
+    begun = []
+    try:
+        for path, data in contents.items():
+            begun.append(path)
+            overwrite(path, data)
+    except OSError:
+        for path in begun:
+            with suppress(OSError):
+                if path in old:
+                    overwrite(path, old[path])
+                else:
+                    path.unlink()
+        raise
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """The file is not emptied first, so on a full disk its old content can still be put back."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("r+b" if path.exists() else "xb") as file:
+        file.write(data)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/store/places.py", r'''"""Where a run is kept: its tag, its results folder and its repository."""
 
 from __future__ import annotations
@@ -19204,71 +19546,178 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from improve.base.errors import RunFailed
-from improve.base.settings import Settings, run_file
+from improve.base.errors import InputError
+from improve.base.safe_text import digest, env_value
+from improve.base.settings import Settings, results_from_env, run_file
 from improve.formats.reading import is_notebook_json
 from improve.store.git import NoRepository, Repository, run_git
+from improve.store.privacy import needs_own_history
 from improve.store.saved import paths_of, peek
+from improve.store.state import State
 from improve.text.files import is_unicode, nearest_existing
+
+HISTORY_NAMES = ("history", "improve-history")  # the second, where the first is the user's own
+
+# -- The tag
 
 
 def tag_for(file: Path, results: Path) -> str:
-    """The tag of a file's run: its name, with a number where another file has taken that."""
-    name = re.sub(r"[^\w-]+", "-", file.stem).strip("-")[:50] or "text"
-    saved = sorted(results.glob(f"{name}*.state.json"))
-    taken = set()
-    for path in saved:
-        tag = path.name.removesuffix(".state.json")
-        state = peek(path)
-        if not state or not re.fullmatch(rf"{name}(-\d+)?", tag):
-            continue
-        if paths_of(state, results) == [file.resolve()]:
-            return tag
-        taken.add(tag)
-    with suppress(RunFailed, OSError):  # a run whose results are in another folder has its branch
-        listed = run_git(
-            nearest_existing(file.parent),
-            "branch",
-            "--list",
-            "--format=%(refname:lstrip=3)",
-            "improve/*",
-        )
-        stored = {path.name.removesuffix(".state.json") for path in saved}
-        taken |= set(os.fsdecode(listed).split()) - stored
+    """The tag of a file's run: its name, with a number where another run has taken that."""
+    name = name_for(file)
+    runs = runs_of(file, results)
+    repository = repository_around(file.parent)
+    if repository:
+        here = repository.checked_out_branch()
+        fitting = [tag for tag in runs if not is_of_another_branch(runs[tag], repository)]
+        runs = {tag: runs[tag] for tag in sorted(fitting, key=lambda t: runs[t].checkout != here)}
+    if runs:
+        return next(iter(runs))
+    # A damaged state keeps its tag, so that the run can say what is wrong with it.
+    stored = {tag_of(path): peek(path) for path in results.glob(f"{name}*.state.json")}
+    taken = {tag for tag, state in stored.items() if state}
+    if repository:  # a run whose results are in another folder has its branch
+        listed = repository.git("branch", "--list", "--format=%(refname:lstrip=3)", "improve/*")
+        taken |= set(listed.split()) - stored.keys()
     tags = itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2)))
     return next(tag for tag in tags if tag not in taken)
 
 
-def way_to(folder: Path, results: Path) -> str:
-    """From the results folder, so that the two can be moved together."""
-    if folder.drive != results.resolve().drive:
+def name_for(file: Path) -> str:
+    return re.sub(r"[^\w-]+", "-", file.stem).strip("-")[:50] or "text"
+
+
+def tag_of(state_file: Path) -> str:
+    return state_file.name.removesuffix(".state.json")
+
+
+def runs_of(file: Path, results: Path) -> dict[str, State]:
+    """By tag, the runs on this file alone that are named after it."""
+    name = name_for(file)
+    runs = {}
+    for path in sorted(results.glob(f"{name}*.state.json")):
+        state = peek(path) if re.fullmatch(rf"{name}(-\d+)?", tag_of(path)) else None
+        if state and paths_of(state, results) == [file.resolve()]:
+            runs[tag_of(path)] = state
+    return runs
+
+
+def is_of_another_branch(state: State, repository: Repository) -> bool:
+    """Whether the checkout has another git branch's version of a run's files.
+
+    Taking that for the author's changes would throw away the keeps.
+    """
+    if state.checkout in ("", repository.checked_out_branch()) or state.history_folder:
+        return False
+    if not repository.resolve(state.checkout) or repository.is_ancestor(state.tip, "HEAD"):
+        return False  # that branch is gone, or this one has merged the run
+    if state.base and repository.is_ancestor(repository.resolve(state.checkout), "HEAD"):
+        return False  # this branch was made from that one, where the run was applied
+
+    def differing_from(commit: str) -> set[str]:
+        names = repository.query("diff-tree", "-r", "-z", "--name-only", commit, "HEAD")
+        return set(names.split("\0"))
+
+    differing = differing_from(state.checkout) & differing_from(state.rows[0].commit)
+    return not differing.isdisjoint(state.original.files)
+
+
+# -- The results folder
+#
+# It is ./results, so a run leaves notes by which a command in another folder finds it.
+
+
+def results_for_file(file: Path) -> Path:
+    return find_results(lambda results: bool(runs_of(file, results)), file.resolve(), "")
+
+
+def results_for_tag(tag: str) -> Path:
+    return find_results(lambda results: (results / f"{tag}.state.json").exists(), Path.cwd(), tag)
+
+
+def find_results(has_the_run: Callable[[Path], bool], place: Path, tag: str) -> Path:
+    usual = results_from_env()
+    if env_value("RESULTS_DIR") or has_the_run(usual):
+        return usual
+    repository = repository_around(place)
+    elsewhere = [repository.root / usual] if repository else []
+    with suppress(OSError):
+        elsewhere.insert(0, Path(os.fsdecode(note_for(place, tag, repository).read_bytes())))
+    found = next(filter(has_the_run, elsewhere), None)
+    return Path(way_to(found, Path.cwd())) if found else usual
+
+
+def leave_notes(settings: Settings, file: Path) -> None:
+    """Note where a run's results are: for its file, and for its tag in the working directory."""
+    if env_value("RESULTS_DIR") or settings.results.is_absolute():  # it was chosen on purpose
+        return
+    for place, tag in ((file, ""), (Path.cwd(), settings.tag)):
+        note = note_for(place, tag, repository_around(place))
+        with suppress(OSError):  # the run can do without
+            note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            note.write_bytes(os.fsencode(settings.results.resolve()))
+
+
+def note_for(place: Path, tag: str, repository: Repository | None) -> Path:
+    """The note about a file, or about a tag in a folder. A tag is the same all over a checkout."""
+    if repository:
+        key = [str(repository.root if tag else place), tag]
+        return repository.git_folder / "improve" / "results" / digest(key)
+    state_home = env_value("XDG_STATE_HOME") or env_value("LOCALAPPDATA") or "~/.local/state"
+    return Path(os.path.expanduser(state_home), "auto-improve", digest([str(place), tag]))
+
+
+def way_to(folder: Path, start: Path) -> str:
+    """A relative path where there is one, so that the two can be moved together."""
+    if folder.drive != start.resolve().drive:
         return str(folder)
-    return os.path.relpath(folder, results.resolve())
+    return os.path.relpath(folder, start.resolve())
+
+
+# -- The repository
+
+
+def repository_around(place: Path) -> Repository | None:
+    folder = nearest_existing(place)
+    with suppress(InputError):
+        return Repository(folder if folder.is_dir() else folder.parent)
+    return None
 
 
 def repository_for(settings: Settings, anywhere: bool, paths: Sequence[Path]) -> Repository:
-    """The files' repository. With `anywhere`, files that have none get our own."""
-    folder = nearest_existing(paths[0].parent)
+    """The files' repository, or our own for private ones and, with `anywhere`, for loose ones."""
     saved = peek(run_file(settings, "state.json"))
-    if saved and saved.history_folder and paths_of(saved, settings.results)[0].parent == folder:
-        return Repository(folder, own_history(settings))
+    if saved and set(paths).isdisjoint(paths_of(saved, settings.results)):
+        saved = None
+    if saved and saved.history_folder:
+        results = settings.results.resolve()
+        return Repository((results / saved.root).resolve(), own_history(settings))
+    folder = nearest_existing(paths[0].parent)
     try:
-        return Repository(folder)
+        repository = Repository(folder)
     except NoRepository:
         if not anywhere:
             raise
         return Repository(folder, own_history(settings))
+    if (not saved or settings.restart) and needs_own_history(repository, paths):
+        return Repository(repository.root, own_history(settings))
+    return repository
 
 
 def own_history(settings: Settings) -> Path:
-    """Our own repository, for files that have none. It is made at its first use."""
-    home = (settings.make_results() / "history").resolve()
-    if not (home / ".git" / "HEAD").exists():
-        run_git(home.parent, "init", "--quiet", "--template=", home.name)
+    """Our own repository, which only its owner can read. It is made at its first use."""
+    homes = [settings.make_results().resolve() / name for name in HISTORY_NAMES]
+    for home in homes:
+        # Nothing is ever added to its index, as it would be to a user's.
+        if (home / ".git" / "HEAD").exists() and not (home / ".git" / "index").exists():
+            home.chmod(0o700)
+            return home
+    home = next((home for home in homes if not home.exists()), homes[-1])
+    home.mkdir(mode=0o700, exist_ok=True)
+    run_git(home, "init", "--quiet", "--template=")
     return home
 
 
@@ -19290,6 +19739,111 @@ def is_climbed_raw(settings: Settings, path: Path) -> bool:
         return False
     texts = dict(zip(paths_of(saved, settings.results), saved.original.files.values(), strict=True))
     return is_notebook_json(texts.get(path, ""))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/privacy.py", r'''"""No copy of the user's text may be easier to read or to commit than the original."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from improve.base.errors import InputError
+from improve.base.settings import Settings, run_file
+from improve.store.git import Repository, batches
+
+RUN_FILES = ("tsv", "state.json", "calls.jsonl", "rubric.md", "files", "html", "docx")
+# For the group and for others: the bit to read a file, the bit to enter a folder, and all three.
+READERS = (
+    (stat.S_IRGRP, stat.S_IXGRP, stat.S_IRWXG),
+    (stat.S_IROTH, stat.S_IXOTH, stat.S_IRWXO),
+)
+
+
+def kept_out(path: Path, copy: Path) -> int:
+    """The permission bits of those who cannot read a file, but might reach a copy in a folder."""
+    if not path.exists():
+        return 0
+    folders = [folder for folder in path.parents if not copy.resolve().is_relative_to(folder)]
+    bits = 0
+    for read, enter, all_three in READERS:
+        can_reach = all(folder.stat().st_mode & enter for folder in folders)
+        if not (can_reach and path.stat().st_mode & read):
+            bits |= all_three
+    return bits
+
+
+def needs_own_history(repository: Repository, paths: Sequence[Path]) -> bool:
+    """Whether a file is ignored, or is untracked and would have more readers in the repository."""
+    names = [str(path) for path in paths if path.is_relative_to(repository.root)]
+    for batch in batches(names):
+        if repository.list_files("--others", "--ignored", "--", *batch):
+            return True
+        for name in repository.list_files("--others", "--", *batch):
+            folder = repository.git_folder
+            if kept_out(repository.root / name, folder) & folder.stat().st_mode:
+                return True
+    return False
+
+
+@contextmanager
+def as_private_as(paths: Sequence[Path], settings: Settings) -> Iterator[None]:
+    """Within the block, nothing that this process makes has readers that these files lack."""
+    bits = 0
+    for path in paths:
+        bits |= kept_out(path, settings.results)
+    if not bits:
+        yield
+        return
+    for suffix in RUN_FILES:  # which were made when the files were less private
+        file = run_file(settings, suffix)
+        if file.exists() and not file.is_symlink():
+            file.chmod(file.stat().st_mode & ~bits)
+    usual = os.umask(0o077)  # the only way to read it is to set it
+    os.umask(usual | bits)
+    try:
+        yield
+    finally:
+        os.umask(usual)
+
+
+def keep_out_of_git(settings: Settings, repository: Repository) -> None:
+    """Have git ignore a run's files in a results folder that does not ignore itself.
+
+    The folder may be the user's own, so their files and their .gitignore are left as they are.
+    """
+    results = settings.results.resolve()
+    rules = results / ".gitignore"
+    if not results.is_dir() or b"*" in lines_of(rules):
+        return
+    tags = (settings.tag, f"{settings.tag}-old*")
+    names = [f"{tag}.{suffix}" for tag in tags for suffix in RUN_FILES]
+    if repository.home.parent == results:
+        names.append(repository.home.name)
+    try:
+        around = Repository(results)
+        rules = around.git_folder / "info" / "exclude"
+        folder = "".join(f"/{part}" for part in results.relative_to(around.root).parts)
+        folder = re.sub(r"[\\*?\[]", r"\\\g<0>", folder)
+    except InputError:  # it is in no repository, but one day it may be
+        folder = ""
+    known = lines_of(rules)
+    new = [line for name in names if (line := os.fsencode(f"{folder}/{name}")) not in known]
+    if new:
+        rules.parent.mkdir(exist_ok=True)
+        with rules.open("ab") as file:
+            file.write(b"\n".join([b"", *new, b""]))
+
+
+def lines_of(file: Path) -> list[bytes]:
+    with suppress(FileNotFoundError):
+        return file.read_bytes().splitlines()
+    return []
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -19633,7 +20187,7 @@ from improve.base.memory import Memory
 from improve.base.settings import Settings, run_file
 from improve.base.vocabulary import Attempt, Edit, Row, Score, Verdict, Version
 from improve.store.migrations import FORMAT, migrate
-from improve.store.state import Anchors, State, Step
+from improve.store.state import Anchors, Applied, State, Step
 from improve.text.anchors import Anchor
 from improve.text.spans import Splice
 
@@ -19657,6 +20211,7 @@ def load_state(path: Path) -> State | None:
         data["attempts"] = [load_attempt(attempt) for attempt in data["attempts"]]
         data["steps"] = [load_step(step) for step in data["steps"]]
         data["anchors"] = {n: load_anchors(each) for n, each in data.get("anchors", {}).items()}
+        data["applied"] = {name: Applied(*each) for name, each in data.get("applied", {}).items()}
         data["memory"] = Memory.load(data.get("memory", {}))
         if data["verdict"]:
             data["verdict"] = Verdict(**data["verdict"])
@@ -19916,7 +20471,7 @@ class Workspace:
         return path
 
     def fill(self, copy: Copy, files: Files) -> None:
-        if not self.repository.is_apart:  # or else git knows of no other file
+        if self.repository.has_checkout:  # or else git knows of no other file
             self.copy_unignored(copy)
         for path, data in self.artifact.encode(files).items():
             file = copy.root / path
@@ -20087,6 +20642,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from improve.base.errors import EditError
 from improve.base.memory import FileMemory, Memory
@@ -20117,6 +20673,15 @@ class Step:
         for path, patch in self.patches.items():
             result[path] = apply_patch(files.get(path, ""), patch)
         return result
+
+
+class Applied(NamedTuple):
+    """What --apply did to one working file, and to the version that the file last agreed with."""
+
+    before: str | None  # None where there was no file
+    after: str
+    base_before: str
+    base_after: str
 
 
 def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[str, Patch]:
@@ -20167,8 +20732,12 @@ class State:
     memory: Memory = field(default_factory=Memory)
     history_folder: str = ""  # our own repository, from the results folder, if the branch is there
     encodings: Mapping[str, str] = field(default_factory=dict)  # by path, if no form of Unicode
+    checkout: str = ""  # the git branch whose version of the files the run is of
+    unwritten: Sequence[str] = ()  # the files that did not exist when it began
     first: Files | None = None  # as the branch began, once `original` is a later draft
     base: Files | None = None  # what the working files last agreed with, if not `original`
+    applied: Mapping[str, Applied] = field(default_factory=dict)  # by path, the last --apply
+    squashed: str = ""  # the commit that --squash last made
     unmeasured: Sequence[str] = ()  # "original" or "champion", where the score is another text's
     approved: bool = False  # whether the author's say stands in for a verdict
     accepted: Sequence[int] = ()  # each keep that the author said yes to, by its attempt's index
@@ -20319,16 +20888,19 @@ add("improve/store/working.py", r'''"""How the working files stand to a run, and
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
-from improve.base.errors import RunFailed
+from improve.base.errors import InputError, RunFailed
+from improve.base.safe_text import counted
+from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Attempt, Files
+from improve.store.git import run_git
 from improve.store.ledger import Ledger
 from improve.store.remarks import remarks_on
-from improve.store.state import State
-from improve.text.anchors import anchors_for
-from improve.text.pages import Page, touches
-from improve.text.patches import Patch, patch_between, shifted, trimmed
+from improve.store.state import Applied, State
+from improve.text.anchors import anchors_for, carry_over
+from improve.text.pages import Page, separate_changes, touches
+from improve.text.patches import Patch, apply_patch, collide, patch_between, shifted, trimmed
 from improve.text.spans import Span
 
 
@@ -20377,13 +20949,38 @@ class WorkingFiles:
         return [] if self.state.approved or self.ledger.settings.force else self.state.unproven
 
     def pending_changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
-        """By path, each separate change that --apply would make, with the keeps behind it."""
+        """By path, each separate change that --apply would make, with the keeps behind it.
+
+        The author may have written more during the run, so the artifact is first read again.
+        """
         withheld = self.withheld()
-        return {
-            path: self.changes_with_keeps(path, text)
-            for path, text in self.artifact.files.items()
-            if text != self.state.champion.files[path] and path not in withheld
+        pending = {}
+        for path, old in list(self.artifact.files.items()):
+            if old == self.state.champion.files[path] or path in withheld:
+                continue
+            text = self.artifact.read_afresh(path)
+            if text is None:
+                continue
+            self.artifact.files[path] = text
+            changes = self.changes_with_keeps(path, old)
+            patches = carry_changes([patch for patch, _ in changes], old, text)
+            pairs = zip(patches, changes, strict=True)
+            if found := [(patch, keeps) for patch, (_, keeps) in pairs if patch]:
+                pending[path] = found
+        return pending
+
+    def pending_patch(self) -> bytes:
+        """Those changes, for `git apply` at the root."""
+        changes = self.pending_changes()
+        before = {path: self.artifact.files[path] for path in changes}
+        after = {
+            path: apply_patch(before[path], [splice for patch, _ in found for splice in patch])
+            for path, found in changes.items()
         }
+        if not changes:
+            return b""
+        commits = self.ledger.branch.commit(self.state.tip, [(before, "Before"), (after, "After")])
+        return run_git(self.artifact.repository.home, "diff-tree", "--patch", "--binary", *commits)
 
     def changes_with_keeps(self, path: str, old: str) -> list[tuple[Patch, list[Attempt]]]:
         patches = self.ledger.changes_since(path, old)
@@ -20419,32 +21016,112 @@ class WorkingFiles:
         # With no keep left, a file that had them applied is given back its original.
         merged = self.merged_with(results) if state.steps or state.base else {}
         if merged:
-            self.artifact.write(merged, remarks_on(self.ledger, merged))
-            self.ledger.amend(base={**(state.base or state.original.files), **results})
+            self.write(merged, {**(state.base or state.original.files), **results})
             say(f"Applied to {', '.join(merged)}.")
         else:
             say("There is nothing to apply.")
         return True
 
-    def merged_with(self, results: Files) -> dict[str, str]:
-        """The files that --apply must write: these, merged with the user's changes since."""
+    def merged_with(self, results: Files) -> dict[str, tuple[str | None, str]]:
+        """For each file that --apply must write, its text now and with the result merged in."""
+        state = self.state
         merged = {}
         for path, result in results.items():
             ours = self.artifact.read_afresh(path)
+            if ours is None and path in state.original.files and path not in state.unwritten:
+                raise RunFailed(
+                    f"{path} was moved or deleted, so nothing was applied. "
+                    f"Put it back, or take the result from {self.ledger.branch}."
+                )
             text: str | None = result
             if ours is not None and self.is_the_authors(path, ours):
-                base = self.state.base or self.state.original.files
+                base = state.base or state.original.files
                 text = self.artifact.repository.merge(ours, base.get(path, ""), result)
             if text is None:
-                climber = "the climb's command" if self.state.is_by_file else f"`improve {path}`"
+                climber = "the climb's command" if state.is_by_file else f"`improve {path}`"
                 raise RunFailed(
                     f"Your changes to {path} conflict, so nothing was applied. "
                     f"Merge {self.ledger.branch} by hand, or have {climber} do it, "
                     "with your words winning."
                 )
             if text != ours:
-                merged[path] = text
+                merged[path] = ours, text
         return merged
+
+    def write(self, merged: Mapping[str, tuple[str | None, str]], base: Files) -> None:
+        """The files' old texts are stored first, so that even a kill loses none of them."""
+        state = self.state
+        old_base = state.base or state.original.files
+        applied = {
+            path: Applied(before, after, old_base.get(path, ""), base[path])
+            for path, (before, after) in merged.items()
+        }
+        texts = {path: each.after for path, each in applied.items()}
+        remarks = remarks_on(self.ledger, texts)
+        with uninterrupted():
+            self.ledger.amend(applied=applied)
+            try:
+                self.artifact.write(texts, remarks)
+            except RunFailed:
+                self.ledger.amend(applied=state.applied)
+                raise
+            self.ledger.amend(base=base)
+
+    def undo(self, say: Callable[[str], None]) -> None:
+        """Take the last --apply back out of them. What the author has written since stays."""
+        state = self.state
+        if not state.applied:
+            raise InputError(f"{self.ledger.branch} has no --apply to undo.")
+        base = dict(state.base or state.original.files)
+        texts = {}
+        created = []
+        remarks = []
+        for path, (before, after, base_before, base_after) in state.applied.items():
+            text = self.artifact.read_afresh(path)
+            if text is None and before is not None:
+                raise RunFailed(
+                    f"{path} was moved or deleted, so nothing was undone. Put it back first."
+                )
+            if before is not None and text is not None:
+                texts[path], staying = self.taken_back(text, after, before)
+                base[path], _ = self.taken_back(base.get(path, ""), base_after, base_before)
+                if staying:
+                    changes = counted(staying, "change")
+                    remarks.append(f"Left in {path}: {changes} whose words you have since edited.")
+            elif text in (after, None):
+                created.append(path)
+            else:
+                remarks.append(f"{path} was new, but it stays, since you have edited it.")
+        with uninterrupted():
+            self.artifact.write(texts)
+            for path in created:
+                (self.artifact.root / path).unlink(missing_ok=True)
+            self.ledger.amend(applied={}, base=base, seen=state.seen_with([base]))
+        if texts or created:
+            remarks.insert(0, f"Took the last --apply back out of {', '.join([*texts, *created])}.")
+        say("\n".join([*remarks, f"The keeps are still on {self.ledger.branch}."]))
+
+    def taken_back(self, text: str, after: str, before: str) -> tuple[str, int]:
+        """A text without the changes from `before` to `after`, and how many of those must stay."""
+        if text == after:
+            return before, 0
+        by_lines = self.artifact.repository.merge(text, after, before)
+        if by_lines is not None:
+            return by_lines, 0
+        patches = carry_changes(separate_changes(after, before), after, text)
+        return apply_patch(text, itertools.chain(*patches)), patches.count([])
+
+
+def carry_changes(changes: Sequence[Patch], old: str, text: str) -> list[Patch]:
+    """Each change to an old text, as a patch to a later one. Empty where its place is gone."""
+    if text == old:
+        return list(changes)
+    page = Page(old)
+    patches: list[Patch] = []
+    for change in changes:
+        patch = carry_over(anchors_for(page, change), text) or []
+        patches.append([] if any(collide(patch, other) for other in patches) else patch)
+    return patches
 
 
 def has_most_changes(text: str, old: str, new: str) -> bool:
@@ -20718,7 +21395,6 @@ import codecs
 import os
 import re
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20852,26 +21528,18 @@ def read_text(path: str | Path) -> str:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Replace a file in one step, so that a kill leaves the old content or the new."""
-    write_together({path: data})
-
-
-def write_together(contents: Mapping[Path, bytes]) -> None:
-    """Replace some files, but only once all their new contents are safely on disk."""
-    partial_files = {path: path.with_name(f".{path.name}.partial") for path in contents}
+    partial_file = path.with_name(f".{path.name}.partial")
     try:
-        for path, partial_file in partial_files.items():
-            with partial_file.open("wb") as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
+        with partial_file.open("wb") as file:
             if path.exists():
                 shutil.copymode(path, partial_file)
-        for path, partial_file in partial_files.items():
-            partial_file.replace(path)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial_file.replace(path)
     finally:
-        for partial_file in partial_files.values():
-            with suppress(OSError):
-                partial_file.unlink()
+        with suppress(OSError):
+            partial_file.unlink()
 
 
 def nearest_existing(path: Path) -> Path:

@@ -29,7 +29,8 @@ def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
                 kept = copy.rename(next(free_names(copy)))
                 say(f"{copy} was saved by another program, so it is kept as {kept}.")
             copy.unlink(missing_ok=True)  # an outdated copy is worse than none
-            text = working.merged_with({path: result}).get(path) or artifact.containers[path].text
+            merged = working.merged_with({path: result})
+            text = merged[path][1] if merged else artifact.containers[path].text
             data = artifact.encode({path: text}, remarks_on(ledger, {path: text}))[path]
             copy.parent.mkdir(parents=True, exist_ok=True)
             write_whole(copy, stamped(data))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from improve.formats.parts import Kind
 from improve.formats.reading import read_as
 from improve.text.spans import Span
 
@@ -21,7 +22,7 @@ def fenced_off(language: str, text: str) -> list[Span]:
     """From each `off` to its `on`, or to the end, with the markers. The text has LF line ends."""
     if not re.search("(?i)improve:|vale o|prettier-ignore", text):  # far quicker than the pattern
         return []
-    code = read_as(language, text).code
+    code = read_as(language, text).spans(Kind.CODE, Kind.LISTING)
     spans = []
     opened = None
     for marker in re.finditer(MARKER, text):

@@ -2,176 +2,131 @@
 
 from __future__ import annotations
 
-import io
 import itertools
 import re
-import tokenize
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import lru_cache
 
 from improve.base.safe_text import lf
+from improve.formats.comments import CODE_IN_A_COMMENT, comment_words
 from improve.formats.fences import fenced_off
-from improve.formats.reading import (
-    CODE_SPAN,
-    PROGRAMS,
-    blanked,
-    fenced_blocks,
-    language_of,
-    read_as,
-)
-from improve.text.pages import joined
+from improve.formats.markdown import plain_parts
+from improve.formats.parts import OVERLAYS, Kind, blanked
+from improve.formats.programs import PROGRAMS
+from improve.formats.reading import Reading, language_of, read_as
 from improve.text.patches import apply_patch
 from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE
-from improve.text.spans import Span, Splice
+from improve.text.spans import Span, Splice, joined
 
 # In a mask, which is as long as its text: a character that no edit may change, and a break that no
 # sentence crosses.
 FIXED = "\0"
 BREAK = "\n"
 FULL_LINE = 50  # characters, after which a line may have been wrapped
-LINE_MARKER = re.compile(r"\s*(?P<bullet>(?:[-*+•]|\d{1,3}[.)]|\[\^\w+\]:)\s+(?:\[[ xX]\]\s+)?)?")
-SET_APART = re.compile(  # a line that is no running text of the author's
-    r"""
-      \s*(?: >|\#{1,6}\s|\|                 # a quotation, a heading, a table
-           | \[[^\]^]+\]:\s                 # [label]: https://a.example
+LINE_MARKER = r"[\s>]*(?P<bullet>(?:[-+•]|\*+|\.+|\d{1,3}[.)]|\[\^\w+\]:)\s+(?:\[[ xX]\]\s+)?)?"
+SET_APART = r"""(?x)                        # a line that is no running text of the author's
+      \s*(?: \#{1,6}\s|\|                   # a heading, a table
            | \$\s                           # a command
          )
-    | .*\S(?:\s\|\s|\t|[ ]{3})\s*\S         # columns
+    | [ ]*\S.*?(?<=\S)(?:\s\|\s|\t|[ ]{3})\s*\S   # columns
     | [\W_]*$                               # a rule
-    """,
-    re.VERBOSE,
-)
-UNDERLINED = r"^.+\n *(?:={3,}|-{3,}|~{3,}|\^{3,}) *$"
-BLOCKS_SET_APART = {
-    "plain": re.compile(rf"(?m){UNDERLINED}"),
-    "markdown": re.compile(
-        rf"(?m){UNDERLINED}|<!--[\s\S]*?-->|<(table|blockquote|pre)\b[\s\S]*?</\1>"
-        r"|^ {0,3}>.*(?:\n *[^\s>].*)*"  # a quotation goes on without its mark
-    ),
-    "rst": re.compile(rf"(?m){UNDERLINED}"),
-    "latex": re.compile(
-        r"""
-          \\begin\{(tabular|quot|equation|align)\w*\*?\}[\s\S]*?\\end\{\1\w*\*?\}
-        | \\(?:begin|end|(?:sub)*section|chapter|title|author|label)\*?\{.*?\}
-        | \\item\b | \\\\ | (?<!\\)%.*
-        """,
-        re.VERBOSE,
-    ),
-    "html": re.compile(
-        r"""
-          <(table|blockquote|pre|script|style|head|h[1-6])\b[\s\S]*?(?:</\1>|\Z) | <!--[\s\S]*?-->
-        | </?(?!(?:a|b|i|em|strong|code|span|kbd|abbr|sup|sub)\b)[!\w][^<>]*>
-        """,
-        re.VERBOSE | re.IGNORECASE,
-    ),
-}
-LIKE_CODE = re.compile(
-    r"""
+"""
+FIELD_LINE = r"[\w-]+(?::|[ ]?=)[ ]"  # To: Sam
+HARD_BREAKS = {"markdown": ("  ", "\\"), "mdx": ("  ", "\\"), "asciidoc": (" +",), "typst": ("\\",)}
+# Markup after which a sentence does not go on.
+BLOCK_MARKUP = r"""(?ix)
+      </?(?!(?:a|b|i|em|strong|code|span|kbd|abbr|sup|sub)\b)[!\w]
+    | \\(?:begin|end|label|item|\\) | [ ]*(?:!!!|\?\?\?|:::|\.\.[ ]|\[.*\]:)
+"""
+LIKE_CODE = r"""(?x)
       (?<![\w-])--?[a-z][\w-]*                          # --flag
     | (?<!\w)\w+(?:(?:[_/\\=]+|\.(?=[a-z]{2}))\w+)+     # a_b, a/b, notes.txt
     | (?<!\w)(?:\w+\(\)|[a-z]+[A-Z]\w*)                 # f(), camelCase
     | \$[^$\s][^$\n]{0,200}(?<!\s)\$                    # $x + y$
-    """,
-    re.VERBOSE,
-)
-COMMENT = re.compile(r"(?m)^[ \t]*(?:\#+|//[/!]?|--|;+|/\*+|\*)[ ](?P<words>.*?)(?:\*/)?[ ]*$")
-CODE_IN_A_COMMENT = re.compile(
-    r"""
-      [={}]|;\s*$|>>>|^\s*[\w.]+\(.*\)\s*$                      # code that is commented out
-    | \b(?:noqa|pragma|pylint|eslint|shellcheck|SPDX|Copyright)\b|^\s*(?:type|fmt|ruff):
-    | ^\s*(?:import|from|define|include|return)\s\S+(?:\s(?:import|as)\s.*)?$
-    """,
-    re.VERBOSE,
-)
-FIELD = re.compile(r"(?m)^[ ]*(?::[\w ]+:|@\w+ \w+|\w+(?: \(.*?\))?:)(?=\s)")  # name (int): ...
-DOCTEST = re.compile(r"(?m)^[ ]*>>>.*(?:\n.*\S.*)*|(?<=::)\n(?:\n*[ ]+\S.*)+")
+"""
+NO_SENTENCE_OF_A_DOCSTRING = r"""(?xm)
+      ^[ ]*(?::[\w ]+:|@\w+[ ]\w+|\w+(?:[ ]\(.*?\))?:)(?=\s)    # name (int): ...
+    | ^[ ]*>>>.*(?:\n.*\S.*)* | (?<=::)\n(?:\n*[ ]+\S.*)+       # an example
+"""
 
 
 def covered(mask: str, spans: Iterable[Span], filler: str) -> str:
     return apply_patch(mask, [Splice(a, b, filler * (b - a)) for a, b in joined(spans)])
 
 
-def spans_of(pattern: re.Pattern[str], text: str, group: int | str = 0) -> list[Span]:
-    return [Span(*match.span(group)) for match in pattern.finditer(text)]
+def spans_of(pattern: re.Pattern[str] | str, text: str) -> list[Span]:
+    return [Span(*match.span()) for match in re.finditer(pattern, text)]
 
 
-def python_comments(text: str) -> list[Span]:
-    """The words of its comments and docstrings."""
-    starts = list(itertools.accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
-    spans = []
-    opens_a_statement = True
-    with suppress(SyntaxError, tokenize.TokenError):
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
-            start = starts[token.start[0] - 1] + token.start[1]
-            end = start + len(token.string)
-            if token.type == tokenize.COMMENT and token.string.startswith("# "):
-                spans.append(Span(start + 2, end))
-            elif opens_a_statement and token.string.startswith(('"""', "'''")):
-                spans.append(Span(start + 3, end - 3))
-            if token.type not in (tokenize.COMMENT, tokenize.NL):
-                opens_a_statement = token.type in (tokenize.NEWLINE, tokenize.INDENT)
-    return spans
-
-
-def comments_of(language: str, text: str) -> str:
-    """A program, with spaces in the place of all but the words of its comments."""
-    spans = python_comments(text) if language == "python" else spans_of(COMMENT, text, "words")
-    edges = [0, *itertools.chain(*spans), len(text)]
-    return blanked(text, map(Span, edges[::2], edges[1::2]))
-
-
-def line_by_line(text: str, prose: str, is_program: bool) -> str:
+def line_by_line(language: str, text: str, prose: str, full_line: int) -> str:
     """The prose, with a break at each line's end unless the line is only wrapped there."""
+    is_program = language in PROGRAMS
     mask: list[str] = []
-    above = ""  # the running text of the last line
+    above = ""  # the running text of the last line, if the next may go on with it
     for written, line in zip(text.split("\n"), prose.split("\n"), strict=True):
         seen = line if is_program else written
-        if (
-            not line.strip()
-            or SET_APART.match(seen)
-            or (is_program and CODE_IN_A_COMMENT.search(line))
-        ):
+        is_code = is_program and re.search(CODE_IN_A_COMMENT, line)
+        if not line.strip() or is_code or re.match(SET_APART, seen):
             mask += [BREAK, BREAK * len(line)]
             above = ""
             continue
-        marker = LINE_MARKER.match(seen)
+        marker = re.match(LINE_MARKER, seen)
         assert marker
         body = line[marker.end() :]
         follows_code = is_program and LETTER.search(written[: marker.end()])
-        may_go_on = above.strip() and not marker["bullet"] and not follows_code
-        is_wrapped = may_go_on and (len(above.strip()) >= FULL_LINE or body[:1].islower())
+        stands_alone = marker["bullet"] or follows_code or re.match(FIELD_LINE, body)
+        is_wrapped = above and not stands_alone and (len(above) >= full_line or body[:1].islower())
         joint = " " if is_wrapped else BREAK
         mask += [joint, joint * marker.end(), body]
-        above = seen
+        above = "" if written.endswith(HARD_BREAKS.get(language, ())) else seen.strip()
     return "".join(mask[1:])
+
+
+def program_mask(language: str, text: str) -> str:
+    edges = [0, *itertools.chain(*comment_words(language, text)), len(text)]
+    prose = blanked(text, map(Span, edges[::2], edges[1::2]))
+    parts = plain_parts(prose)
+    breaks = spans_of(NO_SENTENCE_OF_A_DOCSTRING, prose) + spans_of("\"{3}|'{3}", text)
+    breaks += [part.span for part in parts if part.kind is not Kind.CODE]
+    mask = line_by_line(language, text, prose, FULL_LINE)
+    code = [part.span for part in parts if part.kind is Kind.CODE]
+    return covered(with_fixed(mask, prose, code), breaks, BREAK)
+
+
+def running_text(reading: Reading, full_line: int = FULL_LINE) -> str:
+    """The mask of a document, in which only its code and its markup are FIXED."""
+    text = reading.text
+    breaks = reading.spans(Kind.LISTING, Kind.COMMENT, Kind.APART, Kind.QUOTE)
+    breaks += reading.spans(Kind.KEPT, Kind.FIXED) if reading.language != "gettext" else []
+    markup = [part.span for part in reading.parts if part.kind not in OVERLAYS]
+    breaks += [span for span in markup if re.compile(BLOCK_MARKUP).match(text, *span)]
+    if reading.language == "gettext":  # whose frame stands on the same line as its words
+        breaks += spans_of(r'(?m)^(?:msg\S+ +)?"|"$', text)
+    mask = line_by_line(reading.language, text, reading.prose, full_line)
+    return covered(with_fixed(mask, text, markup), breaks, BREAK)
+
+
+def with_fixed(mask: str, text: str, spans: Iterable[Span]) -> str:
+    """With FIXED for each character of these spans that is in a paragraph, and is no space."""
+    inked = [
+        Span(*word.span())
+        for span in spans
+        if BREAK not in mask[span.start : span.end]  # as after a stray quotation mark
+        for word in re.compile(r"\S+").finditer(text, *span)
+    ]
+    return covered(mask, inked, FIXED)
 
 
 def mask_of(language: str, text: str) -> str:
     """A text with LF line ends, with all but its running prose made FIXED or a BREAK."""
     if language in PROGRAMS:
-        prose = comments_of(language, text)
-        breaks = spans_of(FIELD, prose) + spans_of(DOCTEST, prose) + fenced_blocks(prose).code
-        breaks += [Span(at, at + 3) for at, _ in spans_of(re.compile("\"\"\"|'''"), text)]
-        fixed = spans_of(CODE_SPAN, prose)
+        mask = program_mask(language, text)
     else:
-        prose = read_as(language, text).prose
-        breaks = spans_of(BLOCKS_SET_APART.get(language, BLOCKS_SET_APART["plain"]), text)
-        fixed = [Span(at, at + 1) for at, char in enumerate(text) if char != prose[at]]
-    breaks += fenced_off(language, text)
-    mask = line_by_line(text, prose, language in PROGRAMS)
-    fixed = [span for span in fixed if mask[span.start] != BREAK]
-    for pattern in (QUOTATION, LINK, VARIABLE, LIKE_CODE):
-        fixed += spans_of(pattern, mask.replace(BREAK, "\x01"))
-    # A stray quotation mark must not take in the paragraphs up to the next one.
-    fixed = [span for span in fixed if BREAK not in mask[span.start : span.end]]
-    inked = [
-        Span(start + word.start(), start + word.end())
-        for start, end in fixed
-        for word in re.finditer(r"\S+", text[start:end])
-        if language not in PROGRAMS or mask[start + word.start()] != " "
-    ]
-    return covered(covered(mask, inked, FIXED), breaks, BREAK)[: len(text)]
+        mask = running_text(read_as(language, text))
+    one_line = mask.replace(BREAK, "\x01")
+    patterns = (QUOTATION, LINK, VARIABLE, LIKE_CODE)
+    fixed = [span for pattern in patterns for span in spans_of(pattern, one_line)]
+    return covered(with_fixed(mask, mask, fixed), fenced_off(language, text), BREAK)
 
 
 @lru_cache(maxsize=4)
@@ -191,5 +146,5 @@ def prose_spans(path: str, text: str) -> list[Span]:
     Code, tables, headings, block quotations and what the author has fenced off have none.
     """
     mask = prose_mask(path, text)
-    runs = spans_of(re.compile(r"[^\n ](?:[^\n]*[^\n ])?"), mask)
+    runs = spans_of(r"[^\n ](?:[^\n]*[^\n ])?", mask)
     return [run for run in runs if LETTER.search(mask, *run)]

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from improve.formats.reading import CONFIGURATION, PROGRAMS, TEMPLATE_SUFFIXES, language_of, read_as
-from improve.formats.syntax import python_tree
+from improve.formats.programs import CONFIGURATION, PROGRAMS, python_tree
+from improve.formats.reading import TEMPLATE_SUFFIXES, language_of, read_as
 from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, words
 
 JINJA_BLOCKS = words("if for block macro raw with filter call unless")
@@ -29,7 +29,8 @@ def is_format_string(text: str) -> bool:
 def unbalanced_blocks(text: str) -> set[str]:
     """The blocks of a Jinja, Liquid or Handlebars template that open and close unequally often."""
     tags = Counter(re.findall(r"\{%[-+]?\s*(\w+)", text))
-    unbalanced = {name for name in JINJA_BLOCKS if tags[name] != tags[f"end{name}"]}
+    blocks = {*JINJA_BLOCKS, *(name.removeprefix("end") for name in tags if name.startswith("end"))}
+    unbalanced = {name for name in blocks if tags[name] != tags[f"end{name}"]}
     opened = Counter(re.findall(r"\{\{\s*[#^]\s*(\w+)", text))
     closed = Counter(re.findall(r"\{\{\s*/\s*(\w+)", text))
     unbalanced |= {*(opened - closed), *(closed - opened)}

@@ -11,9 +11,9 @@ from functools import cached_property
 
 from improve.base.safe_text import brief, counted
 from improve.base.vocabulary import Flag
-from improve.formats.fences import fenced_off
-from improve.formats.reading import Reading, read_as
-from improve.formats.syntax import new_syntax_fault, structure
+from improve.formats.fences import MARKER, fenced_off
+from improve.formats.reading import Reading, revised
+from improve.formats.syntax import changed_markup, new_syntax_fault, structure
 from improve.formats.templates import (
     PLAIN_SYNTAXES,
     UNMISTAKABLE_SYNTAXES,
@@ -27,7 +27,7 @@ from improve.formats.templates import (
 from improve.guards.facts import (
     LOCAL_HOST,
     Link,
-    command_lines,
+    changed_commands,
     links_in,
     public_names,
     quotations_in,
@@ -44,6 +44,7 @@ from improve.text.patterns import (
     words,
 )
 
+WRAP = r"(?<=\w)\n[ ]*(?=\w)"
 LARGE_DELETION = 100  # words; or half of a shorter text
 BRACKETED = re.compile(
     r"""
@@ -134,8 +135,8 @@ UNSPACED_NEGATION = re.compile("不|没|沒|勿|禁止|ない|ません")  # Chi
 
 def surplus(pattern: re.Pattern[str] | str, text: str, other: str) -> list[str]:
     """The matches that a text has more of than the other does."""
-    ours = Counter(match[0] for match in re.finditer(pattern, text))
-    theirs = Counter(match[0] for match in re.finditer(pattern, other))
+    ours = Counter(re.sub(WRAP, " ", match[0]) for match in re.finditer(pattern, text))
+    theirs = Counter(re.sub(WRAP, " ", match[0]) for match in re.finditer(pattern, other))
     return list(ours - theirs)
 
 
@@ -204,30 +205,30 @@ class Difference:
         self.path = path
         self.kind = kind
         self.sources = sources
-        self.old = read_as(kind.language, old)
-        self.new = read_as(kind.language, new)
-        before, after = (slice(*span) for span in changed_region(old, new))
-        self.cut = old[before]
-        self.put = new[after]
+        self.old_text = old
+        self.new_text = new
+        self.edit = revised(kind.language, old, new)
+        self.old = self.edit.old  # only the stretch that has changed
+        self.new = self.edit.new
+        before, after = (slice(*span) for span in changed_region(self.old.text, self.new.text))
+        self.cut = self.old.text[before]
+        self.put = self.new.text[after]
         self.cut_prose = self.old.prose[before]
         self.put_prose = self.new.prose[after]
 
     def is_only_space(self) -> bool:
-        if self.cut.split() != self.put.split():
-            return False
-        language = self.kind.language
-        return structure(language, self.old.text) == structure(language, self.new.text)
+        return self.cut.split() == self.put.split() and structure(self.old) == structure(self.new)
 
     # -- Refusals
 
     def syntax(self) -> str:
-        fault = new_syntax_fault(self.kind.language, self.old.text, self.new.text)
+        fault = new_syntax_fault(self.kind.language, self.old_text, self.new_text)
         fault = fault or self.template_fault()
-        return f"breaks the syntax: {fault}" if fault else ""
+        return f"breaks the syntax: {fault}" if fault else changed_markup(self.edit)
 
     def template_fault(self) -> str:
-        old = self.old.text
-        new = self.new.text
+        old = self.old_text
+        new = self.new_text
         if self.kind.language == "python":
             return self.string_fault()
         is_formatted = self.kind.is_prose and "format" in self.kind.syntaxes
@@ -251,12 +252,10 @@ class Difference:
         return ""
 
     def fenced_text(self) -> str:
-        def fenced(text: str) -> Counter[str]:
-            return Counter(text[start:end] for start, end in fenced_off(self.kind.language, text))
-
-        before = fenced(self.old.text)
-        after = fenced(self.new.text)
-        if before == after:
+        spans = fenced_off(self.kind.language, self.old_text)
+        fenced = Counter(self.old_text[start:end] for start, end in spans)
+        is_intact = all(self.new_text.count(text) >= times for text, times in fenced.items())
+        if is_intact and not surplus(MARKER, self.put, self.cut):
             return ""
         return "changes text that the author has fenced off, or the comments that mark it"
 
@@ -285,7 +284,7 @@ class Difference:
 
     @cached_property
     def variables_left(self) -> Collection[Variable]:
-        return variables_in(self.new.text, self.kind.syntaxes).keys()
+        return variables_in(self.new_text, self.kind.syntaxes).keys()
 
     def link(self) -> str:
         before = links_in(self.cut, self.cut_prose)
@@ -339,15 +338,12 @@ class Difference:
         if not self.kind.is_prose:
             return ""
         found = surplus(BLANK, self.put_prose, self.cut_prose)
-        found += [
-            text
-            for text in surplus(BRACKETED, self.put_prose, self.cut_prose)
-            if self.is_blank(text)
-        ]
+        bracketed = [text for text in surplus(BRACKETED, self.put, self.cut) if self.is_blank(text)]
+        found += [text for text in bracketed if text in self.put_prose]
         syntaxes = set(TEMPLATE_SYNTAXES)
         if self.kind.language != "plain":
             syntaxes -= PLAIN_SYNTAXES
-        if self.kind.language == "latex":
+        if self.kind.language in ("latex", "typst"):
             syntaxes = set()
         before = variables_in(self.cut_prose, syntaxes)
         for variable, written in variables_in(self.put_prose, syntaxes).items():
@@ -367,7 +363,7 @@ class Difference:
         label = bracketed[1:-1]
         if re.fullmatch(r"[A-Z_]+", label):
             return any(word in BLANK_WORDS for word in words(label))
-        is_a_link = f"\n[{label.lower()}]:" in self.new.text.lower()
+        is_a_link = f"\n[{label.lower()}]:" in self.new_text.lower()
         return label != "sic" and not is_a_link
 
     def appeal(self) -> str:
@@ -394,29 +390,24 @@ class Difference:
         missing = [link for link in written if link not in self.put]
         if not missing:
             return None
-        left = {link[1:] for link in links_in(self.new.text, self.new.prose)}
-        targets = set(re.findall(LINK_TARGET, self.new.text))
+        left = {link[1:] for link in links_in(self.new_text, self.new_text)}
+        targets = set(re.findall(LINK_TARGET, self.new_text))
         gone = [
             link for link in missing if Link.parse(link)[1:] not in left and link not in targets
         ]
         return Flag("a link", citing("drops a link", gone)) if gone else None
 
     def quotation(self) -> Flag | None:
-        before = quotations_in(self.cut_prose)
-        after = quotations_in(self.put_prose)
+        before = quotations_in(self.old)
+        after = quotations_in(self.new)
         if before - after and after - before:
             return Flag("a quotation", citing("changes a quotation", sorted(before - after)), True)
         return None
 
     def command(self) -> Flag | None:
-        """Code that is only moved, or only cut or added as a whole block, is not changed."""
-        cut = Counter(self.old.commands) - Counter(self.new.commands)
-        put = Counter(self.new.commands) - Counter(self.old.commands)
-        before = command_lines(cut.elements())
-        after = command_lines(put.elements())
-        if not before or not after or before == after:
+        changed = changed_commands(self.old, self.new, self.sources.text)
+        if not changed:
             return None
-        changed = (before - after) or (after - before)
         return Flag("a command or its code", citing("changes a command or code", changed), True)
 
     def front_matter(self) -> Flag | None:
@@ -432,7 +423,7 @@ class Difference:
     def deletion(self) -> Flag | None:
         lost = len(ATOM_OF_TEXT.findall(self.cut)) - len(ATOM_OF_TEXT.findall(self.put))
         lines_lost = self.cut.count("\n") - self.put.count("\n")
-        is_most_of_it = 2 * len(self.new.text) < len(self.old.text) and lines_lost > 2
+        is_most_of_it = 2 * len(self.new_text) < len(self.old_text) and lines_lost > 2
         if lost >= LARGE_DELETION or is_most_of_it:
             return Flag("a large part of the text", f"deletes {counted(lost, 'word')}")
         return None

@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from improve.formats.reading import is_code
-from improve.formats.syntax import python_tree
+from improve.formats.parts import Kind, blanked
+from improve.formats.programs import python_tree
+from improve.formats.reading import Reading, is_code
 from improve.text.patterns import BARE_ADDRESS, QUOTATION, URL, words
 
+ALIKE = 60  # similarity out of 100, from which one command is a version of another
 LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|0\.0\.0\.0|(.*\.)?example(\.\w+)?)(:\d+)?")
-CALLOUT = re.compile(r"(?i)[>\s*_]*(\[!\w+\]|(note|tip|warning|important|caution)\b)")
 EXPORTED = re.compile(
     r"""
     (?: ^export\s+(?:default\s+)?(?:async\s+)?\w+\*?\s+     # export function name
@@ -44,21 +45,69 @@ def links_in(text: str, prose: str) -> dict[Link, str]:
     return {Link.parse(link): link for link in found}
 
 
-def quotations_in(prose: str) -> set[str]:
+def quotations_in(reading: Reading) -> set[str]:
     """As their words alone, so that the marks and the wrapping may change."""
-    found = [match[0] for match in QUOTATION.finditer(prose) if not CALLOUT.match(match[0])]
+    prose = blanked(reading.prose, reading.comments)
+    found = [prose[start:end] for start, end in reading.spans(Kind.QUOTE)]
+    for paragraph in prose.split("\n\n"):
+        found += QUOTATION.findall(paragraph)
     return {" ".join(words(quotation)) for quotation in found} - {""}
 
 
-def command_lines(commands: Iterable[str]) -> Counter[str]:
-    """The lines of some code, without what makes no difference to someone who runs them."""
-    lines: Counter[str] = Counter()
-    for command in commands:
-        for line in command.split("\n"):
-            bare = re.sub(r"^[\s>]*\$|(^|\s)#\s.*|\s\[(options|flags)\]", "", line)
-            lines[" ".join(bare.replace("$HOME/", "~/").split())] += 1
-    del lines[""]
-    return lines
+class Command(NamedTuple):
+    """A code span or a block, without what makes no difference to someone who runs it."""
+
+    lines: tuple[str, ...]
+    is_block: bool
+    neighbours: frozenset[str]  # the words on each side of it
+
+
+def commands_in(reading: Reading) -> list[Command]:
+    uncommented = blanked(reading.text, reading.comments)
+    commands = []
+    for part in reading.of_kind(Kind.CODE, Kind.LISTING):
+        code = re.sub(
+            r"(?m)^[ \t>]*\$| \[(options|flags)\]", "", reading.command(part, uncommented)
+        )
+        lines = [" ".join(line.split()) for line in code.replace("$HOME/", "~/").split("\n")]
+        before = words(reading.prose[max(0, part.start - 40) : part.start])[-2:]
+        after = words(reading.prose[part.end : part.end + 40])[:2]
+        neighbours = frozenset([f"{before} _", f"_ {after}"]) - {"[] _", "_ []"}
+        commands.append(Command(tuple(filter(None, lines)), part.kind is Kind.LISTING, neighbours))
+    return commands
+
+
+def changed_commands(old: Reading, new: Reading, sources: str) -> list[str]:
+    """The lines of code that an edit changes. Code that it moves, cuts or adds is not changed."""
+    from rapidfuzz import fuzz
+
+    def lacking(ours: list[Command], theirs: list[Command]) -> list[Command]:
+        spare = Counter(command.lines for command in ours)
+        spare.subtract(command.lines for command in theirs)
+        same = {command for command in theirs if spare[command.lines] > 0}
+        return [command for command in ours if spare[command.lines] > 0 and command not in same]
+
+    def takes_the_place_of(added: Command, gone: Command) -> bool:
+        code = "\n".join(added.lines)
+        if added.is_block == gone.is_block and added.neighbours & gone.neighbours:
+            return True
+        if added.lines in known or (not added.is_block and code in gone.lines):
+            return False
+        is_made_up = any(line not in sources for line in added.lines)
+        return is_made_up or fuzz.ratio(code, "\n".join(gone.lines)) >= ALIKE
+
+    before = commands_in(old)
+    after = commands_in(new)
+    known = {command.lines for command in before}
+    cut = lacking(before, after)
+    put = lacking(after, before)
+    cut_lines = Counter(line for command in cut for line in command.lines)
+    put_lines = Counter(line for command in put for line in command.lines)
+    replaced = [gone for gone in cut if any(takes_the_place_of(added, gone) for added in put)]
+    if not replaced:
+        return []
+    lost = [line for gone in replaced for line in gone.lines if line in cut_lines - put_lines]
+    return lost or list(put_lines - cut_lines)
 
 
 def public_names(path: str, text: str) -> set[str]:

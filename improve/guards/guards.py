@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from copy import copy as shallow_copy
@@ -15,7 +16,8 @@ from improve.base.safe_text import lf
 from improve.base.vocabulary import Files, Flag
 from improve.formats.container import Container
 from improve.formats.opening import is_container, text_in
-from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
+from improve.formats.parts import is_installed
+from improve.formats.reading import FRONT_MATTER, READERS, packages_for
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
 from improve.guards.limits import limits
@@ -69,15 +71,23 @@ class OpenRun(Protocol):
     def say(self, text: str) -> None: ...
 
 
-def protected_patterns(patterns: Sequence[str], original: Files) -> list[re.Pattern[str]]:
+def protected_pattern(given: str, texts: Sequence[str]) -> re.Pattern[str]:
+    """As plain words where a text has those, as it may have C++ or $5, and else as a pattern."""
+    as_words = re.escape(given).replace(r"\ ", r"\s+")  # which a line may be wrapped between
     try:
-        compiled = [re.compile(pattern, re.MULTILINE) for pattern in patterns]
-    except re.error as error:
-        raise InputError(
-            f"--protect {error.pattern!r} is no regular expression: {error}. Escape it."
-        ) from error
+        with warnings.catch_warnings(action="ignore"):
+            pattern = re.compile(given, re.MULTILINE)
+    except (re.error, OverflowError, RecursionError):
+        return re.compile(as_words)
+    is_in_a_text = any(re.search(as_words, text) for text in texts)
+    return re.compile(as_words) if is_in_a_text else pattern
+
+
+def protected_patterns(patterns: Sequence[str], original: Files) -> list[re.Pattern[str]]:
+    texts = [lf(text) for text in original.values()]
+    compiled = [protected_pattern(pattern, texts) for pattern in patterns]
     for pattern in compiled:
-        if not any(pattern.search(lf(text)) for text in original.values()):
+        if not any(pattern.search(text) for text in texts):
             raise InputError(
                 f"--protect {pattern.pattern!r} matches nothing in the artifact. Check the pattern."
             )
@@ -165,15 +175,14 @@ class Guards:
         languages = {kind.language for kind in self.formats.values()}
         if any(text.startswith("---") and FRONT_MATTER.match(lf(text)) for text in files.values()):
             languages.add("yaml")
-        lacking = sorted(language for language in languages if not has_parser(language))
+        lacking = sorted(name for name in languages if not is_installed(packages_for(name)))
         if not lacking:
             return ""
-        checks = [
-            f"{language} syntax".replace("markdown syntax", "Markdown's anchors")
-            for language in lacking
-        ]
-        packages = dict.fromkeys(name for language in lacking for name in PARSERS[language])
-        return f"Not checked: {', '.join(checks)}. For that, run: pip install {' '.join(packages)}"
+        titles = [READERS[name].title if name in READERS else name for name in lacking]
+        packages = " ".join(dict.fromkeys(each for name in lacking for each in packages_for(name)))
+        return (
+            f"Not checked by a parser: {', '.join(titles)}. For that, run: pip install {packages}"
+        )
 
     def off_limits(self, path: str) -> list[str]:
         """What is protected in one file, in a few short sentences for the mutator."""
@@ -210,7 +219,7 @@ class Guards:
         if length > self.max_words and length > word_count(champion):
             self._refuse("length", f"has {length} words, over the cap of {self.max_words}")
         for difference in differences:
-            self.compare(difference.path, difference.old.text, difference.new.text)
+            self.compare(difference.path, difference.old_text, difference.new_text)
         if problem := self.run_check(candidate):
             self._refuse("check", f"fails --check: {problem}")
 

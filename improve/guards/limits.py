@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from improve.base.safe_text import brief
 from improve.formats.fences import fenced_off
-from improve.formats.reading import read_as
+from improve.formats.programs import can_parse
+from improve.formats.reading import READERS, read_as
 from improve.formats.templates import Format, variables_in
 from improve.guards.facts import quotations_in
 
@@ -42,9 +43,12 @@ def limits(
     reading = read_as(kind.language, text)
     if reading.commands:
         yield "command", "Do not reword code or commands. One may be moved or cut whole."
-    if quotations_in(reading.prose):
+    if quotations_in(reading):
         yield "quotation", "Do not reword a quotation. One may be moved or cut whole."
     if reading.front_matter:
         yield "front-matter", "Leave the front matter as it is."
-    if kind.language not in ("plain", "program"):
-        yield "syntax", f"The file must stay valid {kind.language}."
+    if kind.language in READERS and kind.language != "plain":
+        reader = READERS[kind.language]
+        yield "syntax", f"The file must stay valid {reader.title}. {reader.advice}".strip()
+    elif can_parse(kind.language):
+        yield "syntax", f"The file must still parse as {kind.language}."

@@ -95,15 +95,20 @@ def changes(old: str, new: str, margin: int = 0, *, apart: bool = False) -> list
     return found
 
 
+def differing_span(old: str, new: str) -> Span:
+    """In the old text, from the first character that differs to the last."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    first = Prefix.similarity(old, new)
+    return Span(first, len(old) - Postfix.similarity(old[first:], new[first:]))
+
+
 def changed_region(old: str, new: str) -> tuple[Span, Span]:
     """In each of two texts, the paragraphs from the first difference to the last.
 
     Of a very long paragraph it takes only the words nearby, so a check costs what the edit does.
     """
-    from rapidfuzz.distance import Postfix, Prefix
-
-    first = Prefix.similarity(old, new)
-    last = len(old) - Postfix.similarity(old[first:], new[first:])
+    first, last = differing_span(old, new)
     earliest = max(0, first - REGION_REACH)
     start = old.rfind("\n\n", earliest, first) + 1
     if not start and earliest:

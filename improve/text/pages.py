@@ -13,6 +13,7 @@ from improve.base.vocabulary import T
 from improve.text.patches import Patch, apply_patch, collide, moved, overlap, patch_between, trimmed
 from improve.text.sentences import sentence_stops
 from improve.text.spans import Span, Splice, splits_word
+from improve.text.spans import joined as joined
 
 # In characters. A text of up to about 4,000 words is shown whole. A longer one is shown about 1,300
 # words at a time, so that an edit costs about the same however long the text is.
@@ -47,17 +48,6 @@ class Passage(NamedTuple):
         if not parts:
             return self.span
         return Span(self.span.start + parts[0].start, self.span.start + parts[-1].end)
-
-
-def joined(spans: Iterable[Span]) -> list[Span]:
-    """The spans in order, with those that overlap or meet made one."""
-    result: list[Span] = []
-    for span in sorted(spans):
-        if result and span.start <= result[-1].end:
-            last = result.pop()
-            span = Span(last.start, max(last.end, span.end))
-        result.append(span)
-    return result
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:

@@ -12,7 +12,7 @@ from improve.base.safe_text import lf
 from improve.base.vocabulary import Edit
 from improve.text.differences import Stretch, changes, differing_stretches, with_margin
 from improve.text.ladder import exact_matches, locate, locate_all
-from improve.text.spans import Span, Splice
+from improve.text.spans import Span, Splice, joined
 
 Patch = Sequence[Splice]  # one change to a text: its splices are in order, and do not overlap
 WORD_OR_MARK = r"[^\W\u3040-\u9fff]+|\S"  # each character of Chinese or Japanese is a word
@@ -49,6 +49,33 @@ def shifted(patch: Patch, applied: Patch) -> list[Splice]:
         )
         splices += moved([splice], growth)
     return splices
+
+
+def written_by(patch: Patch) -> list[Span]:
+    """Where each splice's text stands in the text that a patch makes."""
+    spans = []
+    growth = 0
+    for start, end, new in patch:
+        spans.append(Span(start + growth, start + growth + len(new)))
+        growth += len(new) - (end - start)
+    return spans
+
+
+def composed(text: str, first: Patch, second: Patch) -> list[Splice]:
+    """One patch to a text, from a first one and a second to the text that the first makes."""
+    between = apply_patch(text, first)
+    written = written_by(first)
+    patch = []
+    growth = 0  # by the first patch, so far
+    for start, end in joined([*written, *(Span(start, end) for start, end, _ in second)]):
+        old_start = start - growth
+        for splice, span in zip(first, written, strict=True):
+            if start <= span.start <= end:
+                growth += len(splice.new) - (splice.end - splice.start)
+        inside = [splice for splice in second if start <= splice.start <= end]
+        new = apply_patch(between[start:end], moved(inside, -start))
+        patch.append(Splice(old_start, end - growth, new))
+    return patch
 
 
 def patch_between(old: str, new: str) -> list[Splice]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from improve.base.errors import EditError
@@ -34,6 +34,17 @@ class Splice(NamedTuple):
     start: int
     end: int
     new: str
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, with those that overlap or meet made one."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start <= result[-1].end:
+            last = result.pop()
+            span = Span(last.start, max(last.end, span.end))
+        result.append(span)
+    return result
 
 
 def with_line_ends_of(text: str, span: Span, new: str) -> str:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+
 from improve.formats.parts import (
     EMPHASIS,
     ESCAPE,
@@ -11,6 +14,7 @@ from improve.formats.parts import (
     Reader,
     Rule,
     scan,
+    without,
     without_code,
 )
 from improve.text.patterns import URL
@@ -18,11 +22,13 @@ from improve.text.patterns import URL
 STYLE = r"(?:^\[(?:source|listing|literal)?(?:,[ ]?(?P<name>[\w+-]+))?[^\]\n]*\]\n)"
 RULES = (
     ESCAPE,
-    Rule(Kind.NESTED, r"^\w.*\n(?:={2,}|-{2,}|~{2,}|\^{2,})$"),  # a title, as older files have it
     Rule(Kind.COMMENT, r"^(?P<line>/{4,})$[\s\S]*?^(?P=line)$ | ^//.*"),
     Rule(Kind.LISTING, rf"{STYLE}?^(?P<line>-{{4,}}|\.{{4,}}|\+{{4,}}|```)\w*$[\s\S]*?^(?P=line)$"),
     Rule(Kind.ERROR, r"^(?:-{4,}|\.{4,}|\+{4,}|/{4,}|```)$[\s\S]*", "a block is left open"),
-    Rule(Kind.LISTING, r"^\[(?:source|listing|literal)(?:,[ ]?(?P<name>\w+))?.*\](?:\n.+)+"),
+    Rule(
+        Kind.LISTING,
+        r"^\[(?:source|listing|literal)(?:,[ ]?(?P<name>\w+))?.*\](?!\n[-.]{4})(?:\n.+)+",
+    ),
     Rule(Kind.FIXED, r"^(?:={4,}|\*{4,}|_{4,}|--|[|,:]={3,})$"),
     Rule(
         Kind.KEPT, r"^:!?[\w-]+!?:.* | ^\[.*\]$ | ^\w+::\S*\[.*\]$ | \[\[[^\]\n]+\]\] | (?<!\\)\|"
@@ -43,15 +49,27 @@ PAIRS = (
     Rule(Kind.CLOSE, r"(?<=\S)>>", "a <<"),
 )
 OVERLAYS = (
-    Rule(Kind.APART, r"^={1,6}[ ].* | ^\w.*\n[-=~^]{2,}$ | ^\|===$[\s\S]*?^\|===$ | ^\.\w.*"),
+    Rule(Kind.APART, r"^={1,6}[ ].* | ^\|===$[\s\S]*?^\|===$ | ^\.\w.*"),
     Rule(Kind.QUOTE, r"^_{4,}$[\s\S]*?^_{4,}$ | ^\[quote.*\](?:\n[^_\n].*)+"),
     Rule(Kind.APART, r"^.+(?:::|;;)$"),  # a term, in a list of definitions
 )
-LITERAL = Rule(Kind.LISTING, r"(?<=[^+\s]\n\n)[ \t]+(?![\s*.-]|\d+\.)(?P<name>).*(?:\n.+)*")
+LITERAL = Rule(
+    Kind.LISTING,
+    r"(?<=[^+\s]\n\n)(?<!::\n\n)(?<!;;\n\n)[ \t]+(?![\s*.-]|\d+\.)(?P<name>).*(?:\n.+)*",
+)
+
+
+def underlined_titles(text: str) -> Iterator[Part]:
+    """As older files have them. Only its length tells an underline from a block's delimiter."""
+    for title in re.finditer(r"(?m)^(\w.*)\n(={2,}|-{2,}|~{2,}|\^{2,})$", text):
+        if abs(len(title[1]) - len(title[2])) <= 2:
+            yield Part(*title.span(), Kind.APART)
+            yield Part(*title.span(2), Kind.KEPT, f"the underline {title[2][0] * 2}")
 
 
 def asciidoc_parts(text: str) -> list[Part]:
-    parts = scan(text, LITERAL, *RULES)
+    parts = list(underlined_titles(text))
+    parts += scan(without(text, parts, Kind.KEPT), LITERAL, *RULES)
     rest = without_code(text, parts)
     return parts + scan(rest, *PAIRS) + scan(rest, *OVERLAYS)
 

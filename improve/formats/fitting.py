@@ -59,16 +59,14 @@ class Draft:
 
 def as_typed(reading: Reading, span: Span, wraps: Sequence[Span]) -> str:
     """A span as a model would write it again: on one line, and with a keyboard's marks."""
-    prose = reading.prose[span.start : span.end]
-    patch = [
-        Splice(mark.start(), mark.end(), mark[0].translate(AS_TYPED))
-        for mark in re.finditer("[‘’“”\u00a0\u202f]", prose)
-    ]
-    patch += [Splice(*gap.span(), "") for gap in re.finditer(r"(?<=\S)[ ]+(?=\n)", prose)]
-    patch = [part for part in patch if reading.text[span.start + part.start] == prose[part.start]]
-    joins = moved(joined_lines(span, wraps), -span.start)
-    patch = [part for part in patch if not collide([part], joins)]
-    return apply_patch(reading.text[span.start : span.end], patch + joins)
+    passage = reading.text[span.start : span.end]
+    patch = moved(joined_lines(span, wraps), -span.start)
+    for mark in re.finditer(r"[‘’“”\u00a0\u202f]|(?<=\S)[ ]+(?=\n)", passage):
+        typed = Splice(mark.start(), mark.end(), mark[0].strip(" ").translate(AS_TYPED))
+        is_prose = reading.prose.startswith(mark[0], span.start + mark.start())
+        if is_prose and not collide([typed], patch):
+            patch.append(typed)
+    return apply_patch(passage, patch)
 
 
 def joined_lines(span: Span, wraps: Sequence[Span]) -> list[Splice]:

@@ -15,7 +15,7 @@ NEED_NOT_CLOSE = words("body colgroup dd dt head html li option p tbody td tfoot
 CONTENTS = {  # of the elements that hold no running text
     **dict.fromkeys(["pre"], Kind.LISTING),
     **dict.fromkeys(["code", "kbd", "samp", "tt"], Kind.CODE),
-    **dict.fromkeys(["script", "style"], Kind.KEPT),
+    **dict.fromkeys(["script", "style"], Kind.COMMENT),
     **dict.fromkeys(["blockquote"], Kind.QUOTE),
     **dict.fromkeys(["table", "title", "h1", "h2", "h3", "h4", "h5", "h6"], Kind.APART),
 }
@@ -43,8 +43,10 @@ def contents(text: str, tags: Sequence[Part]) -> Iterator[Part]:
             opened[name].append(tag)
         elif tag.kind is Kind.CLOSE and opened.get(name):
             start = opened[name].pop().end
-            held = text[start : tag.start] if CONTENTS[name] in (Kind.KEPT, Kind.CODE) else ""
+            held = text[start : tag.start] if CONTENTS[name] is Kind.CODE else ""
             yield Part(start, tag.start, CONTENTS[name], held)
+    for name in ("pre", "script", "style", "table"):
+        yield from (Part(tag.end, len(text), CONTENTS[name]) for tag in opened[name][:1])
 
 
 class Tags(HTMLParser):

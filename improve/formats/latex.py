@@ -71,6 +71,7 @@ OVERLAYS = (
     Rule(Kind.QUOTE, r"\\begin\{(?P<of>quote|quotation)\}[\s\S]{0,9000}?\\end\{(?P=of)\}"),
     Rule(Kind.APART, rf"\\(?:(?:sub)*section|chapter|title|author)\*?{OPTIONS}{ARGUMENT}"),
 )
+PHRASE = r"(?<![\w\\#])(?:[^\W\d_]+(?:['’]\w+)?[,.]?\s+){3,}+[^\W\d_]*"  # about four words or more
 TABLE = r"\\begin\{(tabular\w*\*?|longtable|array|tabbing)\}[\s\S]{0,30000}?\\end\{\1\}"
 
 
@@ -88,8 +89,13 @@ def ampersands(text: str, bare: str) -> Iterator[Part]:
                 yield table._replace(kind=Kind.ERROR, name=message)
 
 
+def wordless(part: Part) -> Part:
+    """A definition may hold sentences, whose words can then change."""
+    return part._replace(name=re.sub(PHRASE, "…", part.name)) if part.kind is Kind.KEPT else part
+
+
 def latex_parts(text: str) -> list[Part]:
-    parts = scan(text, *RULES)
+    parts = [wordless(part) for part in scan(text, *RULES)]
     for comment in [part for part in parts if part.kind is Kind.COMMENT]:
         line_start = text.rfind("\n", 0, comment.start) + 1
         if text[line_start : comment.start].strip() and comment.end > comment.start + 1:

@@ -22,7 +22,7 @@ from improve.formats.parts import (
     without,
     without_code,
 )
-from improve.text.patterns import URL, leading_space, words
+from improve.text.patterns import URL, leading_space, without_phrases, words
 
 PARSER = ["markdown-it-py"]
 FENCE_LINE = r"(?m)^[ \t>]*(?:(?:[-*+]|\d+\.)[ ]+)?(```+|~~~+)([^`\n]*)$"
@@ -157,6 +157,8 @@ def block_lines(text: str) -> Iterator[tuple[str, int, int]]:
 def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
     """The parts found, with each tag as what it is."""
     for part in found:
+        if part.kind is Kind.WHOLE:
+            part = part._replace(name=without_phrases(part.name))
         if part.kind is not Kind.OPEN:
             yield part
             continue
@@ -169,7 +171,7 @@ def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
         elif is_component or "-" in tag.name:
             yield tag._replace(kind=Kind.WHOLE, name=tag.name) if "/>" in part.name else tag
         if is_mdx and is_component:  # only the site knows which there are, and what they take
-            yield part._replace(kind=Kind.WHOLE, name=re.sub(r'"[^"]* [^"]*"', '"…"', part.name))
+            yield part._replace(kind=Kind.WHOLE, name=without_phrases(part.name))
 
 
 def anchors(headings: list[Part], text: str) -> Iterator[Part]:

@@ -157,6 +157,8 @@ def tables(text: str, rule_line: str) -> Iterator[Part]:
             if width != widths[0] and "-+-" not in row[0]:
                 message = f"a row of a table with {widths[0]} columns has {width}"
                 yield Part(*row.span(), Kind.ERROR, message)
+            elif rows[0][0].rstrip().endswith("|") and not row[0].rstrip().endswith("|"):
+                yield Part(*row.span(), Kind.ERROR, "a table's row is not closed")
 
 
 IN_PARAGRAPH = r"(?:[^\n]|\n(?![ \t]*\n))"  # any one character, but for a paragraph's end

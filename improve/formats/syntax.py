@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from improve.base.safe_text import brief
-from improve.formats.parts import Kind, Part, is_installed
+from improve.formats.parts import Kind, Part, is_installed, without
 from improve.formats.programs import (
     PROGRAMS,
     can_parse,
@@ -103,6 +103,10 @@ def newly_undefined(before: Sequence[Part], after: Sequence[Part]) -> list[str]:
     return sorted(used - named(after, Kind.DEFINES) - was_undefined)
 
 
+def length_of(reading: Reading) -> int:
+    return len(words(without(reading.text, reading.parts, Kind.WHOLE)))
+
+
 def changed_markup(edit: Revised) -> str:
     """How an edit changes markup that no parser can vouch for. Empty if it does not."""
     reader = READERS.get(edit.whole.language)
@@ -118,7 +122,7 @@ def changed_markup(edit: Revised) -> str:
     if after - before:
         known = set(marks(edit.whole, Kind.WHOLE))
         changed += [mark for mark in after if mark not in known]
-    if len(words(edit.new.prose)) >= len(words(edit.old.prose)):
+    if before - after and length_of(edit.new) >= length_of(edit.old):
         changed += before - after
 
     if changed:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from improve.formats.programs import CONFIGURATION, PROGRAMS, python_tree
 from improve.formats.reading import TEMPLATE_SUFFIXES, language_of, read_as
-from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, words
+from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, without_phrases, words
 
 JINJA_BLOCKS = words("if for block macro raw with filter call unless")
 
@@ -57,7 +57,8 @@ def variables_in(text: str, syntaxes: Iterable[str]) -> dict[Variable, list[str]
     for syntax in syntaxes:
         for match in re.finditer(TEMPLATE_SYNTAXES[syntax], text):
             # ${NAME} and $NAME are the same variable.
-            variable = Variable(syntax.removeprefix("braced "), "".join(match["name"].split()))
+            name = "".join(without_phrases(match["name"]).split())
+            variable = Variable(syntax.removeprefix("braced "), name)
             found[variable].append(match[0])
     return found
 

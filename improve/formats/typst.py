@@ -15,7 +15,7 @@ from improve.formats.parts import (
     scan,
     without,
 )
-from improve.text.patterns import URL
+from improve.text.patterns import URL, without_phrases
 
 RAW = r"```[\s\S]*?```|`[^`]*`"
 COMMENT = r"//.*|/\*[\s\S]*?\*/"
@@ -57,6 +57,11 @@ class Modes:
     def error(self, at: int, bracket: str) -> None:
         self.parts.append(Part(at, at + 1, Kind.ERROR, f"a {bracket} is not balanced"))
 
+    def part(self, start: int, end: int, kind: Kind) -> Part:
+        """Some code, in whose strings the words may change."""
+        code = " ".join(self.text[start:end].split())
+        return Part(start, end, kind, without_phrases(code))
+
     def markup(self, at: int, depth: int) -> int:
         """Read up to the ] that ends some content, or at depth 0 to the end. Returns where."""
         start = at
@@ -92,7 +97,7 @@ class Modes:
                 break
             at = found.end()
             if token == "[":
-                self.parts.append(Part(run, at, kind, " ".join(self.text[run:at].split())))
+                self.parts.append(self.part(run, at, kind))
                 run = self.markup(at, depth)
                 at = min(run + 1, len(self.text))
             elif token in CLOSERS:
@@ -103,7 +108,7 @@ class Modes:
                 self.error(found.start(), token)
         if expected:
             self.error(start, expected[-1])
-        self.parts.append(Part(run, at, kind, " ".join(self.text[run:at].split())))
+        self.parts.append(self.part(run, at, kind))
         is_quotation = self.text.startswith(("#quote[", "#quote("), start)
         self.parts.append(Part(start, at, Kind.QUOTE if is_quotation else Kind.NESTED))
         return at

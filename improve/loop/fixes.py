@@ -11,6 +11,7 @@ from typing import NamedTuple
 from improve.base.errors import Refused
 from improve.base.safe_text import digest, lf
 from improve.base.vocabulary import Candidate, Files
+from improve.formats.fitting import patch_for_file
 from improve.judging.judge import only_text
 from improve.loop.iteration import NO_EDITS, Draft
 from improve.proposing.editor import SectionCandidate
@@ -21,7 +22,6 @@ from improve.text.patches import (
     Patch,
     apply_patch,
     patch_between,
-    patch_for,
     trimmed,
 )
 from improve.text.patterns import GLUE, LINK, novel
@@ -45,7 +45,7 @@ class Fix(Draft):
             raise Refused(NO_EDITS)
         else:
             near = self.candidate.section if isinstance(self.candidate, SectionCandidate) else None
-            self.quoted, self.rungs = patch_for(page.text, self.candidate.edits, near)
+            self.quoted, self.rungs = patch_for_file(path, page.text, self.candidate.edits, near)
         self.patch = trimmed(page.text, self.quoted)
         self.files = {path: apply_patch(page.text, self.patch)}
         if self.files == champion:

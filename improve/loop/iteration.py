@@ -21,6 +21,7 @@ from improve.base.vocabulary import (
     Verdict,
     Version,
 )
+from improve.formats.fitting import patch_for_file
 from improve.judging.judge import WideJudge
 from improve.judging.votes import Ruling
 from improve.models.calls import Calls, Journal
@@ -32,7 +33,7 @@ from improve.store.revision import keys_between
 from improve.store.state import State, patches_between
 from improve.text.anchors import anchors_for
 from improve.text.pages import Page
-from improve.text.patches import Patch, apply_patch, locate_edit
+from improve.text.patches import Patch, apply_patch
 
 NO_EDITS = "has no usable edits; each needs `find` and `replace`"
 
@@ -80,9 +81,9 @@ class Draft:
             path = edit.path or next(iter(files))
             if path not in files:
                 raise Refused(f"there is no file {path!r} to edit")
-            splices, rung = locate_edit(files[path], edit)
+            splices, rungs = patch_for_file(path, files[path], [edit])
             files[path] = apply_patch(files[path], splices)
-            self.rungs.append(rung)
+            self.rungs += rungs
         if files == champion:
             raise Refused("changes nothing")
         return files

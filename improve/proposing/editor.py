@@ -9,6 +9,7 @@ from improve.base.errors import EditError, Spent, Unjudged
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, fence
 from improve.base.vocabulary import TURNED_DOWN, Attempt, Candidate, Version
+from improve.formats.fitting import patch_for_file
 from improve.judging.assignment import Assignment
 from improve.models.model import Model
 from improve.proposing.proposer import (
@@ -20,7 +21,7 @@ from improve.proposing.proposer import (
     document,
 )
 from improve.text.pages import SECTION, Page
-from improve.text.patches import apply_patch, collide, patch_for
+from improve.text.patches import apply_patch, collide
 from improve.text.spans import Span, Splice
 
 # A block of the text is finished once its replies add up to this. An empty reply finishes it, and
@@ -47,7 +48,7 @@ class Editor:
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
         """Read on until there are `n` new candidates, or every section was read once."""
-        [text] = champion.files.values()
+        [(path, text)] = champion.files.items()
         page = Page(text, whole=self.one_at_a_time)
         is_unmet = bool(self.assignment.goal.unmet(text))
         tried = {attempt.edits for attempt in history if attempt.outcome in TURNED_DOWN}
@@ -64,7 +65,7 @@ class Editor:
             new = [candidate for candidate in proposal.candidates if candidate.edits not in tried]
             self.note_reading([page[block] for block in blocks], proposal, bool(new), is_unmet)
             if proposal.is_complete:
-                self.note_finished(page, blocks, proposal.candidates)
+                self.note_finished(path, page, blocks, proposal.candidates)
             self.memory.next_block = section.stop
             found += proposal.candidates
             fresh += len(new)
@@ -88,13 +89,15 @@ class Editor:
         for key in {self.key(block, state) for block in blocks for state in (False, is_unmet)}:
             self.memory.idle[key] = self.memory.idle.get(key, 0) + weight
 
-    def note_finished(self, page: Page, blocks: Sequence[Span], edits: Sequence[Candidate]) -> None:
+    def note_finished(
+        self, path: str, page: Page, blocks: Sequence[Span], edits: Sequence[Candidate]
+    ) -> None:
         """The text that all these edits make needs no reading, unless it misses the goal."""
         section = Span(blocks[0].start, blocks[-1].end)
         patch: list[Splice] = []
         for candidate in edits:
             try:
-                own, _ = patch_for(page.text, candidate.edits, section)
+                own, _ = patch_for_file(path, page.text, candidate.edits, section)
             except EditError:
                 return
             if collide(own, patch):

@@ -11,9 +11,10 @@ from improve.base.errors import EditError
 from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
 from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Verdict, Version
+from improve.formats.fitting import patch_for_file
 from improve.text.anchors import Anchor
 from improve.text.history import EditHistory
-from improve.text.patches import Patch, apply_patch, patch_between, patch_for, trimmed
+from improve.text.patches import Patch, apply_patch, patch_between, trimmed
 
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
@@ -57,7 +58,7 @@ def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[
         own_edits = [edit for edit in edits if (edit.path or next(iter(old))) == path]
         patch: Patch = []
         with suppress(EditError):
-            patch, _ = patch_for(before, own_edits)
+            patch, _ = patch_for_file(path, before, own_edits)
         if apply_patch(before, patch) != text:
             patch = patch_between(before, text)
         patches[path] = trimmed(before, patch)

@@ -100,7 +100,8 @@ class Merge:
         if are_kept and self.in_quote[index] == self.in_quote[index - 1] + 1:
             return True
         is_space = own.isspace() or ("\n" in own and not LETTER.search(own))
-        return is_space and bool(self.new.gap(index))
+        has_its_marks = any(token in own for token in self.new.written[index - 1 : index + 1])
+        return is_space and bool(self.new.gap(index)) and not has_its_marks
 
     def gaps(self) -> list[str]:
         """The replacement's gaps, each as the text has it where it is as the quote has it."""

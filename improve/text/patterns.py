@@ -111,6 +111,14 @@ def absent(wanted: set[str], source: str) -> set[str]:
     return {name for name in wanted if stems[name] not in found}
 
 
+def without_phrases(code: str) -> str:
+    """Code, without the words of those strings that have a space, and so are read by people."""
+    strings = r""""[^"\n]*"|'[^'\n]*'"""
+    return re.sub(
+        strings, lambda string: '"…"' if " " in string[0].strip("\"' ") else string[0], code
+    )
+
+
 def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 

@@ -4,7 +4,7 @@ A try misspells one word of a document, and then mends it as a model would: with
 words around it, on one line and with straight quotation marks. It lands if no guard refuses or
 holds it, and the document is byte for byte as it was. The words are chosen without our readers:
 each is in the middle of five plain words in small letters, on a line with no quotation mark, and
-outside front matter, ``` fences and <pre>. Other code and quotations are tried, and count as misses.
+outside front matter, ``` fences and <pre>. Other code and quotations count as misses.
 """
 
 import argparse
@@ -100,7 +100,7 @@ def tally(
 def seconds_for(language: str, texts: Sequence[tuple[str, str]]) -> str:
     """Of CPU, to read a long page, and then to place, fit and guard each of many edits to it."""
     name = texts[0][0]
-    page = "\n\n".join(text for _, text in texts * (1 + PAGE_SIZE // len(texts[0][1])))
+    page = "\n\n".join(text for _, text in list(texts) * (1 + PAGE_SIZE // len(texts[0][1])))
     page = page[: page.find("\n\n", PAGE_SIZE)]
     words = list(targets(language, page))
     words = sorted(random.Random(0).sample(words, TIMED_EDITS), key=lambda word: -word.start())

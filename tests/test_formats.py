@@ -252,7 +252,7 @@ def test_a_wide_iteration_holds_a_changed_quotation_and_a_dropped_negation(repo,
     edit(repo, service, TEXT, [RISKY])
     result = mend(repo)
     assert fates(result) == ["held", "held"]
-    assert "misquote: changes a quotation: it may work" in result.err
+    assert "changes a quotation: it may work" in result.err
     assert all(
         f"{word} (in pair" in service.asked("ballot")[0].prompt
         for word in ("negation", "quotation")

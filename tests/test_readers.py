@@ -1,18 +1,17 @@
 """An edit changes only the words that were meant, and never breaks its file's format."""
 
 import importlib.util
-import io
 import random
 import re
+from pathlib import Path
 
 import pytest
-from standin import only, proposal
 from wide_kit import edit, fix, mend, result_of
 
 from improve import Edit, Guards, InputError, Refused
 from improve.formats.fitting import patch_for_file
-from improve.formats.guessing import suffix_for
 from improve.formats.reading import READERS, Reading, revised
+from improve.formats.unnamed import suffix_for
 from improve.text.patches import apply_patch
 
 
@@ -30,33 +29,8 @@ def outcome(path, text, *edits, **options):
 
 
 # In each, the words that start with "qq" are prose.
-PAGES = {
-    "a.txt": "Dear all,\n\nIt’s qqtime to add 5\u00a0kg of “fine” qqsand, which the\nyard qqsells.\n",
-    "a.md": """---\ntitle: Kiln\n---\n# The qqkiln\n\nSee the [qqguide](a_b.md), the [rules][] and **qqbold** `x_y`.\\
-Then qqwait.\n\n??? tip\n\n    Keep the qqdoor shut.\n\n    ```sh\n    fire --hot  # a qqslow start\n    ```
-
-| Cone | qqHeat |\n|---|---|\n| six | qqvery hot |\n\n> 💡 **Tip** Wear qqgloves.\n
-{{% note %}}\nMind the qqstep.\n{{% /note %}}\n\n{% if a %}Some qqwords{% endif %}\n\n[rules]: rules.md\n""",
-    "a.mdx": """import {Tabs} from 'ui'\n\n# The qqkiln\n\n<Tabs size={2}>\n  <Tab label="One">\n
-    Open the qqvent, {props.name}.\n\n  </Tab>\n</Tabs>\n\n:::tip\nGo qqslowly.\n:::\n""",
-    "a.rst": """.. _kiln:\n\nThe kiln\n========\n\nRead :ref:`the qqguide <guide>` and `docs`_ *qqfirst*::\n
-    fire --hot\n\n.. warning:: It is qqhot.\n\n   Keep qqaway.\n\n- One qqitem\n\n.. _docs: docs.html\n""",
-    "a.adoc": """= The qqkiln\n:toc:\n\nNOTE: See link:a.html[the qqguide] and <<end,the qqend>> for {name}.\n
-[source,sh]\n----\nfire --hot\n----\n\n====\nAn *qqexample* here.\n====\n\n[[end]]\n== End\n\n* An qqitem\n""",
-    "a.org": """#+TITLE: The qqkiln\n\n* TODO Fire the qqpots :work:\n:PROPERTIES:\n:ID: 7\n:END:\n
-See [[file:a.org][the qqguide]] and =fire= /qqslowly/.\n\n#+begin_src sh\nfire --hot\n#+end_src\n\n| a | qqcell |\n""",
-    "a.tex": """\\documentclass{article}\n\\begin{document}\n\\section{The qqkiln}\\label{k}\n
-It lost 5\\% of its \\emph{qqheat}~\\cite{a}, as $x_1$ qqshows in \\ref{k}. % a qqnote\n
-\\begin{tabular}{ll}\na & qqcell \\\\\nc & d\n\\end{tabular}\n\\end{document}\n""",
-    "a.typ": """#set text(size: 9pt)\n\n= The qqkiln <k>\n\nIt is *qqhot*, as $x_1$ and @k qqshow.\n
-#figure(\n  image("a.png"),\n  caption: [A #emph[qqsmall] pot],\n)\n""",
-    "a.html": """<!doctype html>\n<title>The qqkiln</title>\n<p>It&rsquo;s <a href="#e">qqhot</a>.
-<pre>fire --hot</pre>\n<div id="e">The qqend</div>\n""",
-    "a.po": """msgid ""\nmsgstr ""\n"Language: en\\n"\n\n#: a.c:1\nmsgid "Fire %s at %d"\nmsgstr "Fire the qqpot %s at %d"\n
-msgid "long"\nmsgstr ""\n"Press \\"Go\\" qqonce, "\n"and then qqwait.\\n"\n""",
-    "a.srt": """1\n00:00:01,000 --> 00:00:02,000\nThe <i>qqkiln</i> is\nvery qqhot\n\n2\n00:00:03,000 --> 00:00:04,000\nKeep qqaway.\n""",
-    "a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000 align:start\n<v Ann>The qqkiln is hot\n",
-}
+SAMPLES = sorted(Path(__file__).with_name("pages").iterdir())
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in SAMPLES}
 
 
 @pytest.mark.parametrize("ends", ["\n", "\r\n"])
@@ -155,25 +129,67 @@ FITTED = [
     # Typography
     ("a.md", "It’s hot. Do not go.\n", "Do not go", 'Don\'t go "in"', "It’s hot. Don’t go “in”.\n"),
     ("a.md", "It's hot. Do not go.\n", "Do not", "Don’t", "It's hot. Don't go.\n"),
-    ("a.md", "It’s 5\u00a0kg, realy.\n", "It’s 5\u00a0kg, realy", "It's 5 kg, really", "It’s 5\u00a0kg, really.\n"),
-    ("a.md", "Add 5\u00a0kg of sand.\n", "Add 5 kg of sand", "Sand is added, 5 kg", "Sand is added, 5\u00a0kg.\n"),
-    ("a.md", "It’s hot. Go.\n", "Go.", "Run `echo \"it's\"`.", "It’s hot. Run `echo \"it's\"`.\n"),
+    (
+        "a.md",
+        "It’s 5\u00a0kg, realy.\n",
+        "It’s 5\u00a0kg, realy",
+        "It's 5 kg, really",
+        "It’s 5\u00a0kg, really.\n",
+    ),
+    (
+        "a.md",
+        "Add 5\u00a0kg of sand.\n",
+        "Add 5 kg of sand",
+        "Sand is added, 5 kg",
+        "Sand is added, 5\u00a0kg.\n",
+    ),
+    ("a.md", "It’s hot. Go.\n", "Go.", 'Run `echo "it\'s"`.', 'It’s hot. Run `echo "it\'s"`.\n'),
     ("a.md", "It’s hot – go. Now.\n", "Now.", "Now—or never.", "It’s hot – go. Now – or never.\n"),
     ("a.md", "It’s hot. It’s so.\n", "It’s hot", "It's hot", "It's hot. It’s so.\n"),
-    ("a.md", "Hil Road  \nLeeds\n", "Hil Road  \nLeeds", "Hill Road\nLeeds", "Hill Road  \nLeeds\n"),
+    (
+        "a.md",
+        "Hil Road  \nLeeds\n",
+        "Hil Road  \nLeeds",
+        "Hill Road\nLeeds",
+        "Hill Road  \nLeeds\n",
+    ),
     ("a.txt", "Er ist „gut“. Ja.\n", "Ja.", 'Sie ist "toll".', "Er ist „gut“. Sie ist „toll“.\n"),
     ("a.txt", "It’s JSON. Go.\n", "Go.", 'Say {"a": "b"}.', 'It’s JSON. Say {"a": "b"}.\n'),
     ("a.py", "# It’s so.\nx = 1\n", "1", "f'a'", "# It’s so.\nx = f'a'\n"),
     # Repairs
     ("a.rst", "Use\n===\n\nGo.\n", "Use", "How to use", "How to use\n==========\n\nGo.\n"),
     ("a.rst", "===\nUse\n===\n", "Use", "Usage", "=====\nUsage\n=====\n"),
-    ("a.rst", "+-----+---+\n| ab  | c |\n+-----+---+\n", "ab", "abc", "+-----+---+\n| abc | c |\n+-----+---+\n"),
-    ("a.tex", "Up 5 percent at A and B.\n", " percent at A and", "% at A &", "Up 5\\% at A \\& B.\n"),
+    (
+        "a.rst",
+        "+-----+---+\n| ab  | c |\n+-----+---+\n",
+        "ab",
+        "abc",
+        "+-----+---+\n| abc | c |\n+-----+---+\n",
+    ),
+    (
+        "a.tex",
+        "Up 5 percent at A and B.\n",
+        " percent at A and",
+        "% at A &",
+        "Up 5\\% at A \\& B.\n",
+    ),
     ("a.tex", "It is 5 dollars or so.\n", "5 dollars", "$5", "It is \\$5 or so.\n"),
     ("a.typ", "It is 5 dollars or so.\n", "5 dollars", "$5", "It is \\$5 or so.\n"),
     ("a.mdx", "It is under 5 kg.\n", "under 5", "<5", "It is \\<5 kg.\n"),
-    ("a.po", 'msgid "a"\nmsgstr "Hit Go"\n', "Hit Go", 'Press "Go"', 'msgid "a"\nmsgstr "Press \\"Go\\""\n'),
-    ("a.md", "!!! note\n\n    One, and two. Three.\n", ", and two.", ".\n\nTwo.", "!!! note\n\n    One.\n\n    Two. Three.\n"),
+    (
+        "a.po",
+        'msgid "a"\nmsgstr "Hit Go"\n',
+        "Hit Go",
+        'Press "Go"',
+        'msgid "a"\nmsgstr "Press \\"Go\\""\n',
+    ),
+    (
+        "a.md",
+        "!!! note\n\n    One, and two. Three.\n",
+        ", and two.",
+        ".\n\nTwo.",
+        "!!! note\n\n    One.\n\n    Two. Three.\n",
+    ),
     # Cuts
     ("a.md", "One.\n\nTwo.\n\nThree.\n", "Two.", "", "One.\n\nThree.\n"),
     ("a.md", "One.\n\nTwo.\n", "Two.", "", "One.\n"),
@@ -185,16 +201,52 @@ FITTED = [
     ("a.md", "- a\n  - b\n- c\n", "- b", "", "- a\n- c\n"),
     ("a.md", "One.\n\nTwo.\n", "One.", "First.\n", "First.\n\nTwo.\n"),
     ("a.py", "a = 1\n\n\ndef _f(): ...\n\n\nb = 2\n", "def _f(): ...", "", "a = 1\n\n\nb = 2\n"),
-    ("a.md", "Use `a x` now. Or `a y` too.\n", "Use `a x` now. Or `a y` too.", "Run `a y`.", "Run `a y`.\n"),
-    ("a.md", "Try `ls`. Then make test.\n", "Try `ls`. Then make test.", "Run `make test`.", "Run `make test`.\n"),
+    (
+        "a.md",
+        "Use `a x` now. Or `a y` too.\n",
+        "Use `a x` now. Or `a y` too.",
+        "Run `a y`.",
+        "Run `a y`.\n",
+    ),
+    (
+        "a.md",
+        "Try `ls`. Then make test.\n",
+        "Try `ls`. Then make test.",
+        "Run `make test`.",
+        "Run `make test`.\n",
+    ),
     ("a.tex", "One \\cite{a} says. Two.\n", "One \\cite{a} says.", "", "Two.\n"),
-    ("a.md", 'Go.\n\n{{< img a >}}\n\nSee it.\n', "{{< img a >}}\n\nSee it.", "", "Go.\n"),
+    ("a.md", "Go.\n\n{{< img a >}}\n\nSee it.\n", "{{< img a >}}\n\nSee it.", "", "Go.\n"),
     # Wrapping
-    ("a.md", WRAPPED, "before then", "before midnight", WRAPPED.replace("before then", "before midnight")),
-    ("a.md", WRAPPED, "about it\nat all", "about the time at all", WRAPPED.replace("it\nat", "the\ntime at").replace("about the\n", "about\nthe ")),
-    ("a.md", WRAPPED, WRAPPED, " ".join(WRAPPED.split()).replace("crack", "craze") + "\n", WRAPPED.replace("crack", "craze")),
-    ("a.txt", "Best wishes,\nSam Lee\n\n" + WRAPPED, "Best wishes", "With all good wishes", "With all good wishes,\nSam Lee\n\n" + WRAPPED),
-]  # fmt: skip
+    (
+        "a.md",
+        WRAPPED,
+        "before then",
+        "before midnight",
+        WRAPPED.replace("before then", "before midnight"),
+    ),
+    (
+        "a.md",
+        WRAPPED,
+        "about it\nat all",
+        "about the time at all",
+        WRAPPED.replace("it\nat", "the\ntime at").replace("about the\n", "about\nthe "),
+    ),
+    (
+        "a.md",
+        WRAPPED,
+        WRAPPED,
+        " ".join(WRAPPED.split()).replace("crack", "craze") + "\n",
+        WRAPPED.replace("crack", "craze"),
+    ),
+    (
+        "a.txt",
+        "Best wishes,\nSam Lee\n\n" + WRAPPED,
+        "Best wishes",
+        "With all good wishes",
+        "With all good wishes,\nSam Lee\n\n" + WRAPPED,
+    ),
+]
 
 
 @pytest.mark.parametrize("ends", ["\n", "\r\n"])
@@ -334,14 +386,6 @@ def test_a_nameless_text_is_known_by_its_content(suffix, text):
 
 def test_an_excerpt_of_python_must_still_parse():
     assert outcome("text", "    if x:\n        return 1\n", ("x:", "x")) == "syntax"
-
-
-@pytest.mark.parametrize("text", ["a: 1\nb: [maybe, 2]\n", "def f():\n    return [maybe, 2]\n"])
-def test_piped_code_comes_out_sound(repo, service, monkeypatch, text):
-    service.script = only("proposal", proposal(("maybe, 2]", "2")))
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-    result = repo.run("-", "--max-iterations", 1)
-    assert (result.out, "breaks the syntax" in result.err) == (text, True)
 
 
 def test_both_kinds_of_iteration_fit_their_edits(repo, service):

@@ -6,7 +6,7 @@ import bisect
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from improve.base.errors import EditError
 from improve.base.safe_text import lf
@@ -73,11 +73,11 @@ def joined_lines(span: Span, wraps: Sequence[Span]) -> list[Splice]:
     return [Splice(*wrap, " ") for wrap in wraps if span.start < wrap.start and wrap.end < span.end]
 
 
-def only_the_difference(draft: Draft) -> Patch:
+def only_the_difference(draft: Draft, wraps: bool) -> Patch:
     """Put back the breaks, the no-break spaces and the curly marks that a replacement flattened."""
     old_wraps = wraps_in(draft.old)
     new_wraps = []
-    if Layout.of(draft.whole).is_known:  # or the model's own wrapping is as good as any
+    if wraps and Layout.of(draft.whole).is_known:  # or the model's wrapping is as good as any
         new_wraps = wraps_in(draft.new, within_sentences=True)
     patch = []
     for (start, end, _), span in zip(draft.patch, written_by(draft.patch), strict=True):
@@ -122,6 +122,14 @@ def certain_repairs(draft: Draft) -> Patch:
     return trimmed(draft.new.text, patch)
 
 
+def own_margin(draft: Draft) -> Patch:
+    return indented(draft.old, draft.patch)
+
+
+def own_wrapping(draft: Draft) -> Patch:
+    return rewrapped(Layout.of(draft.whole), draft.old, draft.new, draft.changes)
+
+
 def changes_words(text: str, patch: Patch) -> bool:
     """If not, its marks or its white space are what the edit is about."""
 
@@ -131,17 +139,15 @@ def changes_words(text: str, patch: Patch) -> bool:
     return any(typed(text[start:end]) != typed(new) for start, end, new in patch)
 
 
-def fitted_stretch(whole: Reading, old: Reading, patch: Patch) -> Patch:
+def fitted_stretch(whole: Reading, old: Reading, patch: Patch, wraps: bool) -> Patch:
     draft = Draft(whole, old, patch)
     if not changes_words(old.text, patch):
         return draft.then(certain_repairs).patch
-    draft = draft.then(lambda draft: indented(draft.old, draft.patch))
-    draft = draft.then(only_the_difference).then(own_typography).then(certain_repairs)
-    if not READERS[old.language].wraps:
-        return draft.patch
-    wrapped = draft.then(
-        lambda draft: rewrapped(Layout.of(whole), draft.old, draft.new, draft.changes)
-    )
+    if wraps:
+        draft = draft.then(own_margin)
+    draft = draft.then(partial(only_the_difference, wraps=wraps))
+    draft = draft.then(own_typography).then(certain_repairs)
+    wrapped = draft.then(own_wrapping) if wraps else draft
     if wrapped is not draft and new_syntax_fault(old.language, draft.new.text, wrapped.new.text):
         return draft.patch
     return wrapped.patch
@@ -161,16 +167,18 @@ def by_stretch(whole: Reading, patch: Patch) -> Iterator[tuple[Span, list[Splice
     yield stretch, splices
 
 
-def fitted(language: str, text: str, patch: Patch) -> list[Splice]:
+def fitted(path: str, text: str, patch: Patch) -> list[Splice]:
     """A patch to a text with LF line ends, as the text's author would have made it."""
+    language = language_of(path, text)
     patch = composed(text, patch, closed_gaps(text, patch, is_prose=language in READERS))
     if language not in READERS or not patch:
         return list(patch)
     whole = read_as(language, text)
+    wraps = READERS[language].wraps and not path.lower().endswith(".docx")  # Word wraps by itself
     result = []
     for (start, end), splices in by_stretch(whole, patch):
         old = Reading(language, text[start:end])
-        result += moved(fitted_stretch(whole, old, moved(splices, -start)), start)
+        result += moved(fitted_stretch(whole, old, moved(splices, -start), wraps), start)
     return result
 
 
@@ -179,7 +187,6 @@ def patch_for_file(
 ) -> tuple[list[Splice], list[str]]:
     """Like `patch_for`, with the patch fitted to the file. Raises EditError."""
     patch, rungs = patch_for(text, edits, near)
-    plain = lf(text)
     # Each CRLF is one character shorter in the text that is fitted.
     returns = [match.start() for match in re.finditer("\r\n", text)]
     line_ends = [at - count for count, at in enumerate(returns)]
@@ -188,7 +195,7 @@ def patch_for_file(
         span = Span(*(at - bisect.bisect_left(returns, at) for at in (start, end)))
         shorter.append(Splice(*span, lf(new)))
     result = []
-    for start, end, new in fitted(language_of(path, plain), plain, shorter):
+    for start, end, new in fitted(path, lf(text), shorter):
         span = Span(*(at + bisect.bisect_left(line_ends, at) for at in (start, end)))
         result.append(Splice(*span, with_line_ends_of(text, span, new)))
     if edits and apply_patch(text, result) == text:

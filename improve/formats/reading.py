@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from improve.formats.asciidoc import ASCIIDOC
 from improve.formats.comments import comments_in
-from improve.formats.guessing import suffix_for
 from improve.formats.html import HTML
 from improve.formats.latex import LATEX
 from improve.formats.markdown import FENCE_LINE, MARKDOWN, MDX, PLAIN
@@ -21,6 +20,7 @@ from improve.formats.programs import PACKAGES, PROGRAMS
 from improve.formats.rst import RST
 from improve.formats.strings import GETTEXT, SUBTITLES
 from improve.formats.typst import TYPST
+from improve.formats.unnamed import suffix_for
 from improve.text.differences import differing_span
 from improve.text.patches import apply_patch
 from improve.text.spans import Span, Splice, joined
@@ -55,13 +55,17 @@ FRONT_MATTER = re.compile(
 SEAM_REACH = 12  # the most characters that a seam's pattern looks at, on either side
 
 
+def is_notebook_json(text: str) -> bool:
+    return bool(re.match(r'\s*\{\s*"', text)) and '"nbformat"' in text
+
+
 def language_of(path: str, text: str) -> str:
     """By the file's name, or where it has no suffix by its content. Anything unknown is plain."""
     name = PurePosixPath(path.lower())
     if name.suffix in TEMPLATE_SUFFIXES:
         name = PurePosixPath(name.stem)
     if name.suffix == ".ipynb":  # whose text is its Markdown cells, but in a run of an old release
-        return "json" if re.match(r'\s*\{\s*"', text) and '"nbformat"' in text else "markdown"
+        return "json" if is_notebook_json(text) else "markdown"
     suffixes = {language: reader.suffixes for language, reader in READERS.items()} | PROGRAMS
     for language, names_and_suffixes in suffixes.items():
         known = names_and_suffixes.split()

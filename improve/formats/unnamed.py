@@ -1,58 +1,85 @@
-"""Telling what kind of file a text is, where it has no name."""
+"""The format of a text that has no name, such as what comes on standard input."""
 
 from __future__ import annotations
 
 import ast
 import re
 import textwrap
+from functools import lru_cache
 
-from improve.formats.reading import has_parser
-from improve.formats.syntax import parse_faults, python_tree
+from improve.formats.programs import can_parse, parse_error, python_tree
 
-# By suffix: a language, and a sign of it that prose lacks. A text must parse as well.
+INTERPRETERS = {"python": ".py", "node": ".js", r"\b(?:ba)?sh\b": ".sh", "": ".zsh"}
+# What only one format opens with, or has on a line of its own.
 SIGNS = {
-    ".json": ("json", r"\A\s*[\[{]"),
-    ".jsonl": ("jsonl", r"\A\s*[\[{]"),
-    ".html": ("", r"(?i)\A\s*<(!doctype html|html|head|body|main|section|div|p|h\d|ul)\b"),
-    ".xml": ("xml", r"\A\s*<"),
-    ".toml": ("toml", r"(?m)^[\w\"].*="),
-    ".yaml": ("yaml", r"\A(\s*#.*\n|---.*\n|\s*\n)*\s*(- +)?[a-z_][\w.-]*:(\s|$)"),
-    ".js": ("javascript", r"(?m)[;{]\s*$|=>"),
-    ".ts": ("typescript", r"(?m)[;{]\s*$|=>"),
-    ".sh": ("shell", r"(?m)^\s*(fi|done|esac|set -\w+|export \w+=.*)\s*$"),
-    ".tex": ("", r"(?m)^\\(documentclass|begin|(sub)*section)\b"),
-    ".md": ("", r"(?m)^(#{1,6} \S|```)|\]\(\S+\)"),
+    ".html": r"(?i)\A\s*<(?:!doctype html|(?:html|body|div|p|section|h\d|ul)\b[\s\S]*>\s*\Z)",
+    ".xml": r"\A\s*<\?xml|\A\s*<([\w:-]+)[\s\S]*</\1>\s*\Z",
+    ".srt": r"\A\s*(?:WEBVTT|\d+\n[\d:,.]+ --> )",
+    ".po": r'\A(?:#.*\n|\n)*msg(?:id|ctxt) "',
 }
-
-
-def suffix_for(text: str) -> str:
-    """The suffix under which a text gets the guards of its kind. Anything unknown is prose."""
-    if text.startswith("#!"):  # which names its language
-        return ".txt"
-    for suffix, (language, sign) in SIGNS.items():
-        if suffix == ".yaml" and is_python(text):
-            return ".py"
-        if not re.search(sign, text) or (suffix == ".yaml" and has_front_matter(text)):
-            continue
-        if not language or (has_parser(language) and "parse" not in parse_faults(language, text)):
-            return suffix
-    return ".txt"
-
-
-def has_front_matter(text: str) -> bool:
-    """Whether a page follows its YAML, and not a second document of keys."""
-    return bool(re.match(r"(?s)---\s.*?\n---\s+(?!\s|-\s|[\w.-]+:\s)", text))
+MARKUP_SIGNS = {
+    ".tex": r"^\s*\\(?:documentclass|begin|(?:sub)*section|chapter)\b|\\(?:cite|ref|emph)\{",
+    ".rst": r"^\s*\.\. (?:[\w-]+::|_.+:)|:\w+:`|`__?\s",
+    ".org": r"(?i)^\s*#\+(?:title:|begin_)",
+    ".typ": r"^#(?:set|let|show|import) ",
+    ".adoc": r"\A= \S|^\[source,|^:[\w-]+:(?: |$)",
+    ".md": r"^#{1,6} \S|\]\(\S+\)|\A---\n|\*\*\w|^\|.*\|$",
+}
+# A text is in one of these languages if it looks so, and also parses.
+PROGRAM_SIGNS = [
+    ("json", ".json", r"\A\s*[\[{]"),
+    ("jsonl", ".jsonl", r"\A\s*\{"),
+    ("toml", ".toml", r"^\[[\w.\[\]\"-]+\]\s*\n[\s\S]*="),
+    ("javascript", ".js", r"^\s*(?:const|let|var|function|import|export|class|return)\b.*[;{=]"),
+    ("typescript", ".ts", r"^\s*(?:const|let|function|import|export|interface|type)\b.*[;{=]"),
+    ("shell", ".sh", r"^\s*(?:fi|done|esac|set -\w+.*|export \w+=.*)$"),
+    # The headers of a letter parse as YAML too, but they have capitals, and nothing nests in them.
+    ("yaml", ".yaml", r"\A(?:\s*(?:#.*|---)\n)*\s*(?:(?:- )?[a-z_][\w.-]*:\s|\w+:\n +[\w-]+:\s)"),
+]
+CODE_LINE = r"[;{}]\s*$"
 
 
 def is_python(text: str) -> bool:
-    """It may be an indented part of a file. A word parses too, and so does "name: value"."""
+    """One word, or "Note: this", parses too, so there must be a statement that does something."""
     tree = python_tree(textwrap.dedent(text))
-    return tree is not None and any(does_something(statement, text) for statement in tree.body)
+    for node in tree.body if tree else []:
+        is_a_label = isinstance(node, ast.AnnAssign) and not node.value
+        is_words = isinstance(node, ast.Expr) and not re.search(r"\w\(", text)
+        if not is_a_label and not is_words:
+            return True
+    return False
 
 
-def does_something(statement: ast.stmt, text: str) -> bool:
-    if isinstance(statement, ast.Expr):  # a call, but not "Thanks (really)"
-        return isinstance(statement.value, ast.Call) and bool(re.search(r"\w\(", text))
-    if isinstance(statement, ast.AnnAssign):
-        return statement.value is not None
-    return True
+def program_suffix(text: str) -> str:
+    for language, suffix, sign in PROGRAM_SIGNS:
+        if language == "javascript" and is_python(text):
+            return ".py"
+        if not re.search(sign, text, re.MULTILINE):
+            continue
+        has_a_body = language == "yaml" and re.match(r"---\n[\s\S]*?\n---\n", text)
+        is_front_matter = has_a_body and not re.match(sign, text[has_a_body.end() :], re.MULTILINE)
+        if can_parse(language) and not parse_error(language, text) and not is_front_matter:
+            return suffix
+    return ""
+
+
+@lru_cache(maxsize=8)
+def suffix_for(text: str) -> str:
+    """The suffix that a file with this text would have, such as ".yaml", or else ".txt"."""
+    text = text.replace("\r\n", "\n")
+    if text.startswith("#!"):
+        first = text.partition("\n")[0]
+        return next(suffix for name, suffix in INTERPRETERS.items() if re.search(name, first))
+    for suffix, sign in SIGNS.items():
+        if re.search(sign, text):
+            return suffix
+    if suffix := program_suffix(text):
+        return suffix
+    if re.search(r"(?m)^[ ]*```", text):  # whose code may be in any of the others
+        return ".md"
+    lines = [line for line in text.split("\n") if line.strip()]
+    is_like_c = 2 * sum(bool(re.search(CODE_LINE, line)) for line in lines) > len(lines) > 2
+    for suffix, sign in MARKUP_SIGNS.items():
+        if re.search(sign, text, re.MULTILINE) and (suffix in (".tex", ".typ") or not is_like_c):
+            return suffix
+    return ".c" if is_like_c else ".txt"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from copy import copy as shallow_copy
@@ -73,25 +72,19 @@ class OpenRun(Protocol):
 
 def protected_pattern(given: str, texts: Sequence[str]) -> re.Pattern[str]:
     """As plain words where a text has those, as it may have C++ or $5, and else as a pattern."""
-    as_words = re.escape(given).replace(r"\ ", r"\s+")  # which a line may be wrapped between
+    as_words = re.compile(re.escape(given).replace(r"\ ", r"\s+"))  # which may be wrapped
+    if any(as_words.search(text) for text in texts):
+        return as_words
     try:
-        with warnings.catch_warnings(action="ignore"):
-            pattern = re.compile(given, re.MULTILINE)
-    except (re.error, OverflowError, RecursionError):
-        return re.compile(as_words)
-    is_in_a_text = any(re.search(as_words, text) for text in texts)
-    return re.compile(as_words) if is_in_a_text else pattern
-
-
-def protected_patterns(patterns: Sequence[str], original: Files) -> list[re.Pattern[str]]:
-    texts = [lf(text) for text in original.values()]
-    compiled = [protected_pattern(pattern, texts) for pattern in patterns]
-    for pattern in compiled:
-        if not any(pattern.search(text) for text in texts):
-            raise InputError(
-                f"--protect {pattern.pattern!r} matches nothing in the artifact. Check the pattern."
-            )
-    return compiled
+        pattern = re.compile(given, re.MULTILINE)
+    except (re.error, OverflowError) as error:
+        raise InputError(
+            f"--protect {given!r} matches nothing in the artifact, and is no regular expression: "
+            f"{error}. Check the spelling."
+        ) from error
+    if not any(pattern.search(text) for text in texts):
+        raise InputError(f"--protect {given!r} matches nothing in the artifact. Check the pattern.")
+    return pattern
 
 
 def name_encoding(path: str, run: OpenRun) -> None:
@@ -129,7 +122,8 @@ class Guards:
         self._draw_on(original)
         self.formats = {path: Format.of(path, lf(text)) for path, text in original.items()}
         self.allow = allow
-        self.protect = protected_patterns(protect, original)
+        texts = [lf(text) for text in original.values()]
+        self.protect = [protected_pattern(given, texts) for given in protect]
         self.check = "" if "check" in allow else check
         self.check_timeout = check_timeout
         self.checkout = checkout

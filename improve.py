@@ -9,6 +9,7 @@
 #   "requests>=2.32",
 #   "charset-normalizer>=3.4",
 #   "httpx2>=2",
+#   "docutils>=0.21",
 #   "markdown-it-py>=3",
 #   "pyyaml>=6",
 #   "tree-sitter>=0.25",
@@ -2599,12 +2600,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from improve.base.errors import InputError, RunFailed
+from improve.base.errors import InputError
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
 from improve.cli.climb import STDIN, climb_text, iterations_for, own_settings
 from improve.cli.revise import revises
-from improve.formats.unnamed import is_python, suffix_for
+from improve.formats.unnamed import suffix_for
 from improve.judging.judge import only_text
 from improve.loop.run import Run, check_setup
 from improve.store.places import own_history
@@ -2657,11 +2658,8 @@ def climb_stdin(args: argparse.Namespace) -> int:
             finally:
                 outcome = run.outcome
             if run.state and (run.state.improved or settings.force):
-                result = only_text(run.state.champion.files)
-                # An indented part of a file never parsed by itself, so no guard has checked it.
-                if is_python(text) and not is_python(result):
-                    raise RunFailed("The result is no longer Python, so the original is printed.")
-                text, data = result, encoding.encode(result)
+                text = only_text(run.state.champion.files)
+                data = encoding.encode(text)
         return status
     finally:
         if args.json:
@@ -4312,101 +4310,21 @@ add("improve/embedded/sentences.py", r'''"""The running text of a file, as the e
 
 from __future__ import annotations
 
-import io
-import itertools
 import re
-import tokenize
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from improve.base.safe_text import lf
-from improve.formats.reading import (
-    CODE_SPAN,
-    PROGRAMS,
-    blanked,
-    fenced_blocks,
-    language_of,
-    read_as,
-)
+from improve.formats.prose import FIXED, prose_mask, prose_spans, spans_of
 from improve.text.differences import differing_stretches
-from improve.text.pages import joined
-from improve.text.patches import apply_patch
-from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE, words
-from improve.text.spans import Span, Splice
+from improve.text.patterns import words
+from improve.text.sentences import sentence_spans
+from improve.text.spans import Span
 
-# In a mask, which is as long as its text: a character that no edit may change, and a break that no
-# sentence crosses.
-FIXED = "\0"
-BREAK = "\n"
 SHORTEST_SENTENCE = 3  # words
 LONGEST_SENTENCE = 90
-FULL_LINE = 50  # characters, after which a line may have been wrapped
-LINE_MARKER = re.compile(r"\s*(?P<bullet>(?:[-*+•]|\d{1,3}[.)]|\[\^\w+\]:)\s+(?:\[[ xX]\]\s+)?)?")
-SET_APART = re.compile(  # a line that is no running text of the author's
-    r"""
-      \s*(?: >|\#{1,6}\s|\|                 # a quotation, a heading, a table
-           | \[[^\]^]+\]:\s                 # [label]: https://a.example
-           | \$\s                           # a command
-         )
-    | .*\S(?:\s\|\s|\t|[ ]{3})\s*\S         # columns
-    | [\W_]*$                               # a rule
-    """,
-    re.VERBOSE,
-)
-UNDERLINED = r"^.+\n *(?:={3,}|-{3,}|~{3,}|\^{3,}) *$"
-BLOCKS_SET_APART = {
-    "plain": re.compile(rf"(?m){UNDERLINED}"),
-    "markdown": re.compile(
-        rf"(?m){UNDERLINED}|<!--[\s\S]*?-->|<(table|blockquote|pre)\b[\s\S]*?</\1>"
-        r"|^ {0,3}>.*(?:\n *[^\s>].*)*"  # a quotation goes on without its mark
-    ),
-    "rst": re.compile(rf"(?m){UNDERLINED}"),
-    "latex": re.compile(
-        r"""
-          \\begin\{(tabular|quot|equation|align)\w*\*?\}[\s\S]*?\\end\{\1\w*\*?\}
-        | \\(?:begin|end|(?:sub)*section|chapter|title|author|label)\*?\{.*?\}
-        | \\item\b | \\\\ | (?<!\\)%.*
-        """,
-        re.VERBOSE,
-    ),
-    "html": re.compile(
-        r"""
-          <(table|blockquote|pre|script|style|head|h[1-6])\b[\s\S]*?(?:</\1>|\Z) | <!--[\s\S]*?-->
-        | </?(?!(?:a|b|i|em|strong|code|span|kbd|abbr|sup|sub)\b)[!\w][^<>]*>
-        """,
-        re.VERBOSE | re.IGNORECASE,
-    ),
-}
-LIKE_CODE = re.compile(
-    r"""
-      (?<![\w-])--?[a-z][\w-]*                          # --flag
-    | (?<!\w)\w+(?:(?:[_/\\=]+|\.(?=[a-z]{2}))\w+)+     # a_b, a/b, notes.txt
-    | (?<!\w)(?:\w+\(\)|[a-z]+[A-Z]\w*)                 # f(), camelCase
-    | \$[^$\s][^$\n]{0,200}(?<!\s)\$                    # $x + y$
-    """,
-    re.VERBOSE,
-)
-SENTENCE_END = re.compile(
-    r"""
-    (?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|No|vs|cf))(?<!\b(?:Mrs|Fig|Inc|Ltd|e\.g|i\.e))(?<!\bProf)
-    [.!?]+[)\]*_]*[ ]+(?=[(\[*_`"“]*[A-Z\0])
-    """,
-    re.VERBOSE,
-)
-COMMENT = re.compile(r"(?m)^[ \t]*(?:\#+|//[/!]?|--|;+|/\*+|\*)[ ](?P<words>.*?)(?:\*/)?[ ]*$")
-CODE_IN_A_COMMENT = re.compile(
-    r"""
-      [={}]|;\s*$|>>>|^\s*[\w.]+\(.*\)\s*$                      # code that is commented out
-    | \b(?:noqa|pragma|pylint|eslint|shellcheck|SPDX|Copyright)\b|^\s*(?:type|fmt|ruff):
-    | ^\s*(?:import|from|define|include|return)\s\S+(?:\s(?:import|as)\s.*)?$
-    """,
-    re.VERBOSE,
-)
-FIELD = re.compile(r"(?m)^[ ]*(?::[\w ]+:|@\w+ \w+|\w+(?: \(.*?\))?:)(?=\s)")  # name (int): ...
-DOCTEST = re.compile(r"(?m)^[ ]*>>>.*(?:\n.*\S.*)*|(?<=::)\n(?:\n*[ ]+\S.*)+")
 
 
 class Word(NamedTuple):
@@ -4453,12 +4371,170 @@ class Sentence:
         return "".join(gap + word for gap, word in zip(gaps, new, strict=True))[len(gaps[0]) :]
 
 
-def covered(mask: str, spans: Iterable[Span], filler: str) -> str:
-    return apply_patch(mask, [Splice(a, b, filler * (b - a)) for a, b in joined(spans)])
+def sentence_at(text: str, mask: str, start: int, end: int) -> Sentence:
+    found = []
+    spans = [Span(start + a, start + b) for a, b in spans_of(re.compile(r"\S+"), mask[start:end])]
+    at = spans[0].start
+    for first, last in spans:
+        found.append(Word(text[first:last], lf(text[at:first]), FIXED in mask[first:last]))
+        at = last
+    return Sentence(Span(spans[0].start, at), found)
 
 
-def spans_of(pattern: re.Pattern[str], text: str, group: int | str = 0) -> list[Span]:
-    return [Span(*match.span(group)) for match in pattern.finditer(text)]
+def sentences_of(path: str, text: str) -> list[Sentence]:
+    """The running text of a file, in order: of a program, that of its comments.
+
+    Code, tables, headings and block quotations have none.
+    """
+    mask = prose_mask(path, text)
+    sentences = []
+    for paragraph in prose_spans(path, text):
+        for start, end in sentence_spans(mask, paragraph):
+            own_words = words(mask[start:end])
+            is_long_enough = len(mask[start:end].split()) >= SHORTEST_SENTENCE
+            if is_long_enough and 1 < len(own_words) <= LONGEST_SENTENCE:
+                sentences.append(sentence_at(text, mask, start, end))
+    return sentences
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/__init__.py", r'''"""For each kind of file: which spans are prose, and whether a text is still sound."""
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/asciidoc.py", r'''"""AsciiDoc. It has no parser here, so its words can change and its markup cannot."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from improve.formats.parts import (
+    EMPHASIS,
+    ESCAPE,
+    IN_PARAGRAPH,
+    Kind,
+    Part,
+    Reader,
+    Rule,
+    scan,
+    without,
+    without_code,
+)
+from improve.text.patterns import URL
+
+STYLE = r"(?:^\[(?:source|listing|literal)?(?:,[ ]?(?P<name>[\w+-]+))?[^\]\n]*\]\n)"
+RULES = (
+    ESCAPE,
+    Rule(Kind.COMMENT, r"^(?P<line>/{4,})$[\s\S]*?^(?P=line)$ | ^//.*"),
+    Rule(Kind.LISTING, rf"{STYLE}?^(?P<line>-{{4,}}|\.{{4,}}|\+{{4,}}|```)\w*$[\s\S]*?^(?P=line)$"),
+    Rule(Kind.ERROR, r"^(?:-{4,}|\.{4,}|\+{4,}|/{4,}|```)$[\s\S]*", "a block is left open"),
+    Rule(
+        Kind.LISTING,
+        r"^\[(?:source|listing|literal)(?:,[ ]?(?P<name>\w+))?.*\](?!\n[-.]{4})(?:\n.+)+",
+    ),
+    Rule(Kind.FIXED, r"^(?:={4,}|\*{4,}|_{4,}|--|[|,:]={3,})$"),
+    Rule(
+        Kind.KEPT, r"^:!?[\w-]+!?:.* | ^\[.*\]$ | ^\w+::\S*\[.*\]$ | \[\[[^\]\n]+\]\] | (?<!\\)\|"
+    ),
+    Rule(Kind.WHOLE, r"^={1,6}(?=[ ]) | ^(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION): | ^\+$"),
+    Rule(Kind.MARK, r"^[ \t]*(?:\*+|\.+|-)(?=[ ])"),
+    Rule(Kind.CODE, rf"`(?P<name>(?:(?!`){IN_PARAGRAPH}){{1,500}}+)`"),
+    Rule(Kind.CODE, r"(?<![\w+])\+(?P<name>[^\s+](?:[^+\n]{0,200}[^\s+])?)\+(?![\w+])"),
+    Rule(Kind.WHOLE, r"\b[a-z]{2,12}:[^\s\[\]]{0,500}\[ | \{[\w-]+\} | <<[^\s,>]+(?:>>|,)"),
+    Rule(Kind.NESTED, URL),
+    *EMPHASIS,
+    Rule(Kind.TOGGLE, "`"),
+)
+PAIRS = (
+    Rule(Kind.OPEN, r"\[", "a ["),
+    Rule(Kind.CLOSE, r"\]", "a ["),
+    Rule(Kind.OPEN, r"<<(?=\S)", "a <<"),
+    Rule(Kind.CLOSE, r"(?<=\S)>>", "a <<"),
+)
+OVERLAYS = (
+    Rule(Kind.APART, r"^={1,6}[ ].* | ^\|===$[\s\S]*?^\|===$ | ^\.\w.*"),
+    Rule(Kind.QUOTE, r"^_{4,}$[\s\S]*?^_{4,}$ | ^\[quote.*\](?:\n[^_\n].*)+"),
+    Rule(Kind.APART, r"^.+(?:::|;;)$"),  # a term, in a list of definitions
+)
+LITERAL = Rule(
+    Kind.LISTING,
+    r"(?<=[^+\s]\n\n)(?<!::\n\n)(?<!;;\n\n)[ \t]+(?![\s*.-]|\d+\.)(?P<name>).*(?:\n.+)*",
+)
+
+
+def underlined_titles(text: str) -> Iterator[Part]:
+    """As older files have them. Only its length tells an underline from a block's delimiter."""
+    for title in re.finditer(r"(?m)^(\w.*)\n(={2,}|-{2,}|~{2,}|\^{2,})$", text):
+        if abs(len(title[1]) - len(title[2])) <= 2:
+            yield Part(*title.span(), Kind.APART)
+            yield Part(*title.span(2), Kind.KEPT, f"the underline {title[2][0] * 2}")
+
+
+def asciidoc_parts(text: str) -> list[Part]:
+    parts = list(underlined_titles(text))
+    parts += scan(without(text, parts, Kind.KEPT), LITERAL, *RULES)
+    rest = without_code(text, parts)
+    return parts + scan(rest, *PAIRS) + scan(rest, *OVERLAYS)
+
+
+ASCIIDOC = Reader(
+    "AsciiDoc",
+    "adoc asciidoc",
+    asciidoc_parts,
+    advice="Keep its attributes, macros, anchors and block delimiters as they are, and add none.",
+)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/comments.py", r'''"""The comments in a program, or in a block of code."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import re
+import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
+
+from improve.text.spans import Span
+
+COMMENT = r"(?m)^[ \t]*(?:\#+|//[/!]?|--|;+|/\*+|\*)[ ](?P<words>.*?)(?:\*/)?[ ]*$"
+CODE_IN_A_COMMENT = r"""(?x)
+      [={}]|;\s*$|>>>|^\s*[\w.]+\(.*\)\s*$                      # code that is commented out
+    | \b(?:noqa|pragma|pylint|eslint|shellcheck|SPDX|Copyright)\b|^\s*(?:type|fmt|ruff):
+    | ^\s*(?:import|from|define|include|return)\s\S+(?:\s(?:import|as)\s.*)?$
+"""
+MARKS = {  # by the language that a block of code is labelled with
+    r"//+|/\*+|\*": """c cpp c++ cs csharp css dart go groovy java javascript js json5 jsonc
+        jsx kotlin less php proto rs rust scala scss swift ts tsx typescript zig""",
+    "--": "elm haskell hs lua sql",
+    ";+": "asm clojure elisp emacs-lisp lisp scheme",
+    "%+": "erlang latex matlab prolog tex",
+    "<!--": "html markdown md svg vue xml",
+    r"(?<=\S[ ])\#|(?<=[ ]{2})\#": "console shell-session",  # which a root's prompt is too
+}
+USUAL_MARKS = r"\#+|//+"
+BEFORE_A_COMMENT = r"""(?:[^"'\n]|"[^"\n]*+"|'[^'\n]*+'){0,200}?"""
+
+
+def comments_in(language: str, text: str, block: Span) -> Iterator[Span]:
+    """The comments of a block of code that are words, each with its mark."""
+    marks = next((mark for mark, known in MARKS.items() if language in known.split()), USUAL_MARKS)
+    # A * opens a comment's next line, but further on it multiplies.
+    pattern = rf"(?m)^{BEFORE_A_COMMENT}(?<!\S)((?:{marks})[ ](.*))"
+    for line in re.compile(pattern).finditer(text, *block):
+        multiplies = line[1].startswith("*") and text[line.start() : line.start(1)].strip()
+        if not multiplies and not re.search(CODE_IN_A_COMMENT, line[2]):
+            yield Span(*line.span(1))
+
+
+def comment_words(language: str, text: str) -> list[Span]:
+    """The words of a program's comments."""
+    if language == "python":
+        return python_comments(text)
+    return [Span(*line.span("words")) for line in re.finditer(COMMENT, text)]
 
 
 def python_comments(text: str) -> list[Span]:
@@ -4477,97 +4553,6 @@ def python_comments(text: str) -> list[Span]:
             if token.type not in (tokenize.COMMENT, tokenize.NL):
                 opens_a_statement = token.type in (tokenize.NEWLINE, tokenize.INDENT)
     return spans
-
-
-def comments_of(language: str, text: str) -> str:
-    """A program, with spaces in the place of all but the words of its comments."""
-    spans = python_comments(text) if language == "python" else spans_of(COMMENT, text, "words")
-    edges = [0, *itertools.chain(*spans), len(text)]
-    return blanked(text, map(Span, edges[::2], edges[1::2]))
-
-
-def line_by_line(text: str, prose: str, is_program: bool) -> str:
-    """The prose, with a break at each line's end unless the line is only wrapped there."""
-    mask: list[str] = []
-    above = ""  # the running text of the last line
-    for written, line in zip(text.split("\n"), prose.split("\n"), strict=True):
-        seen = line if is_program else written
-        if (
-            not line.strip()
-            or SET_APART.match(seen)
-            or (is_program and CODE_IN_A_COMMENT.search(line))
-        ):
-            mask += [BREAK, BREAK * len(line)]
-            above = ""
-            continue
-        marker = LINE_MARKER.match(seen)
-        assert marker
-        body = line[marker.end() :]
-        follows_code = is_program and LETTER.search(written[: marker.end()])
-        may_go_on = above.strip() and not marker["bullet"] and not follows_code
-        is_wrapped = may_go_on and (len(above.strip()) >= FULL_LINE or body[:1].islower())
-        joint = " " if is_wrapped else BREAK
-        mask += [joint, joint * marker.end(), body]
-        above = seen
-    return "".join(mask[1:])
-
-
-def mask_of(language: str, text: str) -> str:
-    """A text with LF line ends, with all but its running prose made FIXED or a BREAK."""
-    if language in PROGRAMS:
-        prose = comments_of(language, text)
-        breaks = spans_of(FIELD, prose) + spans_of(DOCTEST, prose) + fenced_blocks(prose).code
-        breaks += [Span(at, at + 3) for at, _ in spans_of(re.compile("\"\"\"|''' "'''" r'''"), text)]
-        fixed = spans_of(CODE_SPAN, prose)
-    else:
-        prose = read_as(language, text).prose
-        breaks = spans_of(BLOCKS_SET_APART[language], text)
-        fixed = [Span(at, at + 1) for at, char in enumerate(text) if char != prose[at]]
-    mask = line_by_line(text, prose, language in PROGRAMS)
-    fixed = [span for span in fixed if mask[span.start] != BREAK]
-    for pattern in (QUOTATION, LINK, VARIABLE, LIKE_CODE):
-        fixed += spans_of(pattern, mask.replace(BREAK, "\x01"))
-    # A stray quotation mark must not take in the paragraphs up to the next one.
-    fixed = [span for span in fixed if BREAK not in mask[span.start : span.end]]
-    inked = [
-        Span(start + word.start(), start + word.end())
-        for start, end in fixed
-        for word in re.finditer(r"\S+", text[start:end])
-        if language not in PROGRAMS or mask[start + word.start()] != " "
-    ]
-    return covered(covered(mask, inked, FIXED), breaks, BREAK)[: len(text)]
-
-
-def sentence_at(text: str, mask: str, start: int, end: int) -> Sentence:
-    found = []
-    spans = [Span(start + a, start + b) for a, b in spans_of(re.compile(r"\S+"), mask[start:end])]
-    at = spans[0].start
-    for first, last in spans:
-        found.append(Word(text[first:last], lf(text[at:first]), FIXED in mask[first:last]))
-        at = last
-    return Sentence(Span(spans[0].start, at), found)
-
-
-def sentences_of(path: str, text: str) -> list[Sentence]:
-    """The running text of a file, in order: of a program, that of its comments.
-
-    Code, tables, headings and block quotations have none.
-    """
-    same_length = lf(text.replace("\r\n", " \n"))
-    mask = mask_of(language_of(path, same_length), same_length)
-    sentences = []
-    for run in re.finditer(r"[^\n]*[^\n ]", mask):
-        ends = [stop.end() for stop in SENTENCE_END.finditer(mask, *run.span())]
-        for start, end in itertools.pairwise([run.start(), *ends, run.end()]):
-            own_words = words(mask[start:end])
-            is_long_enough = len(mask[start:end].split()) >= SHORTEST_SENTENCE
-            if is_long_enough and 1 < len(own_words) <= LONGEST_SENTENCE:
-                sentences.append(sentence_at(text, mask, start, end))
-    return sentences
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/formats/__init__.py", r'''"""For each kind of file: which spans are prose, and whether a text is still sound."""
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -4665,6 +4650,7 @@ from __future__ import annotations
 
 import re
 
+from improve.formats.parts import Kind
 from improve.formats.reading import read_as
 from improve.text.spans import Span
 
@@ -4682,7 +4668,7 @@ def fenced_off(language: str, text: str) -> list[Span]:
     """From each `off` to its `on`, or to the end, with the markers. The text has LF line ends."""
     if not re.search("(?i)improve:|vale o|prettier-ignore", text):  # far quicker than the pattern
         return []
-    code = read_as(language, text).code
+    code = read_as(language, text).spans(Kind.CODE, Kind.LISTING)
     spans = []
     opened = None
     for marker in re.finditer(MARKER, text):
@@ -4700,6 +4686,832 @@ def fenced_off(language: str, text: str) -> list[Span]:
     if opened is not None:
         spans.append(Span(opened, len(text)))
     return spans
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/fitting.py", r'''"""Making an edit fit its file: its blank lines, its typography, its escapes and its wrapping."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+from improve.base.errors import EditError
+from improve.base.safe_text import lf
+from improve.base.vocabulary import Edit
+from improve.formats.lines import Layout, indented, rewrapped, wraps_in
+from improve.formats.parts import Kind
+from improve.formats.reading import READERS, Reading, language_of, read_as, stretch_around
+from improve.formats.syntax import new_syntax_fault
+from improve.text.merging import merged
+from improve.text.patches import (
+    Patch,
+    apply_patch,
+    collide,
+    composed,
+    moved,
+    patch_for,
+    trimmed,
+    written_by,
+)
+from improve.text.seams import closed_gaps
+from improve.text.spans import Span, Splice, with_line_ends_of
+from improve.text.typography import AS_TYPED, in_own_forms, own_forms, with_no_break_spaces
+
+
+class Draft:
+    """A stretch of a document, with a patch to it that is being fitted."""
+
+    def __init__(self, whole: Reading, old: Reading, patch: Patch) -> None:
+        self.whole = whole
+        self.old = old
+        self.patch = patch
+        self.new = Reading(old.language, apply_patch(old.text, patch))
+
+    @cached_property
+    def changes(self) -> list[Splice]:
+        return trimmed(self.old.text, self.patch)
+
+    @cached_property
+    def written(self) -> list[Span]:
+        """Where the changed words are in the new text."""
+        return written_by(self.changes)
+
+    def then(self, step: Callable[[Draft], Patch]) -> Draft:
+        """With the patch that a step makes to the new text."""
+        further = step(self)
+        if not further:
+            return self
+        return Draft(self.whole, self.old, composed(self.old.text, self.patch, further))
+
+
+def as_typed(reading: Reading, span: Span, wraps: Sequence[Span]) -> str:
+    """A span as a model would write it again: on one line, and with a keyboard's marks."""
+    passage = reading.text[span.start : span.end]
+    patch = moved(joined_lines(span, wraps), -span.start)
+    for mark in re.finditer(r"[‘’“”\u00a0\u202f]|(?<=\S)[ ]+(?=\n)", passage):
+        typed = Splice(mark.start(), mark.end(), mark[0].strip(" ").translate(AS_TYPED))
+        is_prose = reading.prose.startswith(mark[0], span.start + mark.start())
+        if is_prose and not collide([typed], patch):
+            patch.append(typed)
+    return apply_patch(passage, patch)
+
+
+def joined_lines(span: Span, wraps: Sequence[Span]) -> list[Splice]:
+    return [Splice(*wrap, " ") for wrap in wraps if span.start < wrap.start and wrap.end < span.end]
+
+
+def only_the_difference(draft: Draft, wraps: bool) -> Patch:
+    """Put back the breaks, the no-break spaces and the curly marks that a replacement flattened."""
+    old_wraps = wraps_in(draft.old)
+    new_wraps = []
+    if wraps and Layout.of(draft.whole).is_known:  # or the model's wrapping is as good as any
+        new_wraps = wraps_in(draft.new, within_sentences=True)
+    patch = []
+    for (start, end, _), span in zip(draft.patch, written_by(draft.patch), strict=True):
+        passage = draft.old.text[start:end]
+        quote = as_typed(draft.old, Span(start, end), old_wraps)
+        joins = moved(joined_lines(span, new_wraps), -span.start)
+        replacement = apply_patch(draft.new.text[span.start : span.end], joins)
+        if passage.strip() and (quote != passage or joins):
+            patch.append(Splice(*span, merged(passage, quote, replacement)))
+    return patch
+
+
+def own_typography(draft: Draft) -> Patch:
+    prose = draft.new.prose
+    for start, end in draft.new.comments:
+        prose = prose[:start] + " " * (end - start) + prose[end:]
+    found = itertools.chain(
+        in_own_forms(prose, own_forms(draft.whole.prose)),
+        with_no_break_spaces(prose, draft.old.prose),
+    )
+    patch: list[Splice] = []
+    for splices in found:
+        is_as_written = all(prose[a:b] == draft.new.text[a:b] for a, b, _ in splices)
+        is_new = all(collide([splice], draft.written) for splice in splices)
+        if is_as_written and is_new and not collide(splices, patch):
+            patch += splices
+    return sorted(patch)
+
+
+def certain_repairs(draft: Draft) -> Patch:
+    """Mend the errors that the edit has made, where there is only one way to."""
+    had = {
+        (part.name, draft.old.text[part.start : part.end]) for part in draft.old.of_kind(Kind.ERROR)
+    }
+    patch: list[Splice] = []
+    for part in draft.new.of_kind(Kind.ERROR):
+        is_old = (part.name, draft.new.text[part.start : part.end]) in had
+        is_a_line = part.end - part.start > 1
+        is_ours = collide([part.span], draft.written) and not (is_old and is_a_line)
+        if part.repair and is_ours and not collide([part.span], patch):
+            patch.append(Splice(part.start, part.end, part.repair))
+    return trimmed(draft.new.text, patch)
+
+
+def own_margin(draft: Draft) -> Patch:
+    return indented(draft.old, draft.patch)
+
+
+def own_wrapping(draft: Draft) -> Patch:
+    return rewrapped(Layout.of(draft.whole), draft.old, draft.new, draft.changes)
+
+
+def changes_words(text: str, patch: Patch) -> bool:
+    """If not, its marks or its white space are what the edit is about."""
+
+    def typed(passage: str) -> list[str]:
+        return re.findall(r"[^\W_]+|[.,;:!?](?<!\.\.)(?!\.)", passage)
+
+    return any(typed(text[start:end]) != typed(new) for start, end, new in patch)
+
+
+def fitted_stretch(whole: Reading, old: Reading, patch: Patch, wraps: bool) -> Patch:
+    draft = Draft(whole, old, patch)
+    if not changes_words(old.text, patch):
+        return draft.then(certain_repairs).patch
+    if wraps:
+        draft = draft.then(own_margin)
+    draft = draft.then(partial(only_the_difference, wraps=wraps))
+    draft = draft.then(own_typography).then(certain_repairs)
+    wrapped = draft.then(own_wrapping) if wraps else draft
+    if wrapped is not draft and new_syntax_fault(old.language, draft.new.text, wrapped.new.text):
+        return draft.patch
+    return wrapped.patch
+
+
+def by_stretch(whole: Reading, patch: Patch) -> Iterator[tuple[Span, list[Splice]]]:
+    """The stretches that a patch changes, each with its splices."""
+    stretch = stretch_around(whole, Span(patch[0].start, patch[0].end))
+    splices: list[Splice] = []
+    for splice in patch:
+        around = stretch_around(whole, Span(splice.start, splice.end))
+        if splices and around.start >= stretch.end:
+            yield stretch, splices
+            stretch, splices = around, []
+        stretch = Span(stretch.start, around.end)
+        splices.append(splice)
+    yield stretch, splices
+
+
+def fitted(path: str, text: str, patch: Patch) -> list[Splice]:
+    """A patch to a text with LF line ends, as the text's author would have made it."""
+    language = language_of(path, text)
+    patch = composed(text, patch, closed_gaps(text, patch, is_prose=language in READERS))
+    if language not in READERS or not patch:
+        return list(patch)
+    whole = read_as(language, text)
+    wraps = READERS[language].wraps and not path.lower().endswith(".docx")  # Word wraps by itself
+    result = []
+    for (start, end), splices in by_stretch(whole, patch):
+        old = Reading(language, text[start:end])
+        result += moved(fitted_stretch(whole, old, moved(splices, -start), wraps), start)
+    return result
+
+
+def patch_for_file(
+    path: str, text: str, edits: Sequence[Edit], near: Span | None = None
+) -> tuple[list[Splice], list[str]]:
+    """Like `patch_for`, with the patch fitted to the file. Raises EditError."""
+    patch, rungs = patch_for(text, edits, near)
+    # Each CRLF is one character shorter in the text that is fitted.
+    returns = [match.start() for match in re.finditer("\r\n", text)]
+    line_ends = [at - count for count, at in enumerate(returns)]
+    shorter = []
+    for start, end, new in patch:
+        span = Span(*(at - bisect.bisect_left(returns, at) for at in (start, end)))
+        shorter.append(Splice(*span, lf(new)))
+    result = []
+    for start, end, new in fitted(path, lf(text), shorter):
+        span = Span(*(at + bisect.bisect_left(line_ends, at) for at in (start, end)))
+        result.append(Splice(*span, with_line_ends_of(text, span, new)))
+    if edits and apply_patch(text, result) == text:
+        raise EditError("the edit changes nothing")
+    return result, rungs
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/html.py", r'''"""HTML, by Python's own parser."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from html.parser import HTMLParser
+
+from improve.formats.parts import Kind, Part, Reader, Rule, scan, without
+from improve.text.patterns import words
+
+NEVER_CLOSED = words("area base br col embed hr img input link meta param source track wbr")
+NEED_NOT_CLOSE = words("body colgroup dd dt head html li option p tbody td tfoot th thead tr")
+CONTENTS = {  # of the elements that hold no running text
+    **dict.fromkeys(["pre"], Kind.LISTING),
+    **dict.fromkeys(["code", "kbd", "samp", "tt"], Kind.CODE),
+    **dict.fromkeys(["script", "style"], Kind.COMMENT),
+    **dict.fromkeys(["blockquote"], Kind.QUOTE),
+    **dict.fromkeys(["table", "title", "h1", "h2", "h3", "h4", "h5", "h6"], Kind.APART),
+}
+ENTITY = Rule(Kind.MARK, r"&\#?\w{1,10};")
+ANCHORS = (
+    Rule(Kind.DEFINES, r"""\s(?:id|name)=["']?(?P<name>[^\s"'>]+)""", "the anchor #{}"),
+    Rule(Kind.USES, r"""\shref=["']\#(?P<name>[^"']+)""", "the anchor #{}"),
+)
+
+
+def tag_part(start: int, end: int, written: str) -> Part:
+    name = re.split(r"[\s/>]", written.lstrip("</"), maxsplit=1)[0]
+    name = name.lower() if name.isupper() else name  # a component's name has both cases
+    if written.endswith("/>") or name in NEVER_CLOSED or name in NEED_NOT_CLOSE:
+        return Part(start, end, Kind.MARK, f"<{name}>")
+    return Part(start, end, Kind.CLOSE if written.startswith("</") else Kind.OPEN, f"<{name}>")
+
+
+def contents(text: str, tags: Sequence[Part]) -> Iterator[Part]:
+    """What the elements hold, where that is no running text."""
+    opened: dict[str, list[Part]] = {name: [] for name in CONTENTS}
+    for tag in tags:
+        name = tag.name.strip("<>")
+        if tag.kind is Kind.OPEN and name in CONTENTS:
+            opened[name].append(tag)
+        elif tag.kind is Kind.CLOSE and opened.get(name):
+            start = opened[name].pop().end
+            held = text[start : tag.start] if CONTENTS[name] is Kind.CODE else ""
+            yield Part(start, tag.start, CONTENTS[name], held)
+    for name in ("pre", "script", "style", "table"):
+        yield from (Part(tag.end, len(text), CONTENTS[name]) for tag in opened[name][:1])
+
+
+class Tags(HTMLParser):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.text = text
+        self.lines = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+        self.parts: list[Part] = []
+
+    @property
+    def at(self) -> int:
+        line, column = self.getpos()
+        return self.lines[line - 1] + column
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        written = self.get_starttag_text() or ""
+        self.parts.append(tag_part(self.at, self.at + len(written), written.lower()))
+        if "<" in re.sub(r""""[^"]*"|'[^']*'""", "", written[1:]):
+            self.parts.append(Part(self.at, self.at + 1, Kind.ERROR, "a tag is not closed"))
+
+    def handle_startendtag(self, tag: str, attrs: object) -> None:
+        self.handle_starttag(tag, attrs)
+
+    def handle_endtag(self, tag: str) -> None:
+        self.parts.append(tag_part(self.at, self.text.find(">", self.at) + 1, f"</{tag}>"))
+
+    def handle_comment(self, data: str) -> None:
+        end = self.text.find(">", self.at + len(data) + 2) + 1
+        self.parts.append(Part(self.at, end or len(self.text), Kind.COMMENT))
+
+    def handle_decl(self, decl: str) -> None:
+        self.parts.append(Part(self.at, self.at + len(decl) + 3, Kind.KEPT, f"<!{decl}>"))
+
+
+def html_parts(text: str) -> list[Part]:
+    tags = Tags(text)
+    try:
+        tags.feed(text)
+    except AssertionError:  # which is how this parser turns down "<![ x"
+        return [Part(0, len(text), Kind.ERROR, "a declaration is not closed")]
+    parts = [*tags.parts, *contents(text, tags.parts)]
+    rest = without(text, parts, Kind.MARK, Kind.OPEN, Kind.CLOSE, Kind.COMMENT, Kind.KEPT)
+    unread = Rule(Kind.ERROR, r"<(?:/?[A-Za-z]|!--)", "a tag or a comment is not closed")
+    return parts + scan(rest, ENTITY, unread) + scan(text, *ANCHORS)
+
+
+HTML = Reader("HTML", "html htm", html_parts, seam=r"(?=<(?:p|div|li|h\d|section|dt|dd)[\s>])")
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/latex.py", r'''"""LaTeX. Only TeX can tell whether a command exists, so an edit may bring in only common ones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from improve.formats.parts import (
+    IN_PARAGRAPH,
+    Kind,
+    Part,
+    Reader,
+    Rule,
+    scan,
+    without,
+    without_code,
+)
+
+ARGUMENT = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
+OPTIONS = r"(?:\[[^\[\]]{0,300}\])*"
+VERBATIM = r"[Vv]erbatim\*?|lstlisting|minted|alltt|comment|tikzpicture|algorithmic"
+DISPLAYED = r"(?:equation|align|alignat|eqnarray|gather|multline|displaymath|math)\*?"
+SETTINGS = """documentclass|usepackage|RequirePackage|(?:re)?newcommand|(?:re)?newenvironment|
+    newtheorem|input|include|bibliography(?:style)?|addbibresource|setlength|setcounter|hypersetup"""
+WITH_KEYS = r"[a-z]*cite[a-z]*|label|url|includegraphics|index|gls\w*|bibitem"
+REFERRING = "(?:eq|page|auto|name|[cCv])?ref"
+WITH_WORDS = """text(?:bf|it|tt|sc|sl|sf|rm)|emph|underline|(?:sub)*section|chapter|
+    (?:sub)?paragraph|caption|footnote|title|author|item|noindent|par|l?dots|newline|LaTeX|TeX"""
+COMMON_ENVIRONMENTS = "itemize|enumerate|description|quote|quotation|center"
+ENVIRONMENT = "the environment {}"
+RULES = (
+    Rule(Kind.LISTING, rf"\\begin\{{(?P<of>{VERBATIM})\}}(?P<name>)[\s\S]*?\\end\{{(?P=of)\}}"),
+    Rule(Kind.LISTING, rf"\\begin\{{(?P<of>{DISPLAYED})\}}[\s\S]*?\\end\{{(?P=of)\}}", "latex"),
+    Rule(Kind.CODE, r"\\(?:verb\*?|lstinline)(?P<mark>[^\w\s\[{])(?P<name>.*?)(?P=mark)"),
+    Rule(
+        Kind.CODE, rf"\\[(\[]{IN_PARAGRAPH}{{0,3000}}?\\[)\]] | \$\${IN_PARAGRAPH}{{1,3000}}?\$\$"
+    ),
+    Rule(Kind.ERROR, r"\\[()\[\]]", "a formula is not closed"),
+    Rule(Kind.MARK, r"\\\\\*?(?:\[[^\[\]\n]*\])? | \\[^A-Za-z]"),
+    Rule(Kind.CODE, r"\$(?:[^$\\\n]|\\.|\n(?!\n)){1,1000}+(?<!\s)\$(?!\d)"),
+    Rule(
+        Kind.ERROR, r"\$(?=\d[\d,.]*(?:\s+[a-z]{2}|\s*$|(?<=[.,])\s+[A-Z]))", "a $ is bare", r"\{}"
+    ),
+    Rule(Kind.CODE, r"\$(?:[^$\\\n]|\\.|\n(?!\n)){1,1000}+\$"),
+    Rule(Kind.ERROR, r"\$", "a $ is not closed"),
+    Rule(Kind.ERROR, r"(?:(?<=\d)|(?<=\d[ ~])|(?<=\d\\,))%(?=.*\S)", "a % is bare", r"\{}"),
+    Rule(Kind.COMMENT, r"%.*"),
+    Rule(Kind.KEPT, rf"\\(?:{SETTINGS})\b\*?(?:\\\w+)?(?:{OPTIONS}{ARGUMENT})*"),
+    Rule(Kind.KEPT, rf"\\def\\[\w@]+[\#\d]*{ARGUMENT}"),
+    Rule(
+        Kind.OPEN,
+        r"\\begin\{(?P<name>tabular\w*\*?|longtable)\}" + rf"(?:{OPTIONS}{ARGUMENT})*",
+        ENVIRONMENT,
+    ),
+    Rule(Kind.OPEN, r"\\begin\{(?P<name>[^{}]*)\}(?:\[[^\[\] ]*\])?", ENVIRONMENT),
+    Rule(Kind.CLOSE, r"\\end\{(?P<name>[^{}]*)\}", ENVIRONMENT),
+    Rule(Kind.WHOLE, rf"\\(?:{WITH_KEYS})\b\*?{OPTIONS}{ARGUMENT} | \\href{ARGUMENT}"),
+    Rule(
+        Kind.MARK, rf"\\(?:{REFERRING}|[vh]space)\*?{ARGUMENT} | \\(?:{WITH_WORDS})(?![A-Za-z])\*?"
+    ),
+    Rule(Kind.WHOLE, r"\\[A-Za-z@]+\*?(?:\[[^\[\]\s]*\]|\{[^{}\s]+\})*"),
+    Rule(Kind.OPEN, r"\{", "a brace"),
+    Rule(Kind.CLOSE, r"\}", "a brace"),
+    Rule(Kind.ERROR, r"[_\#]", "a {} is bare", r"\{}"),
+    Rule(Kind.ERROR, r"\^", "a ^ is outside a formula"),
+)
+OVERLAYS = (
+    Rule(Kind.DEFINES, r"\\label\{(?P<name>[^{}]*)\}", "the label {}"),
+    Rule(Kind.USES, rf"\\{REFERRING}\*?\{{(?P<name>[^{{}},]*)\}}", "the label {}"),
+    Rule(Kind.WHOLE, rf"\\begin\{{(?!(?:{COMMON_ENVIRONMENTS})\}})[^{{}}]*\}}"),
+    Rule(Kind.QUOTE, r"\\begin\{(?P<of>quote|quotation)\}[\s\S]{0,9000}?\\end\{(?P=of)\}"),
+    Rule(Kind.APART, rf"\\(?:(?:sub)*section|chapter|title|author)\*?{OPTIONS}{ARGUMENT}"),
+)
+PHRASE = r"(?<![\w\\#])(?:[^\W\d_]+(?:['’]\w+)?[,.]?\s+){3,}+[^\W\d_]*"  # about four words or more
+TABLE = r"\\begin\{(tabular\w*\*?|longtable|array|tabbing)\}[\s\S]{0,30000}?\\end\{\1\}"
+
+
+def ampersands(text: str, bare: str) -> Iterator[Part]:
+    """In a table, & parts the cells, and elsewhere it is an error."""
+    tables = [Part(*table.span(), Kind.APART) for table in re.finditer(TABLE, text)]
+    yield from tables
+    yield from scan(without(bare, tables, Kind.APART), Rule(Kind.ERROR, "&", "a & is bare", r"\{}"))
+    for table in tables:
+        rows = re.compile(r"(?s)(?:(?!\\\\).)+").finditer(text, table.start, table.end)
+        widths = [bare.count("&", *row.span()) + 1 for row in rows if "&" in row[0]]
+        for width in widths:
+            if width != widths[0]:
+                message = f"a row of a table with {widths[0]} columns has {width}"
+                yield table._replace(kind=Kind.ERROR, name=message)
+
+
+def wordless(part: Part) -> Part:
+    """A definition may hold sentences, whose words can then change."""
+    return part._replace(name=re.sub(PHRASE, "…", part.name)) if part.kind is Kind.KEPT else part
+
+
+def latex_parts(text: str) -> list[Part]:
+    parts = [wordless(part) for part in scan(text, *RULES)]
+    for comment in [part for part in parts if part.kind is Kind.COMMENT]:
+        line_start = text.rfind("\n", 0, comment.start) + 1
+        if text[line_start : comment.start].strip() and comment.end > comment.start + 1:
+            parts.append(comment._replace(kind=Kind.ERROR, name="a % hides the rest of its line"))
+    bare = without(text, parts, Kind.CODE, Kind.LISTING, Kind.COMMENT, Kind.MARK, Kind.WHOLE)
+    overlays = scan(without_code(text, parts), *OVERLAYS)
+    labels = scan(without(text, parts, Kind.COMMENT), OVERLAYS[0])  # a formula may hold one
+    return [*parts, *overlays, *labels, *ampersands(text, without(bare, parts, Kind.KEPT))]
+
+
+LATEX = Reader(
+    "LaTeX",
+    "tex ltx",
+    latex_parts,
+    advice="Keep its commands, labels, citations and formulas as they are, and add no others.",
+)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/lines.py", r'''"""How a document breaks and indents its lines, and giving an edit the same."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from improve.formats.parts import OVERLAYS, Kind
+from improve.formats.prose import LINE_MARKER, running_text, spans_of
+from improve.formats.reading import Reading
+from improve.text.patches import Patch, collide, shifted, written_by
+from improve.text.spans import Span, Splice, joined
+from improve.text.wrapping import Line, Paragraph
+
+# In characters. People wrap at 50 to 120.
+SHORTEST_WRAPPED = 40
+LONGEST_WRAPPED = 130
+LONG_WORD = 30  # such as a link, for which a line may run over
+SLACK = 10  # by which a word that takes another's place may push a line over
+GAP = r"[ \t]*\n[ \t>]*"
+WITHIN_A_SENTENCE = r"[\w,;]\n[ \t>]*[^\W\dA-Z]"
+WOULD_BE_MARKUP = r"[-+*=.:#>|~_;]+(?:\s|$)|[#>|%<]|\d+[.)](?:\s|$)|```|!!!"  # at a line's start
+
+
+def line_at(text: str, at: int) -> str:
+    end = text.find("\n", at)
+    return text[text.rfind("\n", 0, at) + 1 : end if end >= 0 else len(text)]
+
+
+def has_a_long_word(line: str) -> bool:
+    return any(len(word) > LONG_WORD for word in line.split())
+
+
+def wrapped_lengths(reading: Reading) -> list[int]:
+    """Of the lines of prose that break off within a sentence."""
+    ends = [end.start() for end in re.finditer(WITHIN_A_SENTENCE, reading.prose)]
+    lines = [line_at(reading.text, end) for end in ends]
+    full = [line for line in lines if SHORTEST_WRAPPED <= len(line) <= LONGEST_WRAPPED]
+    return sorted(len(line) for line in full if " " in line.strip() and not has_a_long_word(line))
+
+
+class Layout(NamedTuple):
+    width: int  # at which its paragraphs are wrapped, or 0
+    is_known: bool  # whether it has a paragraph long enough to tell
+
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def of(reading: Reading) -> Layout:
+        lengths = wrapped_lengths(reading)
+        lines = reading.prose.split("\n")
+        unwrapped = sum(len(" ".join(line.split())) > LONGEST_WRAPPED for line in lines)
+        if len(lengths) <= unwrapped:
+            return Layout(0, unwrapped > 0)
+        return Layout(lengths[len(lengths) * 9 // 10], True)  # since a few lines always run over
+
+
+def wraps_in(reading: Reading, within_sentences: bool = False) -> list[Span]:
+    """The line breaks that mean no more than a space, each with the margin after it."""
+    text = reading.text
+    mask = running_text(reading)
+    wraps = []
+    for gap in spans_of(GAP, text):
+        is_full = len(line_at(text, gap.start)) >= SHORTEST_WRAPPED
+        if not is_full or not 0 < gap.start < gap.end < len(text):
+            continue
+        is_within = re.compile(WITHIN_A_SENTENCE).match(text, gap.start - 1)
+        if "\n" not in mask[gap.start - 1 : gap.end + 1] and (is_within or not within_sentences):
+            wraps.append(gap)
+    return wraps
+
+
+def words_of(text: str, mask: str, run: Span, unbroken: list[Span]) -> Line:
+    """The stretches of a paragraph that no line may be broken in."""
+    words: Line = []
+    for word in re.compile("[^ ]+").finditer(mask, *run):
+        start, end = word.span()
+        index = bisect.bisect_left(unbroken, (start, 0))
+        is_in_markup = index and start < unbroken[index - 1].end
+        is_tied = is_in_markup or re.compile(WOULD_BE_MARKUP).match(text, start)
+        if words and is_tied and "\n" not in text[words[-1].end : start]:
+            start = words.pop().start
+        words.append(Span(start, end))
+    return words
+
+
+def paragraphs_of(reading: Reading, wraps: Collection[int], width: int) -> Iterator[Paragraph]:
+    """`wraps` has the offset of the first word after each line break that may move."""
+    text = reading.text
+    mask = running_text(reading, full_line=0)
+    unbroken = joined(part.span for part in reading.parts if part.kind not in OVERLAYS)
+    for run in spans_of(r"[^\n ](?:[^\n]*[^\n ])?", mask):
+        words = words_of(text, mask, run, unbroken)
+        paragraphs = [[words[:1]]]
+        for word, following in itertools.pairwise(words):
+            if "\n" not in text[word.end : following.start]:
+                paragraphs[-1][-1].append(following)
+            elif following.start in wraps:
+                paragraphs[-1].append([following])
+            else:
+                paragraphs.append([[following]])
+        for lines in paragraphs:
+            yield Paragraph(text, lines, margin_at(text, lines[:2][-1][0].start), width)
+
+
+def margin_at(text: str, at: int) -> str:
+    """What a line opens with that goes on with the line at this offset."""
+    marker = re.match(LINE_MARKER, line_at(text, at))
+    assert marker
+    bullet = marker["bullet"] or ""
+    return marker[0].removesuffix(bullet) + " " * len(re.sub(r"\[.\]\s+$", "", bullet))
+
+
+def resizes(text: str, splice: Splice) -> bool:
+    cut = text[splice.start : splice.end]
+    is_word_for_word = re.findall(r"\s+", cut) == re.findall(r"\s+", splice.new)
+    return not is_word_for_word or abs(len(cut) - len(splice.new)) > SLACK
+
+
+def rewrapped(layout: Layout, old: Reading, new: Reading, changes: Patch) -> list[Splice]:
+    """For the new text: the line breaks to move, so that what was wrapped stays so."""
+    lengths = wrapped_lengths(old)
+    width = max([layout.width, *lengths])
+    resized = []
+    for splice, written in zip(changes, written_by(changes), strict=True):
+        line = line_at(old.text, splice.start)
+        was_unwrapped = len(line) > width + SLACK and not has_a_long_word(line)
+        if resizes(old.text, splice) and not was_unwrapped:
+            resized.append(Span(max(0, written.start - 1), written.end + 1))
+    if not width or not resized:
+        return []
+
+    # A line that the edit has cut short was still only wrapped.
+    old_wraps = wraps_in(old)
+    untouched = [Splice(*gap, "") for gap in old_wraps if not collide([gap], changes)]
+    wraps = {gap.end for gap in shifted(untouched, changes)} | {gap.end for gap in wraps_in(new)}
+    rewritten = zip(changes, written_by(changes), strict=True)
+    over_a_wrap = [written for splice, written in rewritten if collide([splice], old_wraps)]
+    wraps |= {gap.end for gap in spans_of(GAP, new.text) if collide([gap], over_a_wrap)}
+
+    patch = []
+    for paragraph in paragraphs_of(new, wraps, width):
+        lines = [Span(line[0].start, line[-1].end) for line in paragraph.lines]
+        changed = {number for number, line in enumerate(lines) if collide([line], resized)}
+        patch += paragraph.rewrapped(changed)
+    return patch
+
+
+def indented(old: Reading, patch: Patch) -> list[Splice]:
+    """For the new text: the margin that new lines lack, where the indented text goes on after."""
+    text = old.text
+    splices = []
+    for splice, written in zip(patch, written_by(patch), strict=True):
+        margin = margin_at(text, splice.start)
+        column = splice.start - text.rfind("\n", 0, splice.start) - 1
+        shows_the_margin = column < len(margin) or "\n" in text[splice.start : splice.end]
+        has_its_own = re.search(r"\n(?:[ \t>]|[-*+] |\d+[.)] )", splice.new)
+        goes_on = re.compile(rf"[ ]*\S|\s*\n{re.escape(margin)}").match(text, splice.end)
+        is_code = collide([splice], old.spans(Kind.LISTING))
+        if not margin or shows_the_margin or has_its_own or is_code or not goes_on:
+            continue
+        for line_end in re.finditer(r"\n(?=(\n?))", splice.new):
+            at = written.start + line_end.end()
+            splices.append(Splice(at, at, margin.rstrip() if line_end[1] else margin))
+    return splices
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/markdown.py", r'''"""Markdown and MDX, with what site generators add to them. Plain text has fences and code too."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from improve.formats.html import ANCHORS, ENTITY, contents, tag_part
+from improve.formats.parts import (
+    EMPHASIS,
+    ESCAPE,
+    IN_PARAGRAPH,
+    Kind,
+    Part,
+    Reader,
+    Rule,
+    is_installed,
+    lowered,
+    scan,
+    tables,
+    without,
+    without_code,
+)
+from improve.text.patterns import URL, leading_space, without_phrases, words
+
+PARSER = ["markdown-it-py"]
+FENCE_LINE = r"(?m)^[ \t>]*(?:(?:[-*+]|\d+\.)[ ]+)?(```+|~~~+)([^`\n]*)$"
+# What is indented under one of these is its content, and no code.
+CONTAINER = r"(?:!!!|\?\?\?\+?|===\+?|:::+|///)[ \w]|</?[A-Za-z]|\{\{[<%]|\{%|\[\^.+\]:|:[ ]"
+CALLOUT = r"""(?xi)[>\s]*   # what opens a block quotation that is a note of the author's
+    (?: \[!\w+\] | :\w+: | [\u2139\u2190-\u2bff\U0001f000-\U0001faff]     # [!TIP], or an emoji
+      | [*_]{2}[^*_\n]{1,30}(?::[*_]{2}|[*_]{2}:|[*_]{2}[ ]*\n) | \#+[ ]  # **Any label:**
+      | [*_]*(?:note|tip|hint|warning|important|caution|info|nb|todo)\b
+    )"""
+TABLE_RULE = r"[ \t>|:]*-[-:| \t]*"
+# In Markdown, any other tag is as likely a blank to fill in, such as <name>.
+ELEMENTS = words("""a abbr b blockquote br center code dd del details div dl dt em figcaption figure
+    h1 h2 h3 h4 h5 h6 hr i iframe img ins kbd li mark ol p picture pre s script small source span
+    strong style sub summary sup table tbody td th thead tr u ul video""")
+BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
+TAG = rf"""</?(?:[A-Za-z][\w.:-]*+(?:\s(?:"[^"]*+"|'[^']*+'|{BRACES}|[^<>"'{{/]|/(?!>))*+)?)/?>"""
+CODE_SPAN = Rule(
+    Kind.CODE,
+    rf"(?<!`)(?P<ticks>`{{1,3}})(?!`)(?P<name>{IN_PARAGRAPH}{{1,500}}?)(?<!`)(?P=ticks)(?!`)",
+)
+INLINE = (
+    ESCAPE,
+    CODE_SPAN,
+    Rule(Kind.COMMENT, r"<!--[\s\S]*?-->"),
+    Rule(Kind.ERROR, r"<!--[\s\S]*", "a comment is left open"),
+    Rule(Kind.CODE, rf"\$\$(?P<name>{IN_PARAGRAPH}{{1,2000}}?)\$\$"),
+    Rule(Kind.LISTING, r"\{%-?\s*highlight[ ](?P<name>\w+)[\s\S]{0,9000}?endhighlight\s*-?%\}"),
+    Rule(Kind.WHOLE, r"\{\{[<%][^{}]{1,2000}[>%]\}\}"),  # Hugo's shortcodes
+    Rule(Kind.ERROR, r"\{\{[<%]|[>%]\}\}", "a shortcode is not closed"),
+    Rule(Kind.WHOLE, r"^[ \t]*(?:!!!|\?\?\?\+?)[ ]+[\w-]+|^[ \t]*:::+[ ]?[\w{][\w}-]*"),
+    Rule(Kind.MARK, r"^[ \t]*:::+[ ]*$ | ^[ ]{0,3}(?:[*_][ ]?){3,}$"),
+    Rule(Kind.MARK, r"(?<=\])\((?:[^\s()]|\([^\s()]*\)){0,2000}+(?:\s+[\"'].{0,300}?[\"'])?\s*\)"),
+    Rule(Kind.ERROR, r"(?<=\])\(", "a link's bracket is left open"),
+    Rule(Kind.MARK, r"^[ ]{0,3}\[[^\[\]\n^]+\]:[ ]*\S+.* | \{:?[ ]?[\#.][\w-][^{}\n]*\}"),
+    ENTITY,
+    Rule(Kind.NESTED, rf"<?{URL}>?"),  # in which _ and * are no emphasis
+    Rule(Kind.OPEN, TAG),  # which `tag_parts` looks at again
+    *EMPHASIS,
+    Rule(Kind.TOGGLE, r"`|~~"),
+)
+MDX_INLINE = (
+    Rule(Kind.KEPT, r"^(?:import|export)[ ].*(?:\n.+)*"),
+    Rule(Kind.COMMENT, r"\{/\*[\s\S]*?\*/\}"),
+    *INLINE,
+    Rule(Kind.WHOLE, rf"{BRACES}|</?>"),
+    Rule(Kind.ERROR, r"<(?=[^\sA-Za-z/])", "in MDX, a < must open a tag", r"\{}"),
+    Rule(Kind.ERROR, r"<(?=\S)|\{", "in MDX, a {} must be closed or escaped"),
+)
+PAIRS = (
+    Rule(Kind.CLOSE, r"\{\{[<%]\s*/\s*(?P<name>[\w/.-]+)", "the shortcode {}"),
+    Rule(Kind.OPEN, r"\{\{[<%]\s*(?P<name>\w[\w/.-]*)", "the shortcode {}"),
+    Rule(Kind.OPEN, r"^[ \t]*:::+(?=[ ]?[\w{])", "a ::: block"),
+    Rule(Kind.CLOSE, r"^[ \t]*:::+[ ]*$", "a ::: block"),
+)
+REFERENCES = (
+    Rule(Kind.DEFINES, r"^[ ]{0,3}\[(?P<name>[^\[\]\n]+)\]:", "the label [{}]"),
+    Rule(Kind.USES, r"\[(?P<name>\^[^\[\]\s]+)\]", "the label [{}]"),
+    Rule(Kind.USES, r"\[(?P<name>[^\[\]]{1,200})\]\[\]", "the label [{}]"),
+    Rule(Kind.USES, r"(?<=\])\[(?P<name>[^\[\]^]{1,200})\]", "the label [{}]"),
+    Rule(Kind.MAY_USE, r"\[(?P<name>[^\[\]]{1,200})\](?![(\[])", "the label [{}]"),
+    Rule(Kind.USES, r"\(\#(?<=\]\(\#)(?P<name>[^\s()]+)", "the anchor #{}"),
+    Rule(Kind.DEFINES, r"\{:?[ ]?\#(?P<name>[^\s{}]+)", "the anchor #{}"),
+    *ANCHORS,
+)
+HEADING = (
+    Rule(Kind.APART, r"^[ ]{0,3}\#{1,6}[ ]+(?P<name>.*)"),
+    Rule(Kind.APART, r"^(?P<name>[ ]{0,3}\S.*)\n[ ]{0,3}(?:=+|--+)[ ]*$"),
+)
+
+
+def fences(text: str) -> Iterator[Part]:
+    opened = None
+    for line in re.finditer(FENCE_LINE, text) if "```" in text or "~~~" in text else ():
+        if not opened:
+            opened = line
+        elif line[1].startswith(opened[1]) and not line[2].strip():
+            language = re.findall(r"[\w+#-]+|$", opened[2])[0]
+            yield Part(opened.start(1), line.end(), Kind.LISTING, language.lower())
+            opened = None
+    if opened:
+        yield Part(opened.start(), len(text), Kind.LISTING)
+        yield Part(opened.start(), len(text), Kind.ERROR, "a code fence is left open")
+
+
+def outdented(text: str) -> str:
+    """The same lines, with the contents of admonitions and components moved to the margin."""
+    lines = []
+    margins = [0]
+    opens = False
+    for line in text.expandtabs(4).split("\n"):
+        if line.strip():
+            indent = len(leading_space(line))
+            while indent < margins[-1]:
+                margins.pop()
+            if opens and indent > margins[-1]:
+                margins.append(indent)
+            opens = bool(re.match(CONTAINER, line[indent:]))
+        lines.append(line[margins[-1] :])
+    return "\n".join(lines)
+
+
+def blocks(text: str, has_indented_code: bool) -> Iterator[Part]:
+    """The indented code and the block quotations of a text, from which the fences are gone."""
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+    for kind, first, last in block_lines(outdented(text)):
+        start, end = starts[first], min(len(text), starts[last] - 1)
+        if kind == "code_block" and has_indented_code:
+            yield Part(start, end, Kind.LISTING)
+        elif kind == "blockquote_open" and not re.match(CALLOUT, text[start:end]):
+            yield Part(start, end, Kind.QUOTE)
+
+
+def block_lines(text: str) -> Iterator[tuple[str, int, int]]:
+    """Each block's kind, its first line, and the line after its last."""
+    if not re.search(r"(?m)^(?:[ ]{4}|[-*+\d. ]*>)", text):  # far quicker than the parser
+        return
+    if is_installed(PARSER):
+        from markdown_it import MarkdownIt
+
+        for token in MarkdownIt("commonmark").enable("table").disable("inline").parse(text):
+            if token.map:
+                yield token.type, token.map[0], token.map[1]
+        return
+    found = r"(?m)(?:(?<=\n\n)|\A)(?:[ ]{4}.*\n*)+|(?P<quotation>^[ ]{0,3}>.*(?:\n.*\S.*)*\n?)"
+    for block in re.finditer(found, text):
+        first = text.count("\n", 0, block.start())
+        last = first + block[0].rstrip().count("\n") + 1
+        yield "blockquote_open" if block["quotation"] else "code_block", first, last
+
+
+def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
+    """The parts found, with each tag as what it is."""
+    for part in found:
+        if part.kind is Kind.WHOLE:
+            part = part._replace(name=without_phrases(part.name))
+        if part.kind is not Kind.OPEN:
+            yield part
+            continue
+        tag = tag_part(part.start, part.end, text[part.start : part.end])
+        is_component = bool(re.match("<[A-Z][a-z]", tag.name))
+        if is_mdx and tag.kind is Kind.MARK and not part.name.endswith("/>"):
+            yield tag._replace(kind=Kind.CLOSE if part.name[1] == "/" else Kind.OPEN)
+        elif is_mdx or tag.name.strip("<>") in ELEMENTS:
+            yield tag
+        elif is_component or "-" in tag.name:
+            yield tag._replace(kind=Kind.WHOLE, name=tag.name) if "/>" in part.name else tag
+        if is_mdx and is_component:  # only the site knows which there are, and what they take
+            yield part._replace(kind=Kind.WHOLE, name=without_phrases(part.name))
+
+
+def anchors(headings: list[Part], text: str) -> Iterator[Part]:
+    """As GitHub makes them. A heading that comes again gets a number, which is not checked."""
+    for heading in headings:
+        title = text[heading.start : heading.end].partition("\n")[0].strip("# ").lower()
+        unlinked = re.sub(r"\]\([^()]*\)|<[^<>]*>", "", title)
+        anchor = re.sub(r"[^\w\- ]", "", unlinked).replace(" ", "-")
+        yield heading._replace(kind=Kind.DEFINES, name=f"the anchor #{anchor}")
+
+
+def markdown_parts(text: str, is_mdx: bool = False) -> list[Part]:
+    parts = list(fences(text))
+    # A fence's first mark stays, so that the list or the quotation around it goes on.
+    unfenced = without(text, [part._replace(start=part.start + 1) for part in parts], Kind.LISTING)
+    parts += blocks(unfenced, has_indented_code=not is_mdx)
+    rest = without_code(text, parts)
+    found = scan(rest, *(MDX_INLINE if is_mdx else INLINE))
+    parts += tag_parts(text, found, is_mdx)
+    parts += list(contents(text, parts))
+    parts += tables(rest, TABLE_RULE)
+    headings = scan(without(text, parts, Kind.LISTING, Kind.COMMENT), *HEADING)
+    rest = without_code(text, parts)
+    parts += [*headings, *anchors(headings, text), *lowered(scan(rest, *REFERENCES))]
+    return parts + scan(rest, *PAIRS) + list(stray_brackets(text, parts))
+
+
+def stray_brackets(text: str, parts: list[Part]) -> Iterator[Part]:
+    """The end of a link whose start is gone."""
+    depth = 0
+    rest = without(text, parts, Kind.CODE, Kind.LISTING, Kind.COMMENT)
+    for mark in re.finditer(r"\\.|\n\n|\[|\]\(?", rest):
+        if mark[0] == "](" and not depth:
+            yield Part(*mark.span(), Kind.ERROR, "a link has lost its opening bracket")
+        depth = {"[": depth + 1, "]": max(0, depth - 1), "\n": 0}.get(mark[0][0], depth)
+
+
+def plain_parts(text: str) -> list[Part]:
+    parts = list(fences(text))
+    rest = without_code(text, parts)
+    quotation = Rule(Kind.QUOTE, r"(?:^[ ]{0,3}>.*\n?)+")
+    underlined = Rule(Kind.APART, r"^.+\n[ ]*(?:={3,}|-{3,}|~{3,})[ ]*$")
+    for part in scan(rest, quotation, underlined) if re.search(r"(?m)^ *[-=~>]", rest) else ():
+        if not re.match(CALLOUT, part.name):
+            parts.append(part)
+    return parts + (scan(rest, CODE_SPAN) if "`" in rest else [])
+
+
+MARKDOWN = Reader("Markdown", "md markdown mdown qmd rmd", markdown_parts, packages=PARSER)
+MDX = Reader(
+    "MDX",
+    "mdx",
+    lambda text: markdown_parts(text, is_mdx=True),
+    advice="Keep its imports, components and {expressions}, and add none.",
+)
+PLAIN = Reader("plain text", "txt", plain_parts)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -4936,225 +5748,274 @@ def text_size(path: str) -> int:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/formats/prose.py", r'''"""A file's running text: its paragraphs, and the words in them that must stay."""
+add("improve/formats/org.py", r'''"""Org. It has no parser here, so its words can change and its markup cannot."""
 
 from __future__ import annotations
 
-import io
-import itertools
-import re
-import tokenize
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import lru_cache
-
-from improve.base.safe_text import lf
-from improve.formats.fences import fenced_off
-from improve.formats.reading import (
-    CODE_SPAN,
-    PROGRAMS,
-    blanked,
-    fenced_blocks,
-    language_of,
-    read_as,
+from improve.formats.parts import (
+    IN_PARAGRAPH,
+    Kind,
+    Part,
+    Reader,
+    Rule,
+    lowered,
+    scan,
+    tables,
+    without_code,
 )
-from improve.text.pages import joined
-from improve.text.patches import apply_patch
-from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE
-from improve.text.spans import Span, Splice
+from improve.text.patterns import URL
 
-# In a mask, which is as long as its text: a character that no edit may change, and a break that no
-# sentence crosses.
-FIXED = "\0"
-BREAK = "\n"
-FULL_LINE = 50  # characters, after which a line may have been wrapped
-LINE_MARKER = re.compile(r"\s*(?P<bullet>(?:[-*+•]|\d{1,3}[.)]|\[\^\w+\]:)\s+(?:\[[ xX]\]\s+)?)?")
-SET_APART = re.compile(  # a line that is no running text of the author's
-    r"""
-      \s*(?: >|\#{1,6}\s|\|                 # a quotation, a heading, a table
-           | \[[^\]^]+\]:\s                 # [label]: https://a.example
-           | \$\s                           # a command
-         )
-    | .*\S(?:\s\|\s|\t|[ ]{3})\s*\S         # columns
-    | [\W_]*$                               # a rule
-    """,
-    re.VERBOSE,
-)
-UNDERLINED = r"^.+\n *(?:={3,}|-{3,}|~{3,}|\^{3,}) *$"
-BLOCKS_SET_APART = {
-    "plain": re.compile(rf"(?m){UNDERLINED}"),
-    "markdown": re.compile(
-        rf"(?m){UNDERLINED}|<!--[\s\S]*?-->|<(table|blockquote|pre)\b[\s\S]*?</\1>"
-        r"|^ {0,3}>.*(?:\n *[^\s>].*)*"  # a quotation goes on without its mark
+BEFORE = r"""(?<![^\s({'"-])"""  # what may stand before a mark of emphasis
+AFTER = r"""(?![^\s.,;:!?)}'"\[-])"""
+RULES = (
+    Rule(
+        Kind.LISTING,
+        r"(?i:^[ \t]*\#\+begin_(?P<of>src|example|export)[ ]?(?P<name>[\w+-]*)"
+        r"[\s\S]*?^[ \t]*\#\+end_(?P=of))",
     ),
-    "rst": re.compile(rf"(?m){UNDERLINED}"),
-    "latex": re.compile(
-        r"""
-          \\begin\{(tabular|quot|equation|align)\w*\*?\}[\s\S]*?\\end\{\1\w*\*?\}
-        | \\(?:begin|end|(?:sub)*section|chapter|title|author|label)\*?\{.*?\}
-        | \\item\b | \\\\ | (?<!\\)%.*
-        """,
-        re.VERBOSE,
+    Rule(Kind.LISTING, r"(?:^[ \t]*:(?:[ ].*)?$\n?)+(?P<name>)"),
+    Rule(Kind.WHOLE, r"(?i:^[ \t]*\#\+(?:begin|end)_.*)"),
+    Rule(Kind.KEPT, r"(?i:^[ \t]*\#\+(?:title|subtitle|caption|description):)"),
+    Rule(
+        Kind.KEPT, r"^[ \t]*(?:\#\+\w+|:[\w+-]+|SCHEDULED|DEADLINE|CLOSED|CLOCK):.* | <<[^<>\n]+>>"
     ),
-    "html": re.compile(
-        r"""
-          <(table|blockquote|pre|script|style|head|h[1-6])\b[\s\S]*?(?:</\1>|\Z) | <!--[\s\S]*?-->
-        | </?(?!(?:a|b|i|em|strong|code|span|kbd|abbr|sup|sub)\b)[!\w][^<>]*>
-        """,
-        re.VERBOSE | re.IGNORECASE,
+    Rule(Kind.COMMENT, r"^[ \t]*\#(?:[ ].*)?$"),
+    Rule(Kind.WHOLE, r"^\*+[ ](?:(?:TODO|DONE|NEXT|WAITING)[ ])?(?:\[\#\w\])? | (?<=\s):[\w@:]+:$"),
+    Rule(
+        Kind.CODE,
+        rf"{BEFORE}(?P<mark>[=~])(?P<name>\S(?:{IN_PARAGRAPH}{{0,300}}?\S)??)(?P=mark){AFTER}",
     ),
-}
-LIKE_CODE = re.compile(
-    r"""
-      (?<![\w-])--?[a-z][\w-]*                          # --flag
-    | (?<!\w)\w+(?:(?:[_/\\=]+|\.(?=[a-z]{2}))\w+)+     # a_b, a/b, notes.txt
-    | (?<!\w)(?:\w+\(\)|[a-z]+[A-Z]\w*)                 # f(), camelCase
-    | \$[^$\s][^$\n]{0,200}(?<!\s)\$                    # $x + y$
-    """,
-    re.VERBOSE,
+    Rule(
+        Kind.WHOLE, r"\[\[[^\[\]]+\][\[\]] | [<\[]\d{4}-\d\d-\d\d[^\]>\n]*[\]>] | \{\{\{.*?\}\}\}"
+    ),
+    Rule(Kind.WHOLE, r"\[(?:fn|cite)[:/][^\[\]\s]+\]"),
+    Rule(Kind.NESTED, URL),
+    Rule(Kind.TOGGLE, rf"{BEFORE}[*/_=~](?=\S) | (?<=\S)[*/_=~]{AFTER}"),
 )
-COMMENT = re.compile(r"(?m)^[ \t]*(?:\#+|//[/!]?|--|;+|/\*+|\*)[ ](?P<words>.*?)(?:\*/)?[ ]*$")
-CODE_IN_A_COMMENT = re.compile(
-    r"""
-      [={}]|;\s*$|>>>|^\s*[\w.]+\(.*\)\s*$                      # code that is commented out
-    | \b(?:noqa|pragma|pylint|eslint|shellcheck|SPDX|Copyright)\b|^\s*(?:type|fmt|ruff):
-    | ^\s*(?:import|from|define|include|return)\s\S+(?:\s(?:import|as)\s.*)?$
-    """,
-    re.VERBOSE,
+PAIRS = (
+    Rule(Kind.OPEN, r"(?i:^[ \t]*\#\+begin_(?P<name>\w+))", "the block {}"),
+    Rule(Kind.CLOSE, r"(?i:^[ \t]*\#\+end_(?P<name>\w+))", "the block {}"),
+    Rule(Kind.OPEN, r"\[\[", "a link"),
+    Rule(Kind.CLOSE, r"\]\]", "a link"),
 )
-FIELD = re.compile(r"(?m)^[ ]*(?::[\w ]+:|@\w+ \w+|\w+(?: \(.*?\))?:)(?=\s)")  # name (int): ...
-DOCTEST = re.compile(r"(?m)^[ ]*>>>.*(?:\n.*\S.*)*|(?<=::)\n(?:\n*[ ]+\S.*)+")
+OVERLAYS = (
+    Rule(Kind.DEFINES, r"^\[fn:(?P<name>[^\]\s]+)\]", "the footnote {}"),
+    Rule(Kind.USES, r"\[fn:(?P<name>[^\]\s:]+)\]", "the footnote {}"),
+    Rule(Kind.MAY_USE, r"\[\[\*?(?P<name>[^\[\]]+)\]", "the heading {}"),
+    Rule(
+        Kind.DEFINES,
+        r"^\*+[ ](?:(?:TODO|DONE)[ ])?(?P<name>.*?)(?:\s+:[\w@:]+:)?$",
+        "the heading {}",
+    ),
+    Rule(Kind.QUOTE, r"(?i:^[ \t]*\#\+begin_(?P<of>quote|verse)[\s\S]*?\#\+end_(?P=of))"),
+)
+APART = Rule(Kind.APART, r"^\*+[ ].* | ^[ \t]*\#\+.*")
 
 
-def covered(mask: str, spans: Iterable[Span], filler: str) -> str:
-    return apply_patch(mask, [Splice(a, b, filler * (b - a)) for a, b in joined(spans)])
+def org_parts(text: str) -> list[Part]:
+    parts = scan(text, *RULES)
+    rest = without_code(text, parts)
+    parts += lowered(scan(rest, *PAIRS) + scan(rest, *OVERLAYS))
+    return [*parts, *scan(rest, APART), *tables(rest, r"[ \t]*\|.*")]
 
 
-def spans_of(pattern: re.Pattern[str], text: str, group: int | str = 0) -> list[Span]:
-    return [Span(*match.span(group)) for match in pattern.finditer(text)]
-
-
-def python_comments(text: str) -> list[Span]:
-    """The words of its comments and docstrings."""
-    starts = list(itertools.accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
-    spans = []
-    opens_a_statement = True
-    with suppress(SyntaxError, tokenize.TokenError):
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
-            start = starts[token.start[0] - 1] + token.start[1]
-            end = start + len(token.string)
-            if token.type == tokenize.COMMENT and token.string.startswith("# "):
-                spans.append(Span(start + 2, end))
-            elif opens_a_statement and token.string.startswith(('"""', "''' "'''" r'''")):
-                spans.append(Span(start + 3, end - 3))
-            if token.type not in (tokenize.COMMENT, tokenize.NL):
-                opens_a_statement = token.type in (tokenize.NEWLINE, tokenize.INDENT)
-    return spans
-
-
-def comments_of(language: str, text: str) -> str:
-    """A program, with spaces in the place of all but the words of its comments."""
-    spans = python_comments(text) if language == "python" else spans_of(COMMENT, text, "words")
-    edges = [0, *itertools.chain(*spans), len(text)]
-    return blanked(text, map(Span, edges[::2], edges[1::2]))
-
-
-def line_by_line(text: str, prose: str, is_program: bool) -> str:
-    """The prose, with a break at each line's end unless the line is only wrapped there."""
-    mask: list[str] = []
-    above = ""  # the running text of the last line
-    for written, line in zip(text.split("\n"), prose.split("\n"), strict=True):
-        seen = line if is_program else written
-        if (
-            not line.strip()
-            or SET_APART.match(seen)
-            or (is_program and CODE_IN_A_COMMENT.search(line))
-        ):
-            mask += [BREAK, BREAK * len(line)]
-            above = ""
-            continue
-        marker = LINE_MARKER.match(seen)
-        assert marker
-        body = line[marker.end() :]
-        follows_code = is_program and LETTER.search(written[: marker.end()])
-        may_go_on = above.strip() and not marker["bullet"] and not follows_code
-        is_wrapped = may_go_on and (len(above.strip()) >= FULL_LINE or body[:1].islower())
-        joint = " " if is_wrapped else BREAK
-        mask += [joint, joint * marker.end(), body]
-        above = seen
-    return "".join(mask[1:])
-
-
-def mask_of(language: str, text: str) -> str:
-    """A text with LF line ends, with all but its running prose made FIXED or a BREAK."""
-    if language in PROGRAMS:
-        prose = comments_of(language, text)
-        breaks = spans_of(FIELD, prose) + spans_of(DOCTEST, prose) + fenced_blocks(prose).code
-        breaks += [Span(at, at + 3) for at, _ in spans_of(re.compile("\"\"\"|''' "'''" r'''"), text)]
-        fixed = spans_of(CODE_SPAN, prose)
-    else:
-        prose = read_as(language, text).prose
-        breaks = spans_of(BLOCKS_SET_APART.get(language, BLOCKS_SET_APART["plain"]), text)
-        fixed = [Span(at, at + 1) for at, char in enumerate(text) if char != prose[at]]
-    breaks += fenced_off(language, text)
-    mask = line_by_line(text, prose, language in PROGRAMS)
-    fixed = [span for span in fixed if mask[span.start] != BREAK]
-    for pattern in (QUOTATION, LINK, VARIABLE, LIKE_CODE):
-        fixed += spans_of(pattern, mask.replace(BREAK, "\x01"))
-    # A stray quotation mark must not take in the paragraphs up to the next one.
-    fixed = [span for span in fixed if BREAK not in mask[span.start : span.end]]
-    inked = [
-        Span(start + word.start(), start + word.end())
-        for start, end in fixed
-        for word in re.finditer(r"\S+", text[start:end])
-        if language not in PROGRAMS or mask[start + word.start()] != " "
-    ]
-    return covered(covered(mask, inked, FIXED), breaks, BREAK)[: len(text)]
-
-
-@lru_cache(maxsize=4)
-def prose_mask(path: str, text: str) -> str:
-    """A copy of a text, as long as it is, with each paragraph of running text on one line.
-
-    Within a paragraph, each character of code, markup, a link, a variable or a quotation is FIXED,
-    and a wrap is spaces, with any comment mark that opens the next line. All else is a BREAK.
-    """
-    same_length = lf(text.replace("\r\n", " \n"))
-    return mask_of(language_of(path, same_length), same_length)
-
-
-def prose_spans(path: str, text: str) -> list[Span]:
-    """Each paragraph or list item of running text; of a program, those of its comments.
-
-    Code, tables, headings, block quotations and what the author has fenced off have none.
-    """
-    mask = prose_mask(path, text)
-    runs = spans_of(re.compile(r"[^\n ](?:[^\n]*[^\n ])?"), mask)
-    return [run for run in runs if LETTER.search(mask, *run)]
+ORG = Reader(
+    "Org",
+    "org",
+    org_parts,
+    advice="Keep its keywords, drawers, tags, dates and link targets as they are, and add none.",
+)
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/formats/reading.py", r'''"""What kind of text a file is, and which parts of it are prose."""
+add("improve/formats/parts.py", r'''"""What a reader finds in a text: the parts that are not prose, each with what an edit may do."""
 
 from __future__ import annotations
 
+import enum
 import importlib.util
-import itertools
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import PurePosixPath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from improve.text.patches import apply_patch
-from improve.text.spans import Span, Splice
+from improve.text.spans import Span, Splice, joined
 
-PROSE = {  # by suffix
-    "markdown": "md markdown mdx mdown qmd rmd",
-    "rst": "rst",
-    "latex": "tex ltx",
-    "html": "html htm",
+
+class Kind(enum.Enum):
+    # These take the place of prose.
+    CODE = "a code span or a formula, a change to which is held"
+    LISTING = "a block of code; its name is its language"
+    MARK = "markup that may change freely"
+    CHECKED = "markup that may change only where the format's parser is installed"
+    WHOLE = "markup that may be moved, or cut with its words, but not altered or made up"
+    KEPT = "markup that may only be moved"
+    FIXED = "markup that must stay, and in its order"
+    OPEN = "the start of a pair"
+    CLOSE = "the end of a pair"
+    COMMENT = "what no reader sees"
+    # These lie over prose, or over other parts.
+    ERROR = "something broken; its name says what"
+    TOGGLE = "a mark that starts and ends a pair within a paragraph, as * does"
+    DEFINES = "what a reference can lead to"
+    USES = "a reference"
+    MAY_USE = "a reference if its name is defined, and otherwise words"
+    QUOTE = "a block quotation"
+    APART = "words that are no running text, such as a heading or a table"
+    NESTED = "a stretch that can only be read in one piece"
+
+
+OVERLAYS = {
+    Kind.ERROR,
+    Kind.TOGGLE,
+    Kind.DEFINES,
+    Kind.USES,
+    Kind.MAY_USE,
+    Kind.QUOTE,
+    Kind.APART,
+    Kind.NESTED,
 }
+
+
+class Part(NamedTuple):
+    start: int
+    end: int
+    kind: Kind
+    name: str = ""
+    repair: str = ""  # of an error: what to put in its place, where that is certain
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+
+class Rule(NamedTuple):
+    """A verbose, multi-line pattern for one kind of part.
+
+    The part's name is `name`, with the pattern's group `name` in the place of {}. Where there is
+    no such group, that is the whole match.
+    """
+
+    kind: Kind
+    pattern: str
+    name: str = "{}"
+    repair: str = ""  # with the whole match in the place of {}
+
+
+def no_errors(text: str) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How to read one format. Its functions get LF line ends, and any stretch between two seams."""
+
+    title: str
+    suffixes: str
+    parts: Callable[[str], list[Part]]
+    errors: Callable[[str], list[str]] = no_errors  # by its parser, besides those among the parts
+    packages: Sequence[str] = ()  # that its parser needs
+    seam: str = r"\n\n(?=\S)"  # outside any part, the text after this can be read by itself
+    advice: str = ""  # for the mutator
+    wraps: bool = True  # whether a line of its prose may be broken at any space
+
+
+def is_installed(packages: Iterable[str]) -> bool:
+    modules = {"markdown-it-py": "markdown_it", "pyyaml": "yaml"}
+    needed = [modules.get(name, name.replace("-", "_")) for name in packages]
+    return all(importlib.util.find_spec(module) for module in needed)
+
+
+@cache
+def one_pattern(rules: tuple[Rule, ...]) -> re.Pattern[str]:
+    """All the rules as alternatives, with each one's number added to the names of its groups."""
+    alternatives = []
+    for number, rule in enumerate(rules):
+        pattern = re.sub(r"\(\?P([<=]\w+)", rf"(?P\g<1>_{number}", rule.pattern)
+        alternatives.append(f"(?:{pattern}\n)(?P<rule_{number}>)")
+    return re.compile("|".join(alternatives), re.VERBOSE | re.MULTILINE)
+
+
+def scan(text: str, *rules: Rule) -> list[Part]:
+    """The parts that some rules find, from left to right. Of two at one place, the first wins."""
+    pattern = one_pattern(rules)
+    parts = []
+    for match in pattern.finditer(text):
+        number = str(match.lastgroup).removeprefix("rule_")
+        rule = rules[int(number)]
+        found = match[f"name_{number}" if f"name_{number}" in pattern.groupindex else 0] or ""
+        name = rule.name.replace("{}", " ".join(found.split()))
+        parts.append(Part(*match.span(), rule.kind, name, rule.repair.replace("{}", match[0])))
+    return parts
+
+
+def blanked(text: str, spans: Iterable[Span]) -> str:
+    """With spaces in the place of all but the line ends of some spans."""
+    patch = []
+    for start, end in joined(spans):
+        lines = text[start:end].split("\n")
+        patch.append(Splice(start, end, "\n".join(" " * len(line) for line in lines)))
+    return apply_patch(text, patch)
+
+
+def without(text: str, parts: Iterable[Part], *kinds: Kind) -> str:
+    return blanked(text, [part.span for part in parts if part.kind in kinds])
+
+
+def without_code(text: str, parts: Iterable[Part]) -> str:
+    return without(text, parts, Kind.CODE, Kind.LISTING, Kind.COMMENT)
+
+
+def lowered(parts: Iterable[Part]) -> list[Part]:
+    return [part._replace(name=part.name.lower()) for part in parts]
+
+
+def tables(text: str, rule_line: str) -> Iterator[Part]:
+    """Each table whose cells are parted by |, and each row that is not as wide as its first."""
+    for table in re.finditer(r"(?m)(?:^(?=.*\|).*(?:\n|\Z))+", text):
+        rows = list(re.compile(r".+").finditer(text, *table.span()))
+        has_rule = any(re.fullmatch(rule_line, row[0]) for row in rows)
+        if not has_rule and not re.match(r"\s*\|.*\|", table[0]):
+            continue
+        yield Part(*table.span(), Kind.APART)
+        if not has_rule:
+            yield Part(*table.span(), Kind.ERROR, "a table's row is cut off from its head")
+        widths = [len(re.findall(r"(?<!\\)\|", row[0].strip(" \t>")[1:-1])) + 1 for row in rows]
+        for row, width in zip(rows, widths, strict=True):
+            if width != widths[0] and "-+-" not in row[0]:
+                message = f"a row of a table with {widths[0]} columns has {width}"
+                yield Part(*row.span(), Kind.ERROR, message)
+            elif rows[0][0].rstrip().endswith("|") and not row[0].rstrip().endswith("|"):
+                yield Part(*row.span(), Kind.ERROR, "a table's row is not closed")
+
+
+IN_PARAGRAPH = r"(?:[^\n]|\n(?![ \t]*\n))"  # any one character, but for a paragraph's end
+ESCAPE = Rule(Kind.MARK, r"\\[^\w\s]")
+EMPHASIS = (
+    Rule(Kind.TOGGLE, r"(?<=\S)\*\*|\*\*(?=\S)|(?<=[^\s*])\*(?!\d)|(?<![\d*])\*(?=\S)|(?<=\*)\*"),
+    Rule(Kind.TOGGLE, r"(?<!\w)_(?=\S)|(?<=\S)_(?!\w)"),
+)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/programs.py", r'''"""Programs and configuration: their languages, and what their parsers find wrong."""
+
+from __future__ import annotations
+
+import ast
+import json
+import textwrap
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
+from typing import Any
+
+from improve.base.safe_text import brief
+from improve.formats.parts import is_installed
+
 PROGRAMS = {  # by suffix or whole name
     "python": "py pyi",
     "javascript": "js mjs cjs jsx",
@@ -5173,242 +6034,13 @@ PROGRAMS = {  # by suffix or whole name
         dockerfile gemfile .gitignore""",
 }
 CONFIGURATION = ("json", "jsonl", "toml", "yaml", "xml", "settings")
-TEMPLATE_SUFFIXES = (
-    ".j2",
-    ".jinja",
-    ".jinja2",
-    ".tmpl",
-    ".tpl",
-    ".hbs",
-    ".mustache",
-    ".erb",
-    ".liquid",
-)
-FRONT_MATTER = re.compile(
-    r"(?s)(---|\+\+\+)[ \t]*\n(?=\s*(?:#|[\w\"' -]+[:=]))(.*?\n)\1[ \t]*(?:\n|\Z)"
-)
-FENCE_LINE = re.compile(r"(?m)^[ \t>]*(```+|~~~+)([^`\n]*)$")
-CODE_SPAN = re.compile(r"(?<![`\\])(`{1,3})(?!`)(?P<code>(?:[^\n]|\n(?!\n)){1,500}?)(?<!`)\1(?!`)")
-HTML_TAG = r"</?[A-Za-z][\w-]*(?:\s[^<>]*)?/?>|&\#?\w{1,10};"
-# Where each format has code that its reader might run or copy, besides fences.
-CODE_PARTS = {
-    "plain": CODE_SPAN,
-    "markdown": CODE_SPAN,
-    "rst": re.compile(
-        r"""
-        (?: ``(?=\S)                                        # ``literal``
-          | ^(?:(?![ ]*\.\.[ ]).*(?<=::)                    # a paragraph that ends in ::
-              | [ ]*\.\.[ ](?:code|code-block|sourcecode)::.*
-            )\n
-        )
-        (?P<code>(?<=``)[^`]{1,500}(?=``) | (?<=\n)(?:\n*[ \t]+\S.*)+)
-        (?:``)?
-        """,
-        re.VERBOSE | re.MULTILINE,
-    ),
-    "latex": re.compile(
-        r"""
-        (?: \\begin\{(?P<kind>verbatim|lstlisting|minted)\}     # \begin{verbatim}
-          | \\verb(?P<mark>[^\w\s])                             # \verb|x|
-        )
-        (?P<code>.*?)
-        (?: \\end\{(?P=kind)\} | (?P=mark) | \Z )
-        """,
-        re.VERBOSE | re.DOTALL,
-    ),
-    "html": re.compile(r"(?is)<(pre|code)\b[^<>]*>(?P<code>.*?)(?:</\1>|\Z)"),
-}
-# What else in each format is not read as words.
-MARKUP = {
-    "markdown": re.compile(
-        r"""
-          <(?i:a|img|br|p|div|span|table|td|th|h\d|details|sup|sub|picture|source|video)\b[^<>]*>
-        | &\#?\w{1,10};                       # &#169;
-        | (?<=\]\()[^\s)]{1,2000}             # the target of [this](docs/v2.md)
-        """,
-        re.VERBOSE,
-    ),
-    "rst": re.compile(r"(?m)^[ ]*(?:\.\. .*|:[\w-]+: .*)|\[[\w#*.-]+\]_"),  # directives, [1]_
-    "latex": re.compile(
-        r"""
-          (?<!\\)%.*                                            # a comment
-        | \\(?:text\w+|emph|item|(?:sub)*section|chapter|paragraph|caption|footnote|title|author)
-          \b\*?(?:\[[^\[\]\n]*\])?                              # commands that hold words
-        | \\[A-Za-z]+\*?(?:\[[^\[\]\n]*\]|\{[^{}\n]*\})*        # \vspace{2mm}, with its arguments
-        | \\\\\[[^\[\]\n]*\]                                    # \\[2mm]
-        """,
-        re.VERBOSE,
-    ),
-    "html": re.compile(rf"(?is)<(script|style)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|{HTML_TAG}"),
-}
-# The library that each check needs. The installed package has them all; the lone script may not.
-PARSERS = {
-    "markdown": ["markdown-it-py"],
+PACKAGES = {  # that each parser needs. The installed package has them all; the lone script may not.
     "yaml": ["pyyaml"],
     "javascript": ["tree-sitter", "tree-sitter-javascript"],
     "typescript": ["tree-sitter", "tree-sitter-typescript"],
     "tsx": ["tree-sitter", "tree-sitter-typescript"],
     "shell": ["tree-sitter", "tree-sitter-bash"],
 }
-
-
-def is_notebook_json(text: str) -> bool:
-    return bool(re.match(r'\s*\{\s*"', text)) and '"nbformat"' in text
-
-
-def language_of(path: str, text: str) -> str:
-    """By the file's name, or else by its first line. Anything unknown is plain prose."""
-    name = PurePosixPath(path.lower())
-    if name.suffix in TEMPLATE_SUFFIXES:
-        name = PurePosixPath(name.stem)
-    if name.suffix == ".ipynb":  # whose text is its Markdown cells, but in a run of an old release
-        return "json" if is_notebook_json(text) else "markdown"
-    for language, names_and_suffixes in (PROSE | PROGRAMS).items():
-        known = names_and_suffixes.split()
-        if name.suffix[1:] in known or (name.name in known and len(name.name) > 3):
-            return language
-    if not text.startswith("#!"):
-        return "plain"
-    interpreter = text.partition("\n")[0]
-    for word, language in (("python", "python"), ("node", "javascript"), (r"\b(ba)?sh\b", "shell")):
-        if re.search(word, interpreter):
-            return language
-    return "program"
-
-
-def is_code(path: str, text: str) -> bool:
-    return language_of(path, text) in PROGRAMS
-
-
-def has_parser(language: str) -> bool:
-    modules = {"markdown-it-py": "markdown_it", "pyyaml": "yaml"}
-    needed = [modules.get(name, name.replace("-", "_")) for name in PARSERS.get(language, [])]
-    return all(importlib.util.find_spec(module) for module in needed)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A text with LF line ends, taken apart by its format. Code has only its `text`."""
-
-    text: str
-    prose: str = ""  # as long as the text, with spaces in the place of all that is not prose
-    commands: Sequence[str] = ()  # its code blocks and code spans
-    front_matter: str = ""
-    headings: Sequence[str] = ()
-    layout: Sequence[str] = ()  # the kinds of its blocks, in order
-    code: Sequence[Span] = ()  # where its commands are
-
-
-def blanked(text: str, spans: Iterable[Span]) -> str:
-    patch = [Splice(*span, re.sub(r"[^\n]", " ", text[span.start : span.end])) for span in spans]
-    return apply_patch(text, patch)
-
-
-@lru_cache(maxsize=8)  # every candidate of an iteration is compared with the same champion
-def read_as(language: str, text: str) -> Reading:
-    if language in PROGRAMS:
-        return Reading(text)
-    prose = text
-    front_matter = FRONT_MATTER.match(text)
-    if front_matter:
-        prose = blanked(prose, [Span(*front_matter.span())])
-
-    blocks = Blocks()
-    if language == "markdown" and has_parser(language):
-        blocks = markdown_blocks(prose)
-    elif language in ("markdown", "plain"):
-        blocks = fenced_blocks(prose)
-    prose = blanked(prose, blocks.code)
-
-    commands = [FENCE_LINE.sub("", text[start:end]) for start, end in blocks.code]
-    code = list(blocks.code)
-    if language != "plain" or "`" in prose:
-        parts = list(CODE_PARTS[language].finditer(prose))
-        commands += [part["code"] for part in parts]
-        code += [Span(*part.span("code")) for part in parts]
-        prose = blanked(prose, [Span(*part.span("code")) for part in parts])
-    if language in MARKUP:
-        prose = blanked(prose, [Span(*found.span()) for found in MARKUP[language].finditer(prose)])
-    matter = front_matter[0] if front_matter else ""
-    return Reading(text, prose, commands, matter, blocks.headings, blocks.layout, code)
-
-
-@dataclass
-class Blocks:
-    code: list[Span] = field(default_factory=list)
-    headings: list[str] = field(default_factory=list)
-    layout: list[str] = field(default_factory=list)
-
-
-def markdown_blocks(text: str) -> Blocks:
-    from markdown_it import MarkdownIt
-
-    line_starts = list(
-        itertools.accumulate((len(line) + 1 for line in text.split("\n")), initial=0)
-    )
-    tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
-    blocks = Blocks(layout=[token.type for token in tokens])
-    for token, following in itertools.zip_longest(tokens, tokens[1:]):
-        if token.type in ("fence", "code_block") and token.map:
-            first, last = token.map
-            blocks.code.append(Span(line_starts[first], min(len(text), line_starts[last])))
-        elif token.type == "heading_open":
-            blocks.headings.append(following.content)
-    return blocks
-
-
-def fenced_blocks(text: str) -> Blocks:
-    """The code between fences, which plain text has too. An open one runs past the text's end."""
-    blocks = Blocks()
-    if "```" not in text and "~~~" not in text:  # far quicker than the pattern
-        return blocks
-    opened = None
-    for line in FENCE_LINE.finditer(text):
-        if not opened:
-            opened = line
-        elif line[1].startswith(opened[1]) and not line[2].strip():
-            blocks.code.append(Span(opened.start(), line.end()))
-            opened = None
-    if opened:
-        blocks.code.append(Span(opened.start(), len(text) + 1))
-    return blocks
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/formats/syntax.py", r'''"""What is broken in a text, by its format's rules."""
-
-from __future__ import annotations
-
-import ast
-import itertools
-import json
-import re
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, partial
-from html.parser import HTMLParser
-from typing import Any
-
-from improve.base.safe_text import brief
-from improve.formats.reading import (
-    CODE_PARTS,
-    FRONT_MATTER,
-    PROGRAMS,
-    Reading,
-    fenced_blocks,
-    has_parser,
-    read_as,
-)
-from improve.text.patterns import leading_space, words
-
-VOID_TAGS = words("area base br col embed hr img input link meta param source track wbr")
-OPTIONAL_END_TAGS = words("body colgroup dd dt head html li option p tbody td tfoot th thead tr")
-MARKDOWN_TAGS = words(
-    "a b blockquote center code details div i kbd picture pre sub summary sup table"
-)
-ELEMENT_ID = re.compile(r"""\b(?:id|name)=["']?([^\s"'>]+)|\{#([^\s{}]+)\}""")
-Faults = dict[str, str]  # what is broken, and a message. An edit may add no key.
 
 
 def python_tree(text: str) -> ast.Module | None:
@@ -5422,6 +6054,12 @@ def python_tree(text: str) -> ast.Module | None:
 def parse_python(text: str) -> object:
     with warnings.catch_warnings(action="ignore"):
         return compile(text, "the file", "exec", dont_inherit=True)
+
+
+def parse_python_excerpt(text: str) -> object:
+    """Some lines from within a function, as an editor's selection may be."""
+    lines = textwrap.indent(textwrap.dedent(text), "  ")
+    return parse_python(f"async def f():\n for _ in _:\n{lines}\n  pass")
 
 
 def parse_json(text: str) -> object:
@@ -5472,6 +6110,7 @@ def parse_with_tree_sitter(language: str, text: str) -> None:
 
 PARSE: Mapping[str, Callable[[str], object]] = {
     "python": parse_python,
+    "python excerpt": parse_python_excerpt,
     "json": parse_json,
     "jsonl": parse_json_lines,
     "toml": parse_toml,
@@ -5484,19 +6123,41 @@ PARSE: Mapping[str, Callable[[str], object]] = {
 }
 
 
-def parse_faults(language: str, text: str) -> Faults:
-    if language not in PARSE or not has_parser(language):
-        return {}
+def can_parse(language: str) -> bool:
+    return language in PARSE and is_installed(PACKAGES.get(language, []))
+
+
+@lru_cache(maxsize=8)
+def parse_error(language: str, text: str) -> str:
+    """Why a text does not parse. Empty where it does, or where there is no parser."""
     try:
-        parsed = PARSE[language](text)
+        if can_parse(language):
+            PARSE[language](text)
     except Exception as error:  # each parser has exceptions of its own
-        return {"parse": brief(str(error))}
-    keys: list[str] = []
+        return brief(str(error)) or type(error).__name__
+    return ""
+
+
+def repeated_keys(language: str, text: str) -> list[str]:
+    """Of a text that parses."""
     if language in ("json", "jsonl"):
-        keys = repeated_json_keys(text.split("\n") if language == "jsonl" else [text])
-    elif language == "yaml" and isinstance(parsed, list):
-        keys = repeated_yaml_keys(parsed)
-    return {f"key {key}": f"the key {key!r} is given twice" for key in keys}
+        return repeated_json_keys(text.split("\n") if language == "jsonl" else [text])
+    if language == "yaml" and can_parse(language):
+        return repeated_yaml_keys(parse_yaml(text))
+    return []
+
+
+def new_program_fault(language: str, old: str, new: str) -> str:
+    """What is broken in the new text, and was sound in the old. Empty if nothing is."""
+    if language == "python" and parse_error(language, old):
+        language = "python excerpt"
+    if parse_error(language, old):  # mending it may bring lesser faults to light
+        return ""
+    if error := parse_error(language, new):
+        return error
+    keys = repeated_keys(language, new)
+    added = sorted(set(keys) - set(repeated_keys(language, old))) if keys else []
+    return f"the key {added[0]!r} is given twice" if added else ""
 
 
 def repeated(items: Iterable[str]) -> list[str]:
@@ -5529,165 +6190,722 @@ def repeated_yaml_keys(nodes: list[Any]) -> list[str]:
         else:
             nodes += node.value
     return keys
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/prose.py", r'''"""A file's running text: its paragraphs, and the words in them that must stay."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from improve.base.safe_text import lf
+from improve.formats.comments import CODE_IN_A_COMMENT, comment_words
+from improve.formats.fences import fenced_off
+from improve.formats.markdown import plain_parts
+from improve.formats.parts import OVERLAYS, Kind, blanked
+from improve.formats.programs import PROGRAMS
+from improve.formats.reading import Reading, language_of, read_as
+from improve.text.patches import apply_patch
+from improve.text.patterns import LETTER, LINK, QUOTATION, VARIABLE
+from improve.text.spans import Span, Splice, joined
+
+# In a mask, which is as long as its text: a character that no edit may change, and a break that no
+# sentence crosses.
+FIXED = "\0"
+BREAK = "\n"
+FULL_LINE = 50  # characters, after which a line may have been wrapped
+LINE_MARKER = r"[\s>]*(?P<bullet>(?:[-+•]|\*+|\.+|\d{1,3}[.)]|\[\^\w+\]:)\s+(?:\[[ xX]\]\s+)?)?"
+SET_APART = r"""(?x)                        # a line that is no running text of the author's
+      \s*(?: \#{1,6}\s|\|                   # a heading, a table
+           | \$\s                           # a command
+         )
+    | [ ]*\S.*?(?<=\S)(?:\s\|\s|\t|[ ]{3})\s*\S   # columns
+    | [\W_]*$                               # a rule
+"""
+FIELD_LINE = r"[\w-]+(?::|[ ]?=)[ ]"  # To: Sam
+HARD_BREAKS = {"markdown": ("  ", "\\"), "mdx": ("  ", "\\"), "asciidoc": (" +",), "typst": ("\\",)}
+# Markup after which a sentence does not go on.
+BLOCK_MARKUP = r"""(?ix)
+      </?(?!(?:a|b|i|em|strong|code|span|kbd|abbr|sup|sub)\b)[!\w]
+    | \\(?:begin|end|label|item|\\) | [ ]*(?:!!!|\?\?\?|:::|\.\.[ ]|\[.*\]:)
+"""
+LIKE_CODE = r"""(?x)
+      (?<![\w-])--?[a-z][\w-]*                          # --flag
+    | (?<!\w)\w+(?:(?:[_/\\=]+|\.(?=[a-z]{2}))\w+)+     # a_b, a/b, notes.txt
+    | (?<!\w)(?:\w+\(\)|[a-z]+[A-Z]\w*)                 # f(), camelCase
+    | \$[^$\s][^$\n]{0,200}(?<!\s)\$                    # $x + y$
+"""
+NO_SENTENCE_OF_A_DOCSTRING = r"""(?xm)
+      ^[ ]*(?::[\w ]+:|@\w+[ ]\w+|\w+(?:[ ]\(.*?\))?:)(?=\s)    # name (int): ...
+    | ^[ ]*>>>.*(?:\n.*\S.*)* | (?<=::)\n(?:\n*[ ]+\S.*)+       # an example
+"""
 
 
-class TagBalance(HTMLParser):
-    """Finds the elements that are not closed, or closed without being open."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__()
-        self.open: list[str] = []
-        self.unbalanced: list[str] = []
-        self.feed(text)
-        self.is_cut_short = self.rawdata.startswith("<")  # what it could not finish reading
-        self.unbalanced += self.open
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag not in VOID_TAGS and tag not in OPTIONAL_END_TAGS:
-            self.open.append(tag)
-
-    def handle_startendtag(self, tag: str, attrs: object) -> None:
-        """It closes itself."""
-
-    def handle_endtag(self, tag: str) -> None:
-        if self.open[-1:] == [tag]:
-            self.open.pop()
-        elif tag not in VOID_TAGS and tag not in OPTIONAL_END_TAGS:
-            self.unbalanced.append(tag)
+def covered(mask: str, spans: Iterable[Span], filler: str) -> str:
+    return apply_patch(mask, [Splice(a, b, filler * (b - a)) for a, b in joined(spans)])
 
 
-def html_faults(reading: Reading) -> Faults:
-    try:
-        balance = TagBalance(reading.text)
-    except AssertionError as error:  # which is how this parser turns down "<![ x"
-        return {"parse": brief(str(error))}
-    faults = {f"tag {tag}": f"<{tag}> is not balanced" for tag in balance.unbalanced}
-    if balance.is_cut_short or re.search(r"</?[A-Za-z]", reading.prose):
-        faults["cut"] = "a tag or a comment is not closed"
-    used = re.findall(r"""href=["']#([^"']+)""", reading.text)
-    return faults | undefined("the anchor #{} leads nowhere", used, element_ids(reading.text))
+def spans_of(pattern: re.Pattern[str] | str, text: str) -> list[Span]:
+    return [Span(*match.span()) for match in re.finditer(pattern, text)]
 
 
-def element_ids(text: str) -> list[str]:
-    return [attribute or braced for attribute, braced in ELEMENT_ID.findall(text)]
+def line_by_line(language: str, text: str, prose: str, full_line: int) -> str:
+    """The prose, with a break at each line's end unless the line is only wrapped there."""
+    is_program = language in PROGRAMS
+    mask: list[str] = []
+    above = ""  # the running text of the last line, if the next may go on with it
+    for written, line in zip(text.split("\n"), prose.split("\n"), strict=True):
+        seen = line if is_program else written
+        is_code = is_program and re.search(CODE_IN_A_COMMENT, line)
+        if not line.strip() or is_code or re.match(SET_APART, seen):
+            mask += [BREAK, BREAK * len(line)]
+            above = ""
+            continue
+        marker = re.match(LINE_MARKER, seen)
+        assert marker
+        body = line[marker.end() :]
+        follows_code = is_program and LETTER.search(written[: marker.end()])
+        stands_alone = marker["bullet"] or follows_code or re.match(FIELD_LINE, body)
+        is_wrapped = above and not stands_alone and (len(above) >= full_line or body[:1].islower())
+        joint = " " if is_wrapped else BREAK
+        mask += [joint, joint * marker.end(), body]
+        above = "" if written.endswith(HARD_BREAKS.get(language, ())) else seen.strip()
+    return "".join(mask[1:])
 
 
-def undefined(message: str, used: Iterable[str], defined: Iterable[str]) -> Faults:
-    missing = {name.lower() for name in used} - {name.lower() for name in defined}
-    return {message.format(name): message.format(name) for name in sorted(missing)}
+def program_mask(language: str, text: str) -> str:
+    edges = [0, *itertools.chain(*comment_words(language, text)), len(text)]
+    prose = blanked(text, map(Span, edges[::2], edges[1::2]))
+    parts = plain_parts(prose)
+    breaks = spans_of(NO_SENTENCE_OF_A_DOCSTRING, prose) + spans_of("\"{3}|'{3}", text)
+    breaks += [part.span for part in parts if part.kind is not Kind.CODE]
+    mask = line_by_line(language, text, prose, FULL_LINE)
+    code = [part.span for part in parts if part.kind is Kind.CODE]
+    return covered(with_fixed(mask, prose, code), breaks, BREAK)
 
 
-def anchors_of(headings: Iterable[str]) -> list[str]:
-    """As GitHub makes them."""
-    anchors = []
-    times: Counter[str] = Counter()
-    for heading in headings:
-        unlinked = re.sub(r"\]\([^()]*\)", "", heading.lower())
-        anchor = re.sub(r"[^\w\- ]", "", unlinked).replace(" ", "-")
-        anchors.append(f"{anchor}-{times[anchor]}" if times[anchor] else anchor)
-        times[anchor] += 1
-    return anchors
-
-
-def markdown_faults(reading: Reading) -> Faults:
+def running_text(reading: Reading, full_line: int = FULL_LINE) -> str:
+    """The mask of a document, in which only its code and its markup are FIXED."""
     text = reading.text
-    prose = reading.prose
-    faults = plain_faults(reading)
-    labels = re.findall(r"(?m)^ {0,3}\[([^\[\]\n]+)\]:", prose)
-    notes = re.findall(r"\[(\^[^\[\]\s]+)\](?!:)", prose)
-    references = re.findall(r"\]\[([^\[\]\n^]+)\]", prose)
-    faults |= undefined("the footnote [{}] has no text", notes, labels)
-    faults |= undefined("the link [{}] has no target", references, labels)
-    if has_parser("markdown"):
-        targets = re.finditer(r"\]\(#([^\s()]+)", text)
-        used = [target[1] for target in targets if prose[target.start()] == "]"]
-        anchors = anchors_of(reading.headings) + element_ids(text)
-        faults |= undefined("the anchor #{} leads nowhere", used, anchors)
-    for tag in MARKDOWN_TAGS:
-        opened = len(re.findall(rf"<{tag}\b[^<>]*(?<!/)>", text))
-        if opened != text.count(f"</{tag}>"):
-            faults[f"tag {tag}"] = f"<{tag}> is not balanced"
-    if prose.rfind("<!--") > prose.rfind("-->"):
-        faults["comment"] = "a comment is left open"
-    if any(line.rfind("](") > line.rfind(")") for line in prose.split("\n\n")):
-        faults["link"] = "a link's bracket is left open"
-    return faults
+    breaks = reading.spans(Kind.LISTING, Kind.COMMENT, Kind.APART, Kind.QUOTE)
+    breaks += reading.spans(Kind.KEPT, Kind.FIXED) if reading.language != "gettext" else []
+    markup = [part.span for part in reading.parts if part.kind not in OVERLAYS]
+    breaks += [span for span in markup if re.compile(BLOCK_MARKUP).match(text, *span)]
+    if reading.language == "gettext":  # whose frame stands on the same line as its words
+        breaks += spans_of(r'(?m)^(?:msg\S+ +)?"|"$', text)
+    mask = line_by_line(reading.language, text, reading.prose, full_line)
+    return covered(with_fixed(mask, text, markup), breaks, BREAK)
 
 
-def plain_faults(reading: Reading) -> Faults:
-    blocks = fenced_blocks(reading.text).code
-    if blocks and blocks[-1].end > len(reading.text):
-        return {"fence": "a code fence is left open"}
-    return {}
+def with_fixed(mask: str, text: str, spans: Iterable[Span]) -> str:
+    """With FIXED for each character of these spans that is in a paragraph, and is no space."""
+    inked = [
+        Span(*word.span())
+        for span in spans
+        if BREAK not in mask[span.start : span.end]  # as after a stray quotation mark
+        for word in re.compile(r"\S+").finditer(text, *span)
+    ]
+    return covered(mask, inked, FIXED)
 
 
-def latex_faults(reading: Reading) -> Faults:
-    source = re.sub(r"\\[^A-Za-z]|%.*", "", CODE_PARTS["latex"].sub("", reading.text))
-    faults = {}
-    depths = list(
-        itertools.accumulate(1 if mark == "{" else -1 for mark in re.findall("[{}]", source))
-    )
-    if depths and (depths[-1] or min(depths) < 0):
-        faults["braces"] = "the braces are not balanced"
-    if source.count("$") % 2:
-        faults["maths"] = "a $ is not closed"
-    environments: list[str] = []
-    for edge, name in re.findall(r"\\(begin|end)\{([^{}]*)\}", source):
-        if edge == "end" and environments[-1:] == [name]:
-            environments.pop()
-        else:
-            environments.append(name)
-    faults |= {f"begin {name}": f"the environment {name} is not balanced" for name in environments}
-    used = re.findall(r"\\(?:eq|page|auto|c)?ref\{([^{},]*)\}", source)
-    labels = re.findall(r"\\label\{([^{}]*)\}", source)
-    return faults | undefined("the label {} is not defined", used, labels)
-
-
-def rst_faults(reading: Reading) -> Faults:
-    used = re.findall(r"\[([\w#*.-]+)\]_", reading.text)
-    notes = re.findall(r"(?m)^\s*?\.\. \[([^\[\]\n]+)\]", reading.text)
-    return undefined("the footnote [{}] has no text", used, notes)
-
-
-PROSE_FAULTS: Mapping[str, Callable[[Reading], Faults]] = {
-    "plain": plain_faults,
-    "markdown": markdown_faults,
-    "html": html_faults,
-    "latex": latex_faults,
-    "rst": rst_faults,
-}
-
-
-@lru_cache(maxsize=8)
-def syntax_faults(language: str, text: str) -> Faults:
-    """What is broken in a text with LF line ends. Do not change the result."""
+def mask_of(language: str, text: str) -> str:
+    """A text with LF line ends, with all but its running prose made FIXED or a BREAK."""
     if language in PROGRAMS:
-        return parse_faults(language, text)
-    reading = read_as(language, text)
-    faults = PROSE_FAULTS[language](reading)
-    matter = FRONT_MATTER.match(text)
-    if not matter:  # a fault only for a text that had some
-        return faults | {"front matter": "the front matter is gone, or is not closed"}
-    inner = parse_faults("yaml" if matter[1] == "---" else "toml", matter[2])
-    return faults | {f"front {key}": f"in the front matter, {why}" for key, why in inner.items()}
+        mask = program_mask(language, text)
+    else:
+        mask = running_text(read_as(language, text))
+    one_line = mask.replace(BREAK, "\x01")
+    patterns = (QUOTATION, LINK, VARIABLE, LIKE_CODE)
+    fixed = [span for pattern in patterns for span in spans_of(pattern, one_line)]
+    return covered(with_fixed(mask, mask, fixed), fenced_off(language, text), BREAK)
+
+
+@lru_cache(maxsize=4)
+def prose_mask(path: str, text: str) -> str:
+    """A copy of a text, as long as it is, with each paragraph of running text on one line.
+
+    Within a paragraph, each character of code, markup, a link, a variable or a quotation is FIXED,
+    and a wrap is spaces, with any comment mark that opens the next line. All else is a BREAK.
+    """
+    same_length = lf(text.replace("\r\n", " \n"))
+    return mask_of(language_of(path, same_length), same_length)
+
+
+def prose_spans(path: str, text: str) -> list[Span]:
+    """Each paragraph or list item of running text; of a program, those of its comments.
+
+    Code, tables, headings, block quotations and what the author has fenced off have none.
+    """
+    mask = prose_mask(path, text)
+    runs = spans_of(r"[^\n ](?:[^\n]*[^\n ])?", mask)
+    return [run for run in runs if LETTER.search(mask, *run)]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/reading.py", r'''"""What kind of text a file is, and which parts of it are prose."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from improve.formats.asciidoc import ASCIIDOC
+from improve.formats.comments import comments_in
+from improve.formats.html import HTML
+from improve.formats.latex import LATEX
+from improve.formats.markdown import FENCE_LINE, MARKDOWN, MDX, PLAIN
+from improve.formats.org import ORG
+from improve.formats.parts import OVERLAYS, Kind, Part, blanked
+from improve.formats.programs import PACKAGES, PROGRAMS
+from improve.formats.rst import RST
+from improve.formats.strings import GETTEXT, SUBTITLES
+from improve.formats.typst import TYPST
+from improve.formats.unnamed import suffix_for
+from improve.text.differences import differing_span
+from improve.text.patches import apply_patch
+from improve.text.spans import Span, Splice, joined
+
+READERS = {
+    "plain": PLAIN,
+    "markdown": MARKDOWN,
+    "mdx": MDX,
+    "rst": RST,
+    "asciidoc": ASCIIDOC,
+    "org": ORG,
+    "latex": LATEX,
+    "typst": TYPST,
+    "html": HTML,
+    "gettext": GETTEXT,
+    "subtitles": SUBTITLES,
+}
+TEMPLATE_SUFFIXES = (
+    ".j2",
+    ".jinja",
+    ".jinja2",
+    ".tmpl",
+    ".tpl",
+    ".hbs",
+    ".mustache",
+    ".erb",
+    ".liquid",
+)
+FRONT_MATTER = re.compile(
+    r"(?s)(---|\+\+\+)[ \t]*\n(?=\s*(?:#|[\w\"' -]+[:=]))(.*?\n)\1[ \t]*(?:\n|\Z)"
+)
+SEAM_REACH = 12  # the most characters that a seam's pattern looks at, on either side
+
+
+def is_notebook_json(text: str) -> bool:
+    return bool(re.match(r'\s*\{\s*"', text)) and '"nbformat"' in text
+
+
+def language_of(path: str, text: str) -> str:
+    """By the file's name, or where it has no suffix by its content. Anything unknown is plain."""
+    name = PurePosixPath(path.lower())
+    if name.suffix in TEMPLATE_SUFFIXES:
+        name = PurePosixPath(name.stem)
+    if name.suffix == ".ipynb":  # whose text is its Markdown cells, but in a run of an old release
+        return "json" if is_notebook_json(text) else "markdown"
+    suffixes = {language: reader.suffixes for language, reader in READERS.items()} | PROGRAMS
+    for language, names_and_suffixes in suffixes.items():
+        known = names_and_suffixes.split()
+        if name.suffix[1:] in known or (name.name in known and len(name.name) > 3):
+            return language
+    if name.suffix and not text.startswith("#!"):
+        return "plain"
+    return language_of(f"text{suffix_for(text)}", "")
+
+
+def is_code(path: str, text: str) -> bool:
+    return language_of(path, text) in PROGRAMS
+
+
+def packages_for(language: str) -> Sequence[str]:
+    """What a language's parser needs."""
+    return READERS[language].packages if language in READERS else PACKAGES.get(language, [])
+
+
+class Reading:
+    """A text with LF line ends, taken apart by its format. A program has only its `text`."""
+
+    def __init__(self, language: str, text: str) -> None:
+        self.language = language
+        self.text = text
+        matter = FRONT_MATTER.match(text) if language in READERS else None
+        self.front_matter = matter[0] if matter else ""
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """In order."""
+        if self.language not in READERS:
+            return []
+        matter = [Part(0, len(self.front_matter), Kind.COMMENT)] if self.front_matter else []
+        body = blanked(self.text, [part.span for part in matter])
+        return sorted(matter + READERS[self.language].parts(body), key=lambda part: part.start)
+
+    def of_kind(self, *kinds: Kind) -> list[Part]:
+        return [part for part in self.parts if part.kind in kinds]
+
+    def spans(self, *kinds: Kind) -> list[Span]:
+        return [part.span for part in self.of_kind(*kinds)]
+
+    @cached_property
+    def comments(self) -> list[Span]:
+        """Those in its blocks of code."""
+        listings = self.of_kind(Kind.LISTING)
+        found = [span for part in listings for span in comments_in(part.name, self.text, part.span)]
+        return joined(found)
+
+    @cached_property
+    def prose(self) -> str:
+        """As long as the text, with spaces in the place of all that is not prose."""
+        if self.language not in READERS:
+            return ""
+        prose = blanked(self.text, [part.span for part in self.parts if part.kind not in OVERLAYS])
+        return apply_patch(prose, [Splice(a, b, self.text[a:b]) for a, b in self.comments])
+
+    def command(self, part: Part, text: str) -> str:
+        """The code of a span or a block, out of this text or one that is as long."""
+        if part.kind is Kind.CODE:
+            return part.name
+        return re.sub(FENCE_LINE, "", text[part.start : part.end])
+
+    @cached_property
+    def commands(self) -> list[str]:
+        """Its code blocks and code spans."""
+        return [self.command(part, self.text) for part in self.of_kind(Kind.CODE, Kind.LISTING)]
+
+    @cached_property
+    def seams(self) -> list[int]:
+        """The offsets from which the text can be read without what comes before."""
+        taken = joined(part.span for part in self.parts if part.start < part.end)
+        seams = [0]
+        for seam in re.finditer(READERS[self.language].seam, self.text):
+            index = bisect.bisect_left(taken, (seam.end(), 0))
+            if not index or taken[index - 1].end <= seam.end():
+                seams.append(seam.end())
+        return [*seams, len(self.text)]
+
+
+@lru_cache(maxsize=8)  # every candidate of an iteration is compared with the same champion
+def read_as(language: str, text: str) -> Reading:
+    return Reading(language, text)
+
+
+class Revised(NamedTuple):
+    """The stretch of a text that an edit changes, read before and after it."""
+
+    whole: Reading  # before the edit
+    start: int
+    old: Reading
+    new: Reading
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.old.text)
+
+    def parts_with(self, stretch: Reading) -> list[Part]:
+        """All the text's parts, in order, with one version of the stretch. Offsets do not hold."""
+        first = bisect.bisect_left(self.whole.parts, self.start, key=lambda part: part.start)
+        last = bisect.bisect_left(self.whole.parts, self.end, key=lambda part: part.start)
+        return [*self.whole.parts[:first], *stretch.parts, *self.whole.parts[last:]]
+
+
+def stretch_around(whole: Reading, span: Span) -> Span:
+    """From the seam before a span to the seam after it. A program has none."""
+    if whole.language not in READERS:
+        return Span(0, len(whole.text))
+    before = bisect.bisect_right(whole.seams, max(0, span.start - SEAM_REACH))
+    after = bisect.bisect_left(whole.seams, min(len(whole.text), span.end + SEAM_REACH))
+    return Span(whole.seams[before - 1], whole.seams[after])
+
+
+@lru_cache(maxsize=4)
+def revised(language: str, old: str, new: str) -> Revised:
+    """Read again only what has changed, so that a check costs what the edit does."""
+    whole = read_as(language, old)
+    start, end = stretch_around(whole, differing_span(old, new))
+    before = whole if end - start == len(old) else Reading(language, old[start:end])
+    return Revised(whole, start, before, Reading(language, new[start : end + len(new) - len(old)]))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/rst.py", r'''"""reStructuredText. Patterns find its prose, since docutils gives no offsets, only errors."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from improve.formats.parts import (
+    EMPHASIS,
+    ESCAPE,
+    IN_PARAGRAPH,
+    Kind,
+    Part,
+    Reader,
+    Rule,
+    lowered,
+    scan,
+    without,
+    without_code,
+)
+from improve.text.patterns import URL
+
+BODY = r"(?:\n(?:[ ]*\n)*(?P=indent)[ \t]+\S.*)"  # a line that is indented further
+NOTES = "note|warning|tip|hint|important|caution|attention|danger|error|seealso|admonition|todo"
+CODE = "code|code-block|sourcecode|math|raw|doctest|testcode|testoutput|ipython|graphviz"
+LISTS = "toctree|autosummary|include|literalinclude|index|highlight|role|default-role"
+NAME = r"[^\W_]+(?:[-._+][^\W_]+)*"
+BLOCKS = (
+    Rule(Kind.LISTING, rf"^(?P<indent>[ ]*)\.\.[ ](?:{CODE})::[ ]*(?P<name>\S*).*{BODY}*"),
+    Rule(Kind.LISTING, r"^[ ]*>>>[ ](?P<name>).*(?:\n.*\S.*)*", "python"),
+    Rule(Kind.KEPT, rf"^(?P<indent>[ ]*)\.\.[ ](?:(?:{LISTS})::|\|.+?\|[ ]).*{BODY}*"),
+    Rule(Kind.KEPT, r"^[ ]*\.\.[ ]_[^:\n]+:[ ]*$"),  # a label, which other pages may use
+    Rule(Kind.CHECKED, rf"^(?P<indent>[ ]*)(?:\.\.[ ]_|__[ ]).*{BODY}*"),
+    Rule(Kind.CHECKED, rf"^[ ]*\.\.[ ](?:(?:{NOTES}|rubric|topic|sidebar)::|\[[^\]\s]+\])"),
+    Rule(Kind.WHOLE, r"^[ ]*\.\.[ ][\w:+.-]+::.*(?:\n[ ]+:[\w-]+:.*)*"),
+    Rule(Kind.COMMENT, rf"^(?P<indent>[ ]*)\.\.(?:[ ].*|(?=\n[ ]*\S)){BODY}*"),
+)
+LITERAL_BLOCK = (
+    rf"(?m)^(?P<indent>[ ]*)(?:[-*+][ ]+|\d+\.[ ]+)?(?![ ]|\.\.[ ]).*::[ ]*(?=\n[ ]*\n)({BODY}+)"
+)
+INLINE = (
+    ESCAPE,
+    Rule(Kind.CHECKED, r"""^(?P<mark>[-=~^"'`\#*+_:.])(?P=mark)+[ ]*$"""),
+    Rule(Kind.CODE, rf"``(?P<name>\S(?:{IN_PARAGRAPH}{{0,500}}?\S)??)``(?!\w)"),
+    Rule(Kind.CODE, rf":(?:code|math|samp|command):`(?P<name>{IN_PARAGRAPH}{{1,500}}?)`"),
+    Rule(Kind.WHOLE, r":[\w:+.-]+:`(?=[^`<]{1,500}\s<[^`]*>`)"),  # its words may change
+    Rule(Kind.WHOLE, r"(?<=\s)<[^`<>]{1,500}>`(?!_)"),
+    Rule(Kind.WHOLE, r":[\w:+.-]+:`[^`]{1,500}`"),
+    Rule(Kind.MARK, r"(?<![^\s(\[\"'*/-])`(?=\S[^`<]{0,500}\s<[^`]*>`_) | <[^`<>]{1,500}>`__?"),
+    Rule(Kind.NESTED, rf"(?<!\w)`[^`\s](?:[^`]{{0,500}}[^`\s])?`(?:__?)?(?!\w) | {URL}"),
+    Rule(Kind.MARK, r"\[[\w\#*.-]+\]_"),
+    Rule(Kind.CHECKED, r"^[ ]*(?::\w[^:\n`]*:|[-*+]|(?:\d+|\#)\.)(?=\s)"),
+    EMPHASIS[0],
+    Rule(Kind.ERROR, "`", "a ` is not closed"),
+)
+REFERENCES = (
+    Rule(Kind.DEFINES, r"^[ ]*\.\.[ ]_`?(?P<name>[^:\n`]+)`?:", "the target {}"),
+    Rule(Kind.DEFINES, r"^[ ]*\.\.[ ](?P<name>\[[^\]\s]+\]|\|.+?\|)", "{}"),
+    Rule(Kind.DEFINES, r"`(?P<name>[^`<]{1,500}?)\s+<[^`]*>`_(?!_)", "the target {}"),
+    Rule(Kind.USES, r"`(?P<name>[^`<]{1,500})`_(?!_)", "the target {}"),
+    Rule(Kind.USES, rf"(?<![^\s(])(?P<name>{NAME})_(?![^\s.,;:!?)])", "the target {}"),
+    Rule(Kind.USES, r"(?P<name>\[[\w\#*.-]+\])_"),
+    Rule(Kind.USES, r"(?<![^\s(])\|[^|\s](?:[^|\n]{0,80}[^|\s])?\|(?!\w(?<!_))"),
+    Rule(Kind.KEPT, r"`__(?<!>`__)|^[ ]*(?:__[ ]|\.\.[ ]__:)"),  # links that go by their order
+)
+TITLE = (
+    r"""(?m)^(?:(?P<over>[-=~^"'`#*+_]{3,})\n)?(?P<title>.*\w.*)\n(?P<under>([-=~^"'`#*+_])\4+)$"""
+)
+GRID = r"(?m)^([ ]*)\+[-=+]+\+(?:\n\1[+|].*)+"
+
+
+def width_of(text: str) -> int:
+    seen = [char for char in text if not unicodedata.combining(char)]
+    return len(seen) + sum(unicodedata.east_asian_width(char) in "WF" for char in seen)
+
+
+def titles(text: str, unlisted: str) -> Iterator[Part]:
+    for found in re.finditer(TITLE, unlisted):
+        title = text[found.start("title") : found.end("title")]
+        yield Part(*found.span(), Kind.APART)
+        yield Part(*found.span(), Kind.DEFINES, f"the target {' '.join(title.lower().split())}")
+        if len(found["under"]) < width_of(title.rstrip()):
+            line = found["under"][0] * width_of(title.rstrip())
+            repair = f"{line}\n{title}\n{line}" if found["over"] else f"{title}\n{line}"
+            yield Part(*found.span(), Kind.ERROR, "a title is longer than its underline", repair)
+
+
+def grids(text: str) -> Iterator[Part]:
+    """Each table that is drawn with lines, and each row whose right edge has moved."""
+    for table in re.finditer(GRID, text):
+        yield Part(*table.span(), Kind.APART)
+        border, *rows = re.compile(".+").finditer(text, *table.span())
+        columns = [len(column) for column in border[0].split("+")[1:-1]]
+        for row in rows:
+            if width_of(row[0].rstrip()) == len(border[0]):
+                continue
+            indent, *cells, _ = [*row[0].split("|"), ""] if "|" not in row[0] else row[0].split("|")
+            cells = [cell.rstrip() for cell in cells]
+            room = [width - width_of(cell) for width, cell in zip(columns, cells, strict=False)]
+            padded = [cell + " " * spaces for cell, spaces in zip(cells, room, strict=False)]
+            fits = len(cells) == len(columns) and min(room) >= 0
+            repair = "|".join([indent, *padded, ""]) if fits else ""
+            yield Part(*row.span(), Kind.ERROR, "a table's row does not fit its columns", repair)
+
+
+def rst_parts(text: str) -> list[Part]:
+    blocks = scan(text, *BLOCKS)
+    literal = re.finditer(LITERAL_BLOCK, without_code(text, blocks)) if "::" in text else ()
+    parts = [Part(*found.span(2), Kind.LISTING) for found in literal]
+    parts += scan(without_code(text, parts), *BLOCKS) if parts else blocks
+    unlisted = without_code(text, parts)
+    parts += scan(without(unlisted, parts, Kind.KEPT, Kind.CHECKED, Kind.WHOLE), *INLINE)
+    quotation = Rule(Kind.QUOTE, rf"^(?P<indent>[ ]*)\.\.[ ](?:epigraph|pull-quote)::{BODY}*")
+    references = lowered(scan(without_code(text, parts), *REFERENCES))
+    found = [references, scan(unlisted, quotation), titles(text, unlisted), grids(text)]
+    return [*parts, *itertools.chain(*found)]
+
+
+def docutils_errors(text: str) -> list[str]:
+    from docutils import frontend, utils
+    from docutils.parsers.rst import Parser
+
+    settings = frontend.get_default_settings(Parser)
+    settings.report_level = settings.halt_level = 5  # print nothing, and go on
+    settings.file_insertion_enabled = settings.raw_enabled = False
+    settings.syntax_highlight = "none"
+    document = utils.new_document("text", settings)
+    errors: list[str] = []
+
+    def note(message: Any) -> None:
+        said = message.children[0].astext().partition("\n")[0]
+        # Sphinx's roles and directives are unknown here, and the parts already guard those.
+        if message["level"] > 1 and not said.startswith("Unknown"):
+            errors.append(re.sub(r"\s*(?:in table )?line \d+|\.$", "", said))
+
+    document.reporter.attach_observer(note)
+    try:
+        Parser().parse(text, document)
+    except Exception as error:  # a few odd texts make it fail
+        errors.append(f"docutils cannot read it: {type(error).__name__}")
+    return errors
+
+
+RST = Reader(
+    "reStructuredText",
+    "rst",
+    rst_parts,
+    docutils_errors,
+    packages=["docutils"],
+    seam=r"\n\n(?=[\w.])",
+    advice="Keep its labels, the names of its links, its roles and its directives as they are.",
+)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/strings.py", r'''"""Files of short texts in a fixed frame: gettext's translations, and subtitles."""
+
+from __future__ import annotations
+
+import re
+
+from improve.formats.parts import Kind, Part, Reader, Rule, scan
+
+STRING = r'"(?:[^"\\\n]|\\.)*+"[ \t]*$'
+STRINGS = rf"[ \t]*{STRING}(?:\n{STRING})*"
+GETTEXT_RULES = (
+    Rule(Kind.FIXED, rf'^msgid[ ]""\nmsgstr{STRINGS}'),  # the header
+    Rule(Kind.FIXED, rf"^msg(?:id|ctxt|id_plural){STRINGS} | ^\#.*"),
+    Rule(Kind.ERROR, r'^(?=msgstr\S*[ ]""[ ]*(?!\n")$)', "a translation is empty"),
+    Rule(Kind.FIXED, r'^msgstr(?:\[\d+\])?[ ]+"'),
+    Rule(Kind.MARK, r'\\["\\] | ^" | "[ \t]*$'),
+    Rule(
+        Kind.KEPT, r"\\[nt] | %(?:\(\w+\)|\d\$)[-+0\#\d.]*[a-z] | \{\w+[^{}\n]*\} | </?\w[^<>\n]*>"
+    ),
+    Rule(Kind.FIXED, r"%[-+0\#\d.]*l*[sdifuxc%] | \{\}"),  # these go by their order
+    Rule(Kind.ERROR, r'["\\]', "a {} in a string must be escaped", r"\{}"),
+)
+GETTEXT_LINES = Rule(
+    Kind.ERROR,
+    r'^(?![ \t]*$|\#|(?:msg\S+[ ]+)?".*(?<![^\\]\\)"[ \t]*$).+',
+    "a string is not closed",
+)
+TIME = r"(?:\d+:)?\d\d?:\d\d[.,]\d+"
+TIMING = rf"(?:.+\n)?{TIME}(?:[ ]*-->[ ]*|,){TIME}.*"  # with the cue's number
+OPENS_A_BLOCK = r"(?:\A|(?<=\n\n))"
+SUBTITLE_RULES = (
+    Rule(Kind.FIXED, rf"{OPENS_A_BLOCK}(?:{TIMING}|(?:WEBVTT|STYLE|REGION)\b.*(?:\n.+)*)"),
+    Rule(Kind.COMMENT, rf"{OPENS_A_BLOCK}NOTE\b.*(?:\n.+)*"),
+    Rule(Kind.ERROR, rf"{OPENS_A_BLOCK}.+", "a blank line parts some words from their cue"),
+    Rule(Kind.ERROR, "-->", "a cue's words cannot hold -->"),
+    Rule(Kind.OPEN, r"<(?P<name>[biu]|font)\b[^<>\n]*>", "<{}>"),
+    Rule(Kind.CLOSE, r"</(?P<name>[biu]|font)>", "<{}>"),
+    Rule(Kind.KEPT, r"<[\w/][^<>\n]*>|\{\\[^{}\n]*\}"),
+)
+EMPTY_CUE = Rule(Kind.ERROR, rf"^{TIME}[ ,].*(?!\n.*\S)$", "a cue has no words")
+
+
+def gettext_parts(text: str) -> list[Part]:
+    return scan(text, *GETTEXT_RULES) + scan(text, GETTEXT_LINES)
+
+
+def subtitle_parts(text: str) -> list[Part]:
+    # A line of spaces parts two cues too.
+    tidy = re.sub(r"(?m)^[ \t]+$", lambda line: "\n" * len(line[0]), text)
+    return scan(tidy, *SUBTITLE_RULES) + scan(tidy, EMPTY_CUE)
+
+
+GETTEXT = Reader(
+    "gettext",
+    "po pot",
+    gettext_parts,
+    advice="Change only the words of a msgstr, and keep its placeholders.",
+    wraps=False,
+)
+SUBTITLES = Reader(
+    "subtitles",
+    "srt vtt sbv",
+    subtitle_parts,
+    advice="Change only the words of a cue. Keep every cue, with its number and its times.",
+    wraps=False,
+)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/syntax.py", r'''"""What an edit breaks, by its format's rules. Only an error that is new counts."""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from improve.base.safe_text import brief
+from improve.formats.parts import Kind, Part, is_installed, without
+from improve.formats.programs import (
+    PROGRAMS,
+    can_parse,
+    new_program_fault,
+    parse_error,
+    python_tree,
+)
+from improve.formats.reading import FRONT_MATTER, READERS, Reading, Revised, revised
+from improve.text.patterns import leading_space, words
+
+FAR_REACHING = (Kind.OPEN, Kind.CLOSE, Kind.DEFINES, Kind.USES, Kind.MAY_USE)
 
 
 def new_syntax_fault(language: str, old: str, new: str) -> str:
-    """Something that is broken in the new text, and was sound in the old. Empty if nothing is."""
-    after = syntax_faults(language, new)
+    """Something that is broken in the new text, and was sound in the old. Empty if nothing is.
+
+    Both have LF line ends.
+    """
+    if language in PROGRAMS:
+        return new_program_fault(language, old, new)
+    return next(new_errors(revised(language, old, new)), "")
+
+
+def new_errors(edit: Revised) -> Iterator[str]:
+    if fault := front_matter_fault(edit.old.front_matter, edit.new.front_matter):
+        yield fault
+    yield from local_errors(edit.new) - local_errors(edit.old)
+
+    if marks(edit.old, *FAR_REACHING) != marks(edit.new, *FAR_REACHING):
+        before = edit.parts_with(edit.old)
+        after = edit.parts_with(edit.new)
+        yield from (f"{name} is not balanced" for name in unbalanced(after) - unbalanced(before))
+        yield from (f"{name} leads nowhere" for name in newly_undefined(before, after))
+
+    reader = READERS[edit.whole.language]
+    if is_installed(reader.packages) and (errors := reader.errors(edit.new.text)):
+        yield from Counter(errors) - Counter(reader.errors(edit.old.text))
+
+
+def marks(reading: Reading, *kinds: Kind) -> list[tuple[Kind, str]]:
+    return [(part.kind, part.name) for part in reading.of_kind(*kinds)]
+
+
+def front_matter_fault(old: str, new: str) -> str:
+    before = FRONT_MATTER.match(old)
+    after = FRONT_MATTER.match(new)
     if not after:
-        return ""
-    before = syntax_faults(language, old)
-    if "parse" in before:  # mending it may bring lesser faults to light
-        return ""
-    return next((message for key, message in after.items() if key not in before), "")
+        return "the front matter is gone, or is not closed" if before else ""
+    language = "yaml" if after[1] == "---" else "toml"
+    fault = new_program_fault(language, before[2] if before else "", after[2])
+    return f"in the front matter, {fault}" if fault else ""
 
 
-def structure(language: str, text: str) -> object:
+def local_errors(reading: Reading) -> Counter[str]:
+    errors = Counter(part.name for part in reading.of_kind(Kind.ERROR))
+    paragraphs = [gap.start() for gap in re.finditer(r"\n\s*\n", reading.text)]
+    toggles = Counter(
+        (bisect.bisect(paragraphs, part.start), part.name) for part in reading.of_kind(Kind.TOGGLE)
+    )
+    errors.update(f"a {mark} is not closed" for (_, mark), count in toggles.items() if count % 2)
+    return errors
+
+
+def unbalanced(parts: Iterable[Part]) -> Counter[str]:
+    """The pairs that are not closed, or are closed without being open."""
+    left: Counter[str] = Counter()
+    opened: list[str] = []
+    depth: Counter[str] = Counter()
+    for part in parts:
+        if part.kind is Kind.OPEN:
+            opened.append(part.name)
+            depth[part.name] += 1
+        elif part.kind is Kind.CLOSE and not depth[part.name]:
+            left[part.name] += 1
+        elif part.kind is Kind.CLOSE:
+            while (inner := opened.pop()) != part.name:
+                depth[inner] -= 1
+                left[inner] += 1
+            depth[part.name] -= 1
+    return left + Counter(opened)
+
+
+def newly_undefined(before: Sequence[Part], after: Sequence[Part]) -> list[str]:
+    def named(parts: Sequence[Part], kind: Kind) -> set[str]:
+        return {part.name for part in parts if part.kind is kind}
+
+    was_defined = named(before, Kind.DEFINES)
+    used = named(after, Kind.USES) | (named(after, Kind.MAY_USE) & was_defined)
+    was_undefined = named(before, Kind.USES) - was_defined
+    return sorted(used - named(after, Kind.DEFINES) - was_undefined)
+
+
+def length_of(reading: Reading) -> int:
+    return len(words(without(reading.text, reading.parts, Kind.WHOLE)))
+
+
+def changed_markup(edit: Revised) -> str:
+    """How an edit changes markup that no parser can vouch for. Empty if it does not."""
+    reader = READERS.get(edit.whole.language)
+    if not reader:
+        return ""
+    kept = [Kind.KEPT, Kind.FIXED] + ([] if is_installed(reader.packages) else [Kind.CHECKED])
+    before = Counter(marks(edit.old, *kept))
+    after = Counter(marks(edit.new, *kept))
+    changed = [*(before - after), *(after - before)]
+
+    before = Counter(marks(edit.old, Kind.WHOLE))
+    after = Counter(marks(edit.new, Kind.WHOLE))
+    if after - before:
+        known = set(marks(edit.whole, Kind.WHOLE))
+        changed += [mark for mark in after if mark not in known]
+    if before - after and length_of(edit.new) >= length_of(edit.old):
+        changed += before - after
+
+    if changed:
+        return f"changes markup that must stay: {brief(changed[0][1], 60)}"
+    if marks(edit.old, Kind.FIXED) != marks(edit.new, Kind.FIXED):
+        return "changes the order of markup that must stay"
+    return ""
+
+
+def structure(reading: Reading) -> object:
     """What a text's white space does: two texts of the same words mean the same if this is."""
+    language = reading.language
+    text = reading.text
     if language == "python" and (tree := python_tree(text)):
         return ast.dump(tree)
-    if language == "yaml" and has_parser(language) and not parse_faults(language, text):
+    if language == "yaml" and can_parse(language) and not parse_error(language, text):
         import yaml
 
         return [(type(event), vars(event).get("value")) for event in yaml.parse(text)]
@@ -5697,8 +6915,8 @@ def structure(language: str, text: str) -> object:
     if language in PROGRAMS:
         strings = re.findall(r""""[^"\n]*"|'[^'\n]*'""", text)
         return strings, [] if language == "json" else [line.split() for line in lines]
-    reading = read_as(language, text)
-    return prose_breaks(language, text), reading.layout, reading.commands, reading.front_matter
+    layout = [part.kind for part in reading.parts]
+    return prose_breaks(language, text), layout, reading.commands, reading.front_matter
 
 
 def prose_breaks(language: str, text: str) -> list[tuple[int, str]]:
@@ -5710,7 +6928,7 @@ def prose_breaks(language: str, text: str) -> list[tuple[int, str]]:
         if not line.strip():
             continue
         is_short_line = language == "plain" and re.fullmatch(r".{0,49}[,.:!?]\s*", previous)
-        is_hard_break = language == "markdown" and previous.endswith("  ")
+        is_hard_break = language in ("markdown", "mdx") and previous.endswith("  ")
         if re.match(r"\s*([-*+>#|]|\d+[.)])\s", line):
             breaks.append((count, f"item {len(leading_space(line))}"))
         elif not previous.strip():
@@ -5734,9 +6952,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from improve.formats.reading import CONFIGURATION, PROGRAMS, TEMPLATE_SUFFIXES, language_of, read_as
-from improve.formats.syntax import python_tree
-from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, words
+from improve.formats.programs import CONFIGURATION, PROGRAMS, python_tree
+from improve.formats.reading import TEMPLATE_SUFFIXES, language_of, read_as
+from improve.text.patterns import LETTER, TEMPLATE_SYNTAXES, without_phrases, words
 
 JINJA_BLOCKS = words("if for block macro raw with filter call unless")
 
@@ -5753,7 +6971,8 @@ def is_format_string(text: str) -> bool:
 def unbalanced_blocks(text: str) -> set[str]:
     """The blocks of a Jinja, Liquid or Handlebars template that open and close unequally often."""
     tags = Counter(re.findall(r"\{%[-+]?\s*(\w+)", text))
-    unbalanced = {name for name in JINJA_BLOCKS if tags[name] != tags[f"end{name}"]}
+    blocks = {*JINJA_BLOCKS, *(name.removeprefix("end") for name in tags if name.startswith("end"))}
+    unbalanced = {name for name in blocks if tags[name] != tags[f"end{name}"]}
     opened = Counter(re.findall(r"\{\{\s*[#^]\s*(\w+)", text))
     closed = Counter(re.findall(r"\{\{\s*/\s*(\w+)", text))
     unbalanced |= {*(opened - closed), *(closed - opened)}
@@ -5780,7 +6999,8 @@ def variables_in(text: str, syntaxes: Iterable[str]) -> dict[Variable, list[str]
     for syntax in syntaxes:
         for match in re.finditer(TEMPLATE_SYNTAXES[syntax], text):
             # ${NAME} and $NAME are the same variable.
-            variable = Variable(syntax.removeprefix("braced "), "".join(match["name"].split()))
+            name = "".join(without_phrases(match["name"]).split())
+            variable = Variable(syntax.removeprefix("braced "), name)
             found[variable].append(match[0])
     return found
 
@@ -5850,64 +7070,222 @@ def template_variables(path: str, language: str, text: str) -> set[Variable]:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/formats/unnamed.py", r'''"""Telling what kind of file a text is, where it has no name."""
+add("improve/formats/typst.py", r'''"""Typst, in which code holds markup, and markup holds code."""
+
+from __future__ import annotations
+
+import re
+
+from improve.formats.parts import (
+    EMPHASIS,
+    ESCAPE,
+    IN_PARAGRAPH,
+    Kind,
+    Part,
+    Reader,
+    Rule,
+    scan,
+    without,
+)
+from improve.text.patterns import URL, without_phrases
+
+RAW = r"```[\s\S]*?```|`[^`]*`"
+COMMENT = r"//.*|/\*[\s\S]*?\*/"
+MATH = rf"\$(?!\d+[.,]?\d*\s+[a-z]{{2}})(?:\\.|(?!\$){IN_PARAGRAPH}){{1,3000}}+\$"
+STATEMENT = r"#(?:let|set|show|import|include|if|for|while|context)\b"
+IN_MARKUP = rf"\\.|{RAW}|{URL}|{COMMENT}|{MATH}|(?P<code>#(?:[^\W\d][\w-]*|(?=[({{])))|[\[\]]"
+IN_CODE = rf'"(?:\\.|[^"\\])*+"|{RAW}|{COMMENT}|{MATH}|\.?[^\W\d][\w-]*|[\s\S]'
+CLOSERS = {"(": ")", "{": "}", "[": "]"}
+RULES = (
+    ESCAPE,
+    Rule(Kind.LISTING, r"```(?P<name>\w*)[\s\S]*?```"),
+    Rule(Kind.CODE, r"`(?P<name>[^`]*)`"),
+    Rule(Kind.NESTED, URL),
+    Rule(Kind.COMMENT, COMMENT),
+    Rule(Kind.CODE, MATH),
+    Rule(Kind.ERROR, r"\$(?=\d)|\#|(?<=\w)@", "a {} is bare", r"\{}"),
+    Rule(Kind.ERROR, r"[$`]|/\*", "a {} is not closed"),
+    Rule(Kind.WHOLE, r"<[\w:.-]+>|@[\w:.-]*\w|^[ ]*=+(?=[ ])"),
+    Rule(Kind.MARK, r"(?<=[^\W_])[*_](?=[^\W_])"),
+    Rule(Kind.TOGGLE, r"\*"),
+    EMPHASIS[1],
+)
+OVERLAYS = (
+    Rule(Kind.DEFINES, r"<(?P<name>[\w:.-]+)>", "the label <{}>"),
+    Rule(Kind.USES, r"(?<![\w\\])@(?P<name>[\w:.-]*\w)", "the label <{}>"),
+    Rule(Kind.APART, r"^[ ]*=+[ ][^<\n]*"),
+)
+DEEPEST = 100  # brackets within brackets
+
+
+class Modes:
+    """Finds the code in a text, and the brackets that do not match."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.parts: list[Part] = []
+        self.markup(0, 0)
+
+    def error(self, at: int, bracket: str) -> None:
+        self.parts.append(Part(at, at + 1, Kind.ERROR, f"a {bracket} is not balanced"))
+
+    def part(self, start: int, end: int, kind: Kind) -> Part:
+        """Some code, in whose strings the words may change."""
+        code = " ".join(self.text[start:end].split())
+        return Part(start, end, kind, without_phrases(code))
+
+    def markup(self, at: int, depth: int) -> int:
+        """Read up to the ] that ends some content, or at depth 0 to the end. Returns where."""
+        start = at
+        while found := re.compile(IN_MARKUP).search(self.text, at):
+            at = found.end()
+            if found["code"] and depth < DEEPEST:
+                at = self.code(found.start(), at, depth + 1)
+            elif found[0] == "[" and depth < DEEPEST:
+                at = self.markup(at, depth + 1) + 1
+            elif found[0] == "]" and depth:
+                return found.start()
+            elif found[0] == "]":
+                self.error(found.start(), "]")
+        if depth:
+            self.error(start - 1, "[")
+        return len(self.text)
+
+    def goes_on(self, token: str, is_statement: bool) -> bool:
+        """Whether code that has no bracket open takes in this token."""
+        if is_statement:
+            return token not in "\n;])}"
+        return token in ("(", "[") or (token.startswith(".") and len(token) > 1)
+
+    def code(self, start: int, at: int, depth: int) -> int:
+        """Read the code that a # opens. Returns where it ends."""
+        is_statement = bool(re.compile(STATEMENT).match(self.text, start))
+        kind = Kind.KEPT if is_statement else Kind.WHOLE
+        expected: list[str] = []
+        run = start  # where the code since the last content began
+        while found := re.compile(IN_CODE).match(self.text, at):
+            token = found[0]
+            if not expected and at > start + 1 and not self.goes_on(token, is_statement):
+                break
+            at = found.end()
+            if token == "[":
+                self.parts.append(self.part(run, at, kind))
+                run = self.markup(at, depth)
+                at = min(run + 1, len(self.text))
+            elif token in CLOSERS:
+                expected.append(CLOSERS[token])
+            elif expected[-1:] == [token]:
+                expected.pop()
+            elif token in (")", "}", "]"):
+                self.error(found.start(), token)
+        if expected:
+            self.error(start, expected[-1])
+        self.parts.append(self.part(run, at, kind))
+        is_quotation = self.text.startswith(("#quote[", "#quote("), start)
+        self.parts.append(Part(start, at, Kind.QUOTE if is_quotation else Kind.NESTED))
+        return at
+
+
+def typst_parts(text: str) -> list[Part]:
+    parts = Modes(text).parts
+    parts += scan(without(text, parts, Kind.KEPT, Kind.WHOLE), *RULES)
+    return parts + scan(without(text, parts, Kind.CODE, Kind.LISTING, Kind.COMMENT), *OVERLAYS)
+
+
+TYPST = Reader(
+    "Typst",
+    "typ",
+    typst_parts,
+    advice="Keep its code, labels and formulas as they are, and add none.",
+)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/unnamed.py", r'''"""The format of a text that has no name, such as what comes on standard input."""
 
 from __future__ import annotations
 
 import ast
 import re
 import textwrap
+from functools import lru_cache
 
-from improve.formats.reading import has_parser
-from improve.formats.syntax import parse_faults, python_tree
+from improve.formats.programs import can_parse, parse_error, python_tree
 
-# By suffix: a language, and a sign of it that prose lacks. A text must parse as well.
+INTERPRETERS = {"python": ".py", "node": ".js", r"\b(?:ba)?sh\b": ".sh", "": ".zsh"}
+# What only one format opens with, or has on a line of its own.
 SIGNS = {
-    ".json": ("json", r"\A\s*[\[{]"),
-    ".jsonl": ("jsonl", r"\A\s*[\[{]"),
-    ".html": ("", r"(?i)\A\s*<(!doctype html|html|head|body|main|section|div|p|h\d|ul)\b"),
-    ".xml": ("xml", r"\A\s*<"),
-    ".toml": ("toml", r"(?m)^[\w\"].*="),
-    ".yaml": ("yaml", r"\A(\s*#.*\n|---.*\n|\s*\n)*\s*(- +)?[a-z_][\w.-]*:(\s|$)"),
-    ".js": ("javascript", r"(?m)[;{]\s*$|=>"),
-    ".ts": ("typescript", r"(?m)[;{]\s*$|=>"),
-    ".sh": ("shell", r"(?m)^\s*(fi|done|esac|set -\w+|export \w+=.*)\s*$"),
-    ".tex": ("", r"(?m)^\\(documentclass|begin|(sub)*section)\b"),
-    ".md": ("", r"(?m)^(#{1,6} \S|```)|\]\(\S+\)"),
+    ".html": r"(?i)\A\s*<(?:!doctype html|(?:html|body|div|p|section|h\d|ul)\b[\s\S]*>\s*\Z)",
+    ".xml": r"\A\s*<\?xml|\A\s*<([\w:-]+)[\s\S]*</\1>\s*\Z",
+    ".srt": r"\A\s*(?:WEBVTT|\d+\n[\d:,.]+ --> )",
+    ".po": r'\A(?:#.*\n|\n)*msg(?:id|ctxt) "',
 }
-
-
-def suffix_for(text: str) -> str:
-    """The suffix under which a text gets the guards of its kind. Anything unknown is prose."""
-    if text.startswith("#!"):  # which names its language
-        return ".txt"
-    for suffix, (language, sign) in SIGNS.items():
-        if suffix == ".yaml" and is_python(text):
-            return ".py"
-        if not re.search(sign, text) or (suffix == ".yaml" and has_front_matter(text)):
-            continue
-        if not language or (has_parser(language) and "parse" not in parse_faults(language, text)):
-            return suffix
-    return ".txt"
-
-
-def has_front_matter(text: str) -> bool:
-    """Whether a page follows its YAML, and not a second document of keys."""
-    return bool(re.match(r"(?s)---\s.*?\n---\s+(?!\s|-\s|[\w.-]+:\s)", text))
+MARKUP_SIGNS = {
+    ".tex": r"^\s*\\(?:documentclass|begin|(?:sub)*section|chapter)\b|\\(?:cite|ref|emph)\{",
+    ".rst": r"^\s*\.\. (?:[\w-]+::|_.+:)|:\w+:`|`__?\s",
+    ".org": r"(?i)^\s*#\+(?:title:|begin_)",
+    ".typ": r"^#(?:set|let|show|import) ",
+    ".adoc": r"\A= \S|^\[source,|^:[\w-]+:(?: |$)",
+    ".md": r"^#{1,6} \S|\]\(\S+\)|\A---\n|\*\*\w|^\|.*\|$",
+}
+# A text is in one of these languages if it looks so, and also parses.
+PROGRAM_SIGNS = [
+    ("json", ".json", r"\A\s*[\[{]"),
+    ("jsonl", ".jsonl", r"\A\s*\{"),
+    ("toml", ".toml", r"^\[[\w.\[\]\"-]+\]\s*\n[\s\S]*="),
+    ("javascript", ".js", r"^\s*(?:const|let|var|function|import|export|class|return)\b.*[;{=]"),
+    ("typescript", ".ts", r"^\s*(?:const|let|function|import|export|interface|type)\b.*[;{=]"),
+    ("shell", ".sh", r"^\s*(?:fi|done|esac|set -\w+.*|export \w+=.*)$"),
+    # The headers of a letter parse as YAML too, but they have capitals, and nothing nests in them.
+    ("yaml", ".yaml", r"\A(?:\s*(?:#.*|---)\n)*\s*(?:(?:- )?[a-z_][\w.-]*:\s|\w+:\n +[\w-]+:\s)"),
+]
+CODE_LINE = r"[;{}]\s*$"
 
 
 def is_python(text: str) -> bool:
-    """It may be an indented part of a file. A word parses too, and so does "name: value"."""
+    """One word, or "Note: this", parses too, so there must be a statement that does something."""
     tree = python_tree(textwrap.dedent(text))
-    return tree is not None and any(does_something(statement, text) for statement in tree.body)
+    for node in tree.body if tree else []:
+        is_a_label = isinstance(node, ast.AnnAssign) and not node.value
+        is_words = isinstance(node, ast.Expr) and not re.search(r"\w\(", text)
+        if not is_a_label and not is_words:
+            return True
+    return False
 
 
-def does_something(statement: ast.stmt, text: str) -> bool:
-    if isinstance(statement, ast.Expr):  # a call, but not "Thanks (really)"
-        return isinstance(statement.value, ast.Call) and bool(re.search(r"\w\(", text))
-    if isinstance(statement, ast.AnnAssign):
-        return statement.value is not None
-    return True
+def program_suffix(text: str) -> str:
+    for language, suffix, sign in PROGRAM_SIGNS:
+        if language == "javascript" and is_python(text):
+            return ".py"
+        if not re.search(sign, text, re.MULTILINE):
+            continue
+        has_a_body = language == "yaml" and re.match(r"---\n[\s\S]*?\n---\n", text)
+        is_front_matter = has_a_body and not re.match(sign, text[has_a_body.end() :], re.MULTILINE)
+        if can_parse(language) and not parse_error(language, text) and not is_front_matter:
+            return suffix
+    return ""
+
+
+@lru_cache(maxsize=8)
+def suffix_for(text: str) -> str:
+    """The suffix that a file with this text would have, such as ".yaml", or else ".txt"."""
+    text = text.replace("\r\n", "\n")
+    if text.startswith("#!"):
+        first = text.partition("\n")[0]
+        return next(suffix for name, suffix in INTERPRETERS.items() if re.search(name, first))
+    for suffix, sign in SIGNS.items():
+        if re.search(sign, text):
+            return suffix
+    if suffix := program_suffix(text):
+        return suffix
+    if re.search(r"(?m)^[ ]*```", text):  # whose code may be in any of the others
+        return ".md"
+    lines = [line for line in text.split("\n") if line.strip()]
+    is_like_c = 2 * sum(bool(re.search(CODE_LINE, line)) for line in lines) > len(lines) > 2
+    for suffix, sign in MARKUP_SIGNS.items():
+        if re.search(sign, text, re.MULTILINE) and (suffix in (".tex", ".typ") or not is_like_c):
+            return suffix
+    return ".c" if is_like_c else ".txt"
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -8312,9 +9690,9 @@ from functools import cached_property
 
 from improve.base.safe_text import brief, counted
 from improve.base.vocabulary import Flag
-from improve.formats.fences import fenced_off
-from improve.formats.reading import Reading, read_as
-from improve.formats.syntax import new_syntax_fault, structure
+from improve.formats.fences import MARKER, fenced_off
+from improve.formats.reading import Reading, revised
+from improve.formats.syntax import changed_markup, new_syntax_fault, structure
 from improve.formats.templates import (
     PLAIN_SYNTAXES,
     UNMISTAKABLE_SYNTAXES,
@@ -8328,7 +9706,7 @@ from improve.formats.templates import (
 from improve.guards.facts import (
     LOCAL_HOST,
     Link,
-    command_lines,
+    changed_commands,
     links_in,
     public_names,
     quotations_in,
@@ -8345,6 +9723,7 @@ from improve.text.patterns import (
     words,
 )
 
+WRAP = r"(?<=\w)\n[ ]*(?=\w)"
 LARGE_DELETION = 100  # words; or half of a shorter text
 BRACKETED = re.compile(
     r"""
@@ -8435,8 +9814,8 @@ UNSPACED_NEGATION = re.compile("不|没|沒|勿|禁止|ない|ません")  # Chi
 
 def surplus(pattern: re.Pattern[str] | str, text: str, other: str) -> list[str]:
     """The matches that a text has more of than the other does."""
-    ours = Counter(match[0] for match in re.finditer(pattern, text))
-    theirs = Counter(match[0] for match in re.finditer(pattern, other))
+    ours = Counter(re.sub(WRAP, " ", match[0]) for match in re.finditer(pattern, text))
+    theirs = Counter(re.sub(WRAP, " ", match[0]) for match in re.finditer(pattern, other))
     return list(ours - theirs)
 
 
@@ -8505,30 +9884,30 @@ class Difference:
         self.path = path
         self.kind = kind
         self.sources = sources
-        self.old = read_as(kind.language, old)
-        self.new = read_as(kind.language, new)
-        before, after = (slice(*span) for span in changed_region(old, new))
-        self.cut = old[before]
-        self.put = new[after]
+        self.old_text = old
+        self.new_text = new
+        self.edit = revised(kind.language, old, new)
+        self.old = self.edit.old  # only the stretch that has changed
+        self.new = self.edit.new
+        before, after = (slice(*span) for span in changed_region(self.old.text, self.new.text))
+        self.cut = self.old.text[before]
+        self.put = self.new.text[after]
         self.cut_prose = self.old.prose[before]
         self.put_prose = self.new.prose[after]
 
     def is_only_space(self) -> bool:
-        if self.cut.split() != self.put.split():
-            return False
-        language = self.kind.language
-        return structure(language, self.old.text) == structure(language, self.new.text)
+        return self.cut.split() == self.put.split() and structure(self.old) == structure(self.new)
 
     # -- Refusals
 
     def syntax(self) -> str:
-        fault = new_syntax_fault(self.kind.language, self.old.text, self.new.text)
+        fault = new_syntax_fault(self.kind.language, self.old_text, self.new_text)
         fault = fault or self.template_fault()
-        return f"breaks the syntax: {fault}" if fault else ""
+        return f"breaks the syntax: {fault}" if fault else changed_markup(self.edit)
 
     def template_fault(self) -> str:
-        old = self.old.text
-        new = self.new.text
+        old = self.old_text
+        new = self.new_text
         if self.kind.language == "python":
             return self.string_fault()
         is_formatted = self.kind.is_prose and "format" in self.kind.syntaxes
@@ -8552,12 +9931,10 @@ class Difference:
         return ""
 
     def fenced_text(self) -> str:
-        def fenced(text: str) -> Counter[str]:
-            return Counter(text[start:end] for start, end in fenced_off(self.kind.language, text))
-
-        before = fenced(self.old.text)
-        after = fenced(self.new.text)
-        if before == after:
+        spans = fenced_off(self.kind.language, self.old_text)
+        fenced = Counter(self.old_text[start:end] for start, end in spans)
+        is_intact = all(self.new_text.count(text) >= times for text, times in fenced.items())
+        if is_intact and not surplus(MARKER, self.put, self.cut):
             return ""
         return "changes text that the author has fenced off, or the comments that mark it"
 
@@ -8586,7 +9963,7 @@ class Difference:
 
     @cached_property
     def variables_left(self) -> Collection[Variable]:
-        return variables_in(self.new.text, self.kind.syntaxes).keys()
+        return variables_in(self.new_text, self.kind.syntaxes).keys()
 
     def link(self) -> str:
         before = links_in(self.cut, self.cut_prose)
@@ -8640,15 +10017,12 @@ class Difference:
         if not self.kind.is_prose:
             return ""
         found = surplus(BLANK, self.put_prose, self.cut_prose)
-        found += [
-            text
-            for text in surplus(BRACKETED, self.put_prose, self.cut_prose)
-            if self.is_blank(text)
-        ]
+        bracketed = [text for text in surplus(BRACKETED, self.put, self.cut) if self.is_blank(text)]
+        found += [text for text in bracketed if text in self.put_prose]
         syntaxes = set(TEMPLATE_SYNTAXES)
         if self.kind.language != "plain":
             syntaxes -= PLAIN_SYNTAXES
-        if self.kind.language == "latex":
+        if self.kind.language in ("latex", "typst"):
             syntaxes = set()
         before = variables_in(self.cut_prose, syntaxes)
         for variable, written in variables_in(self.put_prose, syntaxes).items():
@@ -8668,7 +10042,7 @@ class Difference:
         label = bracketed[1:-1]
         if re.fullmatch(r"[A-Z_]+", label):
             return any(word in BLANK_WORDS for word in words(label))
-        is_a_link = f"\n[{label.lower()}]:" in self.new.text.lower()
+        is_a_link = f"\n[{label.lower()}]:" in self.new_text.lower()
         return label != "sic" and not is_a_link
 
     def appeal(self) -> str:
@@ -8695,29 +10069,24 @@ class Difference:
         missing = [link for link in written if link not in self.put]
         if not missing:
             return None
-        left = {link[1:] for link in links_in(self.new.text, self.new.prose)}
-        targets = set(re.findall(LINK_TARGET, self.new.text))
+        left = {link[1:] for link in links_in(self.new_text, self.new_text)}
+        targets = set(re.findall(LINK_TARGET, self.new_text))
         gone = [
             link for link in missing if Link.parse(link)[1:] not in left and link not in targets
         ]
         return Flag("a link", citing("drops a link", gone)) if gone else None
 
     def quotation(self) -> Flag | None:
-        before = quotations_in(self.cut_prose)
-        after = quotations_in(self.put_prose)
+        before = quotations_in(self.old)
+        after = quotations_in(self.new)
         if before - after and after - before:
             return Flag("a quotation", citing("changes a quotation", sorted(before - after)), True)
         return None
 
     def command(self) -> Flag | None:
-        """Code that is only moved, or only cut or added as a whole block, is not changed."""
-        cut = Counter(self.old.commands) - Counter(self.new.commands)
-        put = Counter(self.new.commands) - Counter(self.old.commands)
-        before = command_lines(cut.elements())
-        after = command_lines(put.elements())
-        if not before or not after or before == after:
+        changed = changed_commands(self.old, self.new, self.sources.text)
+        if not changed:
             return None
-        changed = (before - after) or (after - before)
         return Flag("a command or its code", citing("changes a command or code", changed), True)
 
     def front_matter(self) -> Flag | None:
@@ -8733,7 +10102,7 @@ class Difference:
     def deletion(self) -> Flag | None:
         lost = len(ATOM_OF_TEXT.findall(self.cut)) - len(ATOM_OF_TEXT.findall(self.put))
         lines_lost = self.cut.count("\n") - self.put.count("\n")
-        is_most_of_it = 2 * len(self.new.text) < len(self.old.text) and lines_lost > 2
+        is_most_of_it = 2 * len(self.new_text) < len(self.old_text) and lines_lost > 2
         if lost >= LARGE_DELETION or is_most_of_it:
             return Flag("a large part of the text", f"deletes {counted(lost, 'word')}")
         return None
@@ -8754,15 +10123,16 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from improve.formats.reading import is_code
-from improve.formats.syntax import python_tree
+from improve.formats.parts import Kind, blanked
+from improve.formats.programs import python_tree
+from improve.formats.reading import Reading, is_code
 from improve.text.patterns import BARE_ADDRESS, QUOTATION, URL, words
 
+ALIKE = 60  # similarity out of 100, from which one command is a version of another
 LOCAL_HOST = re.compile(r"(localhost|127\.0\.0\.1|0\.0\.0\.0|(.*\.)?example(\.\w+)?)(:\d+)?")
-CALLOUT = re.compile(r"(?i)[>\s*_]*(\[!\w+\]|(note|tip|warning|important|caution)\b)")
 EXPORTED = re.compile(
     r"""
     (?: ^export\s+(?:default\s+)?(?:async\s+)?\w+\*?\s+     # export function name
@@ -8793,21 +10163,69 @@ def links_in(text: str, prose: str) -> dict[Link, str]:
     return {Link.parse(link): link for link in found}
 
 
-def quotations_in(prose: str) -> set[str]:
+def quotations_in(reading: Reading) -> set[str]:
     """As their words alone, so that the marks and the wrapping may change."""
-    found = [match[0] for match in QUOTATION.finditer(prose) if not CALLOUT.match(match[0])]
+    prose = blanked(reading.prose, reading.comments)
+    found = [prose[start:end] for start, end in reading.spans(Kind.QUOTE)]
+    for paragraph in prose.split("\n\n"):
+        found += QUOTATION.findall(paragraph)
     return {" ".join(words(quotation)) for quotation in found} - {""}
 
 
-def command_lines(commands: Iterable[str]) -> Counter[str]:
-    """The lines of some code, without what makes no difference to someone who runs them."""
-    lines: Counter[str] = Counter()
-    for command in commands:
-        for line in command.split("\n"):
-            bare = re.sub(r"^[\s>]*\$|(^|\s)#\s.*|\s\[(options|flags)\]", "", line)
-            lines[" ".join(bare.replace("$HOME/", "~/").split())] += 1
-    del lines[""]
-    return lines
+class Command(NamedTuple):
+    """A code span or a block, without what makes no difference to someone who runs it."""
+
+    lines: tuple[str, ...]
+    is_block: bool
+    neighbours: frozenset[str]  # the words on each side of it
+
+
+def commands_in(reading: Reading) -> list[Command]:
+    uncommented = blanked(reading.text, reading.comments)
+    commands = []
+    for part in reading.of_kind(Kind.CODE, Kind.LISTING):
+        code = re.sub(
+            r"(?m)^[ \t>]*\$| \[(options|flags)\]", "", reading.command(part, uncommented)
+        )
+        lines = [" ".join(line.split()) for line in code.replace("$HOME/", "~/").split("\n")]
+        before = words(reading.prose[max(0, part.start - 40) : part.start])[-2:]
+        after = words(reading.prose[part.end : part.end + 40])[:2]
+        neighbours = frozenset([f"{before} _", f"_ {after}"]) - {"[] _", "_ []"}
+        commands.append(Command(tuple(filter(None, lines)), part.kind is Kind.LISTING, neighbours))
+    return commands
+
+
+def changed_commands(old: Reading, new: Reading, sources: str) -> list[str]:
+    """The lines of code that an edit changes. Code that it moves, cuts or adds is not changed."""
+    from rapidfuzz import fuzz
+
+    def lacking(ours: list[Command], theirs: list[Command]) -> list[Command]:
+        spare = Counter(command.lines for command in ours)
+        spare.subtract(command.lines for command in theirs)
+        same = {command for command in theirs if spare[command.lines] > 0}
+        return [command for command in ours if spare[command.lines] > 0 and command not in same]
+
+    def takes_the_place_of(added: Command, gone: Command) -> bool:
+        code = "\n".join(added.lines)
+        if added.is_block == gone.is_block and added.neighbours & gone.neighbours:
+            return True
+        if added.lines in known or (not added.is_block and code in gone.lines):
+            return False
+        is_made_up = any(line not in sources for line in added.lines)
+        return is_made_up or fuzz.ratio(code, "\n".join(gone.lines)) >= ALIKE
+
+    before = commands_in(old)
+    after = commands_in(new)
+    known = {command.lines for command in before}
+    cut = lacking(before, after)
+    put = lacking(after, before)
+    cut_lines = Counter(line for command in cut for line in command.lines)
+    put_lines = Counter(line for command in put for line in command.lines)
+    replaced = [gone for gone in cut if any(takes_the_place_of(added, gone) for added in put)]
+    if not replaced:
+        return []
+    lost = [line for gone in replaced for line in gone.lines if line in cut_lines - put_lines]
+    return lost or list(put_lines - cut_lines)
 
 
 def public_names(path: str, text: str) -> set[str]:
@@ -8852,7 +10270,8 @@ from improve.base.safe_text import lf
 from improve.base.vocabulary import Files, Flag
 from improve.formats.container import Container
 from improve.formats.opening import is_container, text_in
-from improve.formats.reading import FRONT_MATTER, PARSERS, has_parser
+from improve.formats.parts import is_installed
+from improve.formats.reading import FRONT_MATTER, READERS, packages_for
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
 from improve.guards.limits import limits
@@ -8906,19 +10325,21 @@ class OpenRun(Protocol):
     def say(self, text: str) -> None: ...
 
 
-def protected_patterns(patterns: Sequence[str], original: Files) -> list[re.Pattern[str]]:
+def protected_pattern(given: str, texts: Sequence[str]) -> re.Pattern[str]:
+    """As plain words where a text has those, as it may have C++ or $5, and else as a pattern."""
+    as_words = re.compile(re.escape(given).replace(r"\ ", r"\s+"))  # which may be wrapped
+    if any(as_words.search(text) for text in texts):
+        return as_words
     try:
-        compiled = [re.compile(pattern, re.MULTILINE) for pattern in patterns]
-    except re.error as error:
+        pattern = re.compile(given, re.MULTILINE)
+    except (re.error, OverflowError) as error:
         raise InputError(
-            f"--protect {error.pattern!r} is no regular expression: {error}. Escape it."
+            f"--protect {given!r} matches nothing in the artifact, and is no regular expression: "
+            f"{error}. Check the spelling."
         ) from error
-    for pattern in compiled:
-        if not any(pattern.search(lf(text)) for text in original.values()):
-            raise InputError(
-                f"--protect {pattern.pattern!r} matches nothing in the artifact. Check the pattern."
-            )
-    return compiled
+    if not any(pattern.search(text) for text in texts):
+        raise InputError(f"--protect {given!r} matches nothing in the artifact. Check the pattern.")
+    return pattern
 
 
 def name_encoding(path: str, run: OpenRun) -> None:
@@ -8956,7 +10377,8 @@ class Guards:
         self._draw_on(original)
         self.formats = {path: Format.of(path, lf(text)) for path, text in original.items()}
         self.allow = allow
-        self.protect = protected_patterns(protect, original)
+        texts = [lf(text) for text in original.values()]
+        self.protect = [protected_pattern(given, texts) for given in protect]
         self.check = "" if "check" in allow else check
         self.check_timeout = check_timeout
         self.checkout = checkout
@@ -9002,15 +10424,14 @@ class Guards:
         languages = {kind.language for kind in self.formats.values()}
         if any(text.startswith("---") and FRONT_MATTER.match(lf(text)) for text in files.values()):
             languages.add("yaml")
-        lacking = sorted(language for language in languages if not has_parser(language))
+        lacking = sorted(name for name in languages if not is_installed(packages_for(name)))
         if not lacking:
             return ""
-        checks = [
-            f"{language} syntax".replace("markdown syntax", "Markdown's anchors")
-            for language in lacking
-        ]
-        packages = dict.fromkeys(name for language in lacking for name in PARSERS[language])
-        return f"Not checked: {', '.join(checks)}. For that, run: pip install {' '.join(packages)}"
+        titles = [READERS[name].title if name in READERS else name for name in lacking]
+        packages = " ".join(dict.fromkeys(each for name in lacking for each in packages_for(name)))
+        return (
+            f"Not checked by a parser: {', '.join(titles)}. For that, run: pip install {packages}"
+        )
 
     def off_limits(self, path: str) -> list[str]:
         """What is protected in one file, in a few short sentences for the mutator."""
@@ -9047,7 +10468,7 @@ class Guards:
         if length > self.max_words and length > word_count(champion):
             self._refuse("length", f"has {length} words, over the cap of {self.max_words}")
         for difference in differences:
-            self.compare(difference.path, difference.old.text, difference.new.text)
+            self.compare(difference.path, difference.old_text, difference.new_text)
         if problem := self.run_check(candidate):
             self._refuse("check", f"fails --check: {problem}")
 
@@ -9107,7 +10528,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from improve.base.safe_text import brief
 from improve.formats.fences import fenced_off
-from improve.formats.reading import read_as
+from improve.formats.programs import can_parse
+from improve.formats.reading import READERS, read_as
 from improve.formats.templates import Format, variables_in
 from improve.guards.facts import quotations_in
 
@@ -9142,12 +10564,15 @@ def limits(
     reading = read_as(kind.language, text)
     if reading.commands:
         yield "command", "Do not reword code or commands. One may be moved or cut whole."
-    if quotations_in(reading.prose):
+    if quotations_in(reading):
         yield "quotation", "Do not reword a quotation. One may be moved or cut whole."
     if reading.front_matter:
         yield "front-matter", "Leave the front matter as it is."
-    if kind.language not in ("plain", "program"):
-        yield "syntax", f"The file must stay valid {kind.language}."
+    if kind.language in READERS and kind.language != "plain":
+        reader = READERS[kind.language]
+        yield "syntax", f"The file must stay valid {reader.title}. {reader.advice}".strip()
+    elif can_parse(kind.language):
+        yield "syntax", f"The file must still parse as {kind.language}."
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -11260,6 +12685,7 @@ from typing import NamedTuple
 from improve.base.errors import Refused
 from improve.base.safe_text import digest, lf
 from improve.base.vocabulary import Candidate, Files
+from improve.formats.fitting import patch_for_file
 from improve.judging.judge import only_text
 from improve.loop.iteration import NO_EDITS, Draft
 from improve.proposing.editor import SectionCandidate
@@ -11270,7 +12696,6 @@ from improve.text.patches import (
     Patch,
     apply_patch,
     patch_between,
-    patch_for,
     trimmed,
 )
 from improve.text.patterns import GLUE, LINK, novel
@@ -11294,7 +12719,7 @@ class Fix(Draft):
             raise Refused(NO_EDITS)
         else:
             near = self.candidate.section if isinstance(self.candidate, SectionCandidate) else None
-            self.quoted, self.rungs = patch_for(page.text, self.candidate.edits, near)
+            self.quoted, self.rungs = patch_for_file(path, page.text, self.candidate.edits, near)
         self.patch = trimmed(page.text, self.quoted)
         self.files = {path: apply_patch(page.text, self.patch)}
         if self.files == champion:
@@ -11387,6 +12812,7 @@ from improve.base.vocabulary import (
     Verdict,
     Version,
 )
+from improve.formats.fitting import patch_for_file
 from improve.judging.judge import WideJudge
 from improve.judging.votes import Ruling
 from improve.models.calls import Calls, Journal
@@ -11398,7 +12824,7 @@ from improve.store.revision import keys_between
 from improve.store.state import State, patches_between
 from improve.text.anchors import anchors_for
 from improve.text.pages import Page
-from improve.text.patches import Patch, apply_patch, locate_edit
+from improve.text.patches import Patch, apply_patch
 
 NO_EDITS = "has no usable edits; each needs `find` and `replace`"
 
@@ -11446,9 +12872,9 @@ class Draft:
             path = edit.path or next(iter(files))
             if path not in files:
                 raise Refused(f"there is no file {path!r} to edit")
-            splices, rung = locate_edit(files[path], edit)
+            splices, rungs = patch_for_file(path, files[path], [edit])
             files[path] = apply_patch(files[path], splices)
-            self.rungs.append(rung)
+            self.rungs += rungs
         if files == champion:
             raise Refused("changes nothing")
         return files
@@ -14466,6 +15892,7 @@ from improve.base.errors import EditError, Spent, Unjudged
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, fence
 from improve.base.vocabulary import TURNED_DOWN, Attempt, Candidate, Version
+from improve.formats.fitting import patch_for_file
 from improve.judging.assignment import Assignment
 from improve.models.model import Model
 from improve.proposing.proposer import (
@@ -14477,7 +15904,7 @@ from improve.proposing.proposer import (
     document,
 )
 from improve.text.pages import SECTION, Page
-from improve.text.patches import apply_patch, collide, patch_for
+from improve.text.patches import apply_patch, collide
 from improve.text.spans import Span, Splice
 
 # A block of the text is finished once its replies add up to this. An empty reply finishes it, and
@@ -14504,7 +15931,7 @@ class Editor:
 
     def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
         """Read on until there are `n` new candidates, or every section was read once."""
-        [text] = champion.files.values()
+        [(path, text)] = champion.files.items()
         page = Page(text, whole=self.one_at_a_time)
         is_unmet = bool(self.assignment.goal.unmet(text))
         tried = {attempt.edits for attempt in history if attempt.outcome in TURNED_DOWN}
@@ -14521,7 +15948,7 @@ class Editor:
             new = [candidate for candidate in proposal.candidates if candidate.edits not in tried]
             self.note_reading([page[block] for block in blocks], proposal, bool(new), is_unmet)
             if proposal.is_complete:
-                self.note_finished(page, blocks, proposal.candidates)
+                self.note_finished(path, page, blocks, proposal.candidates)
             self.memory.next_block = section.stop
             found += proposal.candidates
             fresh += len(new)
@@ -14545,13 +15972,15 @@ class Editor:
         for key in {self.key(block, state) for block in blocks for state in (False, is_unmet)}:
             self.memory.idle[key] = self.memory.idle.get(key, 0) + weight
 
-    def note_finished(self, page: Page, blocks: Sequence[Span], edits: Sequence[Candidate]) -> None:
+    def note_finished(
+        self, path: str, page: Page, blocks: Sequence[Span], edits: Sequence[Candidate]
+    ) -> None:
         """The text that all these edits make needs no reading, unless it misses the goal."""
         section = Span(blocks[0].start, blocks[-1].end)
         patch: list[Splice] = []
         for candidate in edits:
             try:
-                own, _ = patch_for(page.text, candidate.edits, section)
+                own, _ = patch_for_file(path, page.text, candidate.edits, section)
             except EditError:
                 return
             if collide(own, patch):
@@ -20648,9 +22077,10 @@ from improve.base.errors import EditError
 from improve.base.memory import FileMemory, Memory
 from improve.base.safe_text import digest
 from improve.base.vocabulary import Attempt, Edit, Files, GoalItem, Row, Verdict, Version
+from improve.formats.fitting import patch_for_file
 from improve.text.anchors import Anchor
 from improve.text.history import EditHistory
-from improve.text.patches import Patch, apply_patch, patch_between, patch_for, trimmed
+from improve.text.patches import Patch, apply_patch, patch_between, trimmed
 
 VERDICTS = {True: "improved", False: "no-reliable-gain"}
 
@@ -20694,7 +22124,7 @@ def patches_between(old: Files, new: Files, edits: Sequence[Edit] = ()) -> dict[
         own_edits = [edit for edit in edits if (edit.path or next(iter(old))) == path]
         patch: Patch = []
         with suppress(EditError):
-            patch, _ = patch_for(before, own_edits)
+            patch, _ = patch_for_file(path, before, own_edits)
         if apply_patch(before, patch) != text:
             patch = patch_between(before, text)
         patches[path] = trimmed(before, patch)
@@ -21366,15 +22796,20 @@ def changes(old: str, new: str, margin: int = 0, *, apart: bool = False) -> list
     return found
 
 
+def differing_span(old: str, new: str) -> Span:
+    """In the old text, from the first character that differs to the last."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    first = Prefix.similarity(old, new)
+    return Span(first, len(old) - Postfix.similarity(old[first:], new[first:]))
+
+
 def changed_region(old: str, new: str) -> tuple[Span, Span]:
     """In each of two texts, the paragraphs from the first difference to the last.
 
     Of a very long paragraph it takes only the words nearby, so a check costs what the edit does.
     """
-    from rapidfuzz.distance import Postfix, Prefix
-
-    first = Prefix.similarity(old, new)
-    last = len(old) - Postfix.similarity(old[first:], new[first:])
+    first, last = differing_span(old, new)
     earliest = max(0, first - REGION_REACH)
     start = old.rfind("\n\n", earliest, first) + 1
     if not start and earliest:
@@ -22274,7 +23709,8 @@ class Merge:
         if are_kept and self.in_quote[index] == self.in_quote[index - 1] + 1:
             return True
         is_space = own.isspace() or ("\n" in own and not LETTER.search(own))
-        return is_space and bool(self.new.gap(index))
+        has_its_marks = any(token in own for token in self.new.written[index - 1 : index + 1])
+        return is_space and bool(self.new.gap(index)) and not has_its_marks
 
     def gaps(self) -> list[str]:
         """The replacement's gaps, each as the text has it where it is as the quote has it."""
@@ -22467,6 +23903,7 @@ from improve.base.vocabulary import T
 from improve.text.patches import Patch, apply_patch, collide, moved, overlap, patch_between, trimmed
 from improve.text.sentences import sentence_stops
 from improve.text.spans import Span, Splice, splits_word
+from improve.text.spans import joined as joined
 
 # In characters. A text of up to about 4,000 words is shown whole. A longer one is shown about 1,300
 # words at a time, so that an edit costs about the same however long the text is.
@@ -22501,17 +23938,6 @@ class Passage(NamedTuple):
         if not parts:
             return self.span
         return Span(self.span.start + parts[0].start, self.span.start + parts[-1].end)
-
-
-def joined(spans: Iterable[Span]) -> list[Span]:
-    """The spans in order, with those that overlap or meet made one."""
-    result: list[Span] = []
-    for span in sorted(spans):
-        if result and span.start <= result[-1].end:
-            last = result.pop()
-            span = Span(last.start, max(last.end, span.end))
-        result.append(span)
-    return result
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:
@@ -22669,7 +24095,7 @@ from improve.base.safe_text import lf
 from improve.base.vocabulary import Edit
 from improve.text.differences import Stretch, changes, differing_stretches, with_margin
 from improve.text.ladder import exact_matches, locate, locate_all
-from improve.text.spans import Span, Splice
+from improve.text.spans import Span, Splice, joined
 
 Patch = Sequence[Splice]  # one change to a text: its splices are in order, and do not overlap
 WORD_OR_MARK = r"[^\W\u3040-\u9fff]+|\S"  # each character of Chinese or Japanese is a word
@@ -22706,6 +24132,33 @@ def shifted(patch: Patch, applied: Patch) -> list[Splice]:
         )
         splices += moved([splice], growth)
     return splices
+
+
+def written_by(patch: Patch) -> list[Span]:
+    """Where each splice's text stands in the text that a patch makes."""
+    spans = []
+    growth = 0
+    for start, end, new in patch:
+        spans.append(Span(start + growth, start + growth + len(new)))
+        growth += len(new) - (end - start)
+    return spans
+
+
+def composed(text: str, first: Patch, second: Patch) -> list[Splice]:
+    """One patch to a text, from a first one and a second to the text that the first makes."""
+    between = apply_patch(text, first)
+    written = written_by(first)
+    patch = []
+    growth = 0  # by the first patch, so far
+    for start, end in joined([*written, *(Span(start, end) for start, end, _ in second)]):
+        old_start = start - growth
+        for splice, span in zip(first, written, strict=True):
+            if start <= span.start <= end:
+                growth += len(splice.new) - (splice.end - splice.start)
+        inside = [splice for splice in second if start <= splice.start <= end]
+        new = apply_patch(between[start:end], moved(inside, -start))
+        patch.append(Splice(old_start, end - growth, new))
+    return patch
 
 
 def patch_between(old: str, new: str) -> list[Splice]:
@@ -22839,7 +24292,7 @@ QUOTATION = re.compile(
       (?<![\w=])"(?=\S)[^"]{1,1000}(?<=\S)"(?!\w)       # "it may work"
     | [“„][^“”„]{1,1000}[”“] | «[^«»]{1,1000}» | 「[^「」]{1,1000}」
     | (?<!\w)‘[^‘]{1,1000}?’(?!\w)
-    | (?:^[ ]{0,3}>.*\n?)+                              # a block quotation
+    | ``[^`]{1,1000}?''                                 # in LaTeX
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -22887,6 +24340,14 @@ def absent(wanted: set[str], source: str) -> set[str]:
     return {name for name in wanted if stems[name] not in found}
 
 
+def without_phrases(code: str) -> str:
+    """Code, without the words of those strings that have a space, and so are read by people."""
+    strings = r""""[^"\n]*"|'[^'\n]*'"""
+    return re.sub(
+        strings, lambda string: '"…"' if " " in string[0].strip("\"' ") else string[0], code
+    )
+
+
 def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
 
@@ -22912,6 +24373,71 @@ def leading_space(text: str) -> str:
 
 def trailing_space(text: str) -> str:
     return text[len(text.rstrip()) :]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/text/seams.py", r'''"""Closing the gap that a cut leaves."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from improve.text.patches import Patch, apply_patch, written_by
+from improve.text.patterns import leading_space, trailing_space
+from improve.text.spans import Span, Splice
+
+
+def space_around(text: str, at: int) -> Span:
+    start = end = at
+    while start and text[start - 1] in " \t\n":
+        start -= 1
+    while end < len(text) and text[end] in " \t\n":
+        end += 1
+    return Span(start, end)
+
+
+def widest(gaps: Sequence[str]) -> str:
+    """Of the gaps that have come together, the one that parts most, with the last one's indent."""
+    best = max(gaps, key=lambda gap: gap.count("\n"))
+    indents = [gap.rpartition("\n")[2] for gap in gaps if "\n" in gap]
+    return f"{best.rpartition(chr(10))[0]}\n{indents[-1]}" if indents else best
+
+
+def closed_gaps(text: str, patch: Patch, is_prose: bool) -> list[Splice]:
+    """For the text that a patch makes: one gap wherever the patch has brought several together.
+
+    That is where it cuts, and in prose where it adds a blank line to one that was there.
+    """
+    new = apply_patch(text, patch)
+    joints: dict[Span, list[int]] = defaultdict(list)
+    for splice, written in zip(patch, written_by(patch), strict=True):
+        is_a_cut = not splice.new.strip() and text[splice.start : splice.end].strip()
+        for at in written:
+            run = space_around(new, at)
+            adds_a_line = is_prose and new.count("\n", *run) > 2 and "\n\n\n" not in text
+            if is_a_cut or (adds_a_line and splice.new.strip()):
+                joints[run].append(at)
+
+    closed = []
+    for run, points in joints.items():
+        edges = [run.start, *points, run.end]
+        gaps = [new[start:end] for start, end in itertools.pairwise(edges) if start < end]
+        if run.end == len(new):
+            gap = trailing_space(text) if gaps else ""
+        elif run.start == 0 and is_prose:
+            gap = leading_space(text)
+        elif not gaps or not (is_prose or all("\n" in gap for gap in gaps)):
+            continue
+        elif is_prose and gaps == [" "] and re.match(r"[.,](?:\s|\Z)", new[run.end : run.end + 2]):
+            gap = ""
+        else:
+            gap = widest(gaps)
+        if gap != new[run.start : run.end]:
+            closed.append(Splice(*run, gap))
+    return sorted(closed)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -23034,7 +24560,7 @@ from __future__ import annotations
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from improve.base.errors import EditError
@@ -23063,6 +24589,17 @@ class Splice(NamedTuple):
     start: int
     end: int
     new: str
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, with those that overlap or meet made one."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start <= result[-1].end:
+            last = result.pop()
+            span = Span(last.start, max(last.end, span.end))
+        result.append(span)
+    return result
 
 
 def with_line_ends_of(text: str, span: Span, new: str) -> str:
@@ -23122,6 +24659,176 @@ def with_line_ends_like(known: str, text: str) -> str:
     if len(line_ends) == 1:
         return NEWLINE.sub(line_ends.pop(), text)
     return text
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/text/typography.py", r'''"""A text's own apostrophes, quotation marks, dashes and ellipses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from improve.text.spans import Splice
+
+APOSTROPHES = {"'": r"(?<=\w)'(?=\w)|(?<=s)'(?=\s)", "’": r"(?<=\w)’(?=\w)|(?<=s)’(?=\s)"}
+DASHES = {
+    "—": r"(?<=\w)—(?=\w)",
+    " — ": r"(?<=\w) — (?=\w)",
+    " – ": r"(?<=[^\W\d]) – (?=\w)",
+    " -- ": r"(?<=\w) -- (?=\w)",
+    "---": r"(?<=\w)---(?=\w)",
+}
+ELLIPSES = {"…": r"(?<=\w)…", "...": r"(?<=\w)\.\.\.(?!\.)"}
+QUOTATION_MARKS = [('"', '"'), ("“", "”"), ("„", "“"), ("„", "”"), ("«", "»"), ("``", "''")]
+MAJORITY = 0.8  # of the uses, which one form must have to be the text's own
+NO_BREAK_SPACES = "\u00a0\u202f"
+AS_TYPED = str.maketrans(f"‘’“”{NO_BREAK_SPACES}", "''\"\"  ")
+
+
+def quoted(opening: str, closing: str) -> str:
+    """A pattern for words in these marks. A key or a value, as in JSON, is none."""
+    inside = r"(?:[^\"“”„«»`{}\n]|\n(?!\n)){1,500}?"
+    return rf"(?<![^\s(\[—–*_])(?<!\":\s)({opening})(?=\S){inside}(?<=\S)({closing})(?![\w:])"
+
+
+def prevailing(counts: Mapping[str, int]) -> str:
+    form = max(counts, key=lambda form: counts[form])
+    return form if counts[form] >= max(1, MAJORITY * sum(counts.values())) else ""
+
+
+@lru_cache(maxsize=4)
+def own_forms(prose: str) -> dict[str, str]:
+    """By the name of each kind of mark, the form that a text uses. Empty where it has no habit."""
+    kinds = {"apostrophe": APOSTROPHES, "dash": DASHES, "ellipsis": ELLIPSES}
+    kinds["quotation"] = {" ".join(marks): quoted(*marks) for marks in QUOTATION_MARKS}
+    counts = {
+        kind: {
+            form: len(re.findall(pattern, prose)) if form.split()[0] in prose else 0
+            for form, pattern in forms.items()
+        }
+        for kind, forms in kinds.items()
+    }
+    own = {kind: prevailing(counts[kind]) for kind in kinds}
+    # Whoever curls the one curls the other.
+    if not any(counts["quotation"].values()):
+        own["quotation"] = {"’": "“ ”", "'": '" "'}.get(own["apostrophe"], "")
+    if not any(counts["apostrophe"].values()):
+        own["apostrophe"] = {"“ ”": "’", '" "': "'", "`` ''": "'"}.get(own["quotation"], "")
+    return own
+
+
+def in_own_forms(prose: str, own: Mapping[str, str]) -> Iterator[list[Splice]]:
+    """For each mark or pair of marks in another form, the splices that give it the text's own."""
+    for kind, forms in (("apostrophe", APOSTROPHES), ("dash", DASHES), ("ellipsis", ELLIPSES)):
+        for form, pattern in forms.items():
+            if own[kind] not in ("", form):
+                for mark in re.finditer(pattern, prose):
+                    yield [Splice(*mark.span(), own[kind])]
+    for marks in QUOTATION_MARKS[:2]:
+        if own["quotation"] not in ("", " ".join(marks)):
+            opening, closing = own["quotation"].split()
+            for pair in re.finditer(quoted(*marks), prose):
+                yield [Splice(*pair.span(1), opening), Splice(*pair.span(2), closing)]
+
+
+def with_no_break_spaces(prose: str, source: str) -> Iterator[list[Splice]]:
+    """For each two words that the source ties together, the splice that ties them in the prose."""
+    tied = re.findall(rf"(\w+|«)([{NO_BREAK_SPACES}])(?=(\w+|\S))", source)
+    for left, space, right in set(tied):
+        for gap in re.finditer(rf"(?<!\w){left}( ){re.escape(right)}(?!\w)", prose):
+            yield [Splice(*gap.span(1), space)]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/text/wrapping.py", r'''"""Wrapping a paragraph again after an edit, with as few lines changed as can be."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from improve.text.spans import Span, Splice
+
+Line = list[Span]  # its words; a line is broken only between two of them
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str  # of which it is a part
+    lines: Sequence[Line]
+    margin: str  # what a further line opens with
+    width: int
+
+    def length(self, line: Line) -> int:
+        """As it would be on one line."""
+        start = line[0].start
+        is_first = line[0] == self.lines[0][0]
+        length = start - self.text.rfind("\n", 0, start) - 1 if is_first else len(self.margin)
+        for word, following in itertools.pairwise(line):
+            gap = self.text[word.end : following.start]
+            length += 1 if "\n" in gap else len(gap)
+        return length + sum(end - start for start, end in line)
+
+    def filled(self, words: Line, width: int) -> list[Line]:
+        lines = [words[:1]]
+        for word in words[1:]:
+            if self.length([*lines[-1], word]) <= width:
+                lines[-1].append(word)
+            else:
+                lines.append([word])
+        return lines
+
+    def is_short(self, line: Line) -> bool:
+        return self.length(line) < self.width / 2
+
+    def is_tidy(self, first: int, last: int) -> bool:
+        """Whether none of these lines is too long, and none leaves a hole."""
+        for index in range(first, last + 1):
+            line = self.lines[index]
+            if len(line) > 1 and self.length(line) > self.width:
+                return False
+            if index + 1 < len(self.lines) and self.is_short(line):
+                taken = self.lines[index + 1] if index == last else self.lines[index + 1][:1]
+                if self.length(line + taken) <= self.width:
+                    return False
+        return True
+
+    def refilled(self, first: int, last: int) -> list[Line]:
+        """These lines, and at most one more, with their words shared out again."""
+        words = [word for line in self.lines[first : last + 1] for word in line]
+        lines = self.filled(words, self.width)
+        if last + 1 == len(self.lines) or not self.is_short(lines[-1]):
+            return lines
+        words += self.lines[last + 1]
+        lines = self.filled(words, self.width)
+        # To push the spare words on would change every line below, so these lines share the room.
+        width = self.width
+        while last + 2 < len(self.lines) and self.is_short(lines[-1]) and width > self.width / 2:
+            width -= 1
+            narrower = self.filled(words, width)
+            if len(narrower) > len(lines):
+                break
+            lines = narrower
+        return lines
+
+    def rewrapped(self, changed: Collection[int]) -> list[Splice]:
+        """The line breaks to move, now that the lines with these numbers have changed."""
+        patch = []
+        for is_changed, run in itertools.groupby(range(len(self.lines)), lambda n: n in changed):
+            numbers = list(run)
+            if not is_changed or self.is_tidy(numbers[0], numbers[-1]):
+                continue
+            lines = self.refilled(numbers[0], numbers[-1])
+            openings = {line[0] for line in lines}
+            for word, following in itertools.pairwise(itertools.chain(*lines)):
+                was_broken = "\n" in self.text[word.end : following.start]
+                if was_broken != (following in openings):
+                    gap = " " if was_broken else f"\n{self.margin}"
+                    patch.append(Splice(word.end, following.start, gap))
+        return patch
 ''')
 
 sys.meta_path.insert(0, Importer())

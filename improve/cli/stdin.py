@@ -11,12 +11,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from improve.base.errors import InputError, RunFailed
+from improve.base.errors import InputError
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
 from improve.cli.climb import STDIN, climb_text, iterations_for, own_settings
 from improve.cli.revise import revises
-from improve.formats.unnamed import is_python, suffix_for
+from improve.formats.unnamed import suffix_for
 from improve.judging.judge import only_text
 from improve.loop.run import Run, check_setup
 from improve.store.places import own_history
@@ -69,11 +69,8 @@ def climb_stdin(args: argparse.Namespace) -> int:
             finally:
                 outcome = run.outcome
             if run.state and (run.state.improved or settings.force):
-                result = only_text(run.state.champion.files)
-                # An indented part of a file never parsed by itself, so no guard has checked it.
-                if is_python(text) and not is_python(result):
-                    raise RunFailed("The result is no longer Python, so the original is printed.")
-                text, data = result, encoding.encode(result)
+                text = only_text(run.state.champion.files)
+                data = encoding.encode(text)
         return status
     finally:
         if args.json:

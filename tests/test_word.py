@@ -95,6 +95,17 @@ CHANGES = [  # the document, the new text, and what a reviewer sees
         f"A map\n\n{ONE}\n\n{SIX}",
         f"[-{ONE}-][-¶-]<A map>¶{{+{ONE}+}}{{+¶+}}{SIX}¶",
     ),
+    (  # and so it does among words, and where paragraphs are rewritten as one
+        [p(f"{SIX} See ", link("maps"), ".")],
+        f"See maps. {SIX}",
+        f"[-{SIX} -]See <maps>.{{+ {SIX}+}}¶",
+    ),
+    (
+        [ONE, p("Two frogs leapt ", field("CITATION", "(Lee)"), " about all night."), SIX],
+        f"One bird sang, as toads hopped (Lee).\n\n{SIX}",
+        f"One bird sang[-.-][-¶-][-Two frogs leapt-]{{+, as toads hopped+}} (Lee)"
+        f"[- about all night-].¶{SIX}¶",
+    ),
     (["1. Eat", "2. Nap", SIX], f"1. Nap\n\n{SIX}", f"[-1. Eat-][-¶-][-2-]{{+1+}}. Nap¶{SIX}¶"),
     (
         [item("Eat", numbered=True), item("Nap", numbered=True)],

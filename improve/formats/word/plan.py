@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ SAME_WORD = 60  # similarity out of 100, for one word to be another respelt
 SAME_PARAGRAPH = 80
 PINNED_WEIGHT = 4  # so many paragraphs are moved, sooner than one that has a link or a picture
 LONGEST_STRETCH = 12  # paragraphs that are compared word by word at once, which is quadratic
+
+Match = tuple[int, int, int]  # where a shared run starts in each of two lists, and its length
 
 
 class Token(NamedTuple):
@@ -74,9 +77,15 @@ def is_whole(document: Document, block: Block) -> bool:
     return block.start <= paragraph.start and block.end == paragraph.end
 
 
-def matching(old: Sequence[object], new: Sequence[object]) -> list[tuple[int, int, int]]:
+def matching(old: Sequence[object], new: Sequence[object], i: int = 0, j: int = 0) -> list[Match]:
+    """The runs that two lists share, which start at `i` and `j` of longer ones."""
     matcher = SequenceMatcher(None, old, new, autojunk=len(new) > 2000)
-    return [(i, j, size) for i, j, size in matcher.get_matching_blocks() if size]
+    return [(i + a, j + b, size) for a, b, size in matcher.get_matching_blocks() if size]
+
+
+def places_of(words: list[str], among: list[str]) -> list[int]:
+    starts = (n for n, word in enumerate(among) if word == words[0])
+    return [n for n in starts if among[n : n + len(words)] == words]
 
 
 class Planner:
@@ -173,18 +182,45 @@ class Planner:
             i, j = pair
             before = self.related(range(old.start, i), range(new.start, j))
             return [*before, pair, *self.related(range(i + 1, old.stop), range(j + 1, new.stop))]
-        old_words = [(word, n) for n in old for word in words_of(self.old[n])]
-        new_words = [(word, n) for n in new for word in words_of(self.new[n])]
+        old_words = [(word, n) for n in old for word in words_of(self.document.text, self.old[n])]
+        new_words = [(word, n) for n in new for word in words_of(self.text, self.new[n])]
         sizes = Counter(n for _, n in old_words), Counter(n for _, n in new_words)
         shared: Counter[tuple[int, int]] = Counter()
-        for i, j, size in matching([w for w, _ in old_words], [w for w, _ in new_words]):
+        for i, j, size in self.match([w for w, _ in old_words], [w for w, _ in new_words]):
+            first = old_words[i][0]
+            weight = sizes[0].total() if self.is_pinned(first.start, first.end) else int(size > 1)
             for n in range(size):
-                shared[old_words[i + n][1], new_words[j + n][1]] += 1 if size > 1 else 0
+                shared[old_words[i + n][1], new_words[j + n][1]] += weight
         return [
             (i, j)
             for (i, j), count in shared.items()
             if max(count, 1) >= SHARED_WORDS * min(sizes[0][i], sizes[1][j])
         ]
+
+    def match(self, old: list[Token], new: list[Token]) -> list[Match]:
+        """Links, citations and the like are matched first, so that other words move around them."""
+        old_words, new_words = [each.text for each in old], [each.text for each in new]
+        matches = []
+        i = j = 0
+        for start, size in self.pinned_runs(old):
+            words = old_words[start : start + size]
+            places = places_of(words, new_words)
+            if len(places) == len(places_of(words, old_words)) == 1 and places[0] >= j:
+                matches += matching(old_words[i:start], new_words[j : places[0]], i, j)
+                matches.append((start, places[0], size))
+                i, j = start + size, places[0] + size
+        return matches + matching(old_words[i:], new_words[j:], i, j)
+
+    def pinned_runs(self, tokens: list[Token]) -> list[tuple[int, int]]:
+        """For each thing that owns some of the tokens, the first of them and their number."""
+        pieces = self.document.pieces_in(tokens[0].start, tokens[-1].end) if tokens else []
+        starts = [token.start for token in tokens]
+        runs: list[tuple[int, int]] = []
+        for owner in dict.fromkeys(piece.owners[-1] for piece in pieces if piece.owners):
+            first, last = bisect_left(starts, owner.start), bisect_left(starts, owner.end)
+            if first < last and (not runs or first >= sum(runs[-1])):
+                runs.append((first, last - first))
+        return runs
 
     def pair_near_middle(self, old: range, new: range) -> tuple[int, int] | None:
         from rapidfuzz import fuzz, process
@@ -236,7 +272,7 @@ class Planner:
         old_places, new_places = (
             [n for n, token in enumerate(tokens) if token.text.strip(" ")] for tokens in (old, new)
         )
-        runs = matching([old[n].text for n in old_places], [new[n].text for n in new_places])
+        runs = self.match([old[n] for n in old_places], [new[n] for n in new_places])
         edges = [(0, 0, 0), *runs, (len(old_places), len(new_places), 0)]
         gaps = [max(b[0] - a[0], b[1] - a[1]) - a[2] for a, b in itertools.pairwise(edges)]
         for number, (i, j, size) in enumerate(runs):
@@ -267,8 +303,11 @@ class Planner:
         return [Splice(at, end, "".join(token.text for token in new))]
 
 
-def words_of(block: Block) -> list[str]:
-    return re.findall(r"[^\W\u3040-\u9fff]+|\w", block.body.lower())
+def words_of(text: str, block: Block) -> list[Token]:
+    """In lower case, and without spaces or punctuation."""
+    tokens = tokens_of(text, block.body_start, block.end)
+    words = (each for each in tokens if each.text[0].isalnum() or OBJECT.match(each.text))
+    return [word._replace(text=word.text.lower()) for word in words]
 
 
 def joined_tokens(text: str, blocks: list[Block], with_markers: bool) -> list[Token]:

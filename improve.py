@@ -126,6 +126,7 @@ from improve.cli.command import main
 from improve.cli.judges import rubric_judge
 from improve.cli.parser import Parser, positive
 from improve.embedded.model import LocalModel
+from improve.formats.opening import text_in as read_text
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
 from improve.loop.roles import open_model
@@ -138,7 +139,7 @@ from improve.proposing.proposer import Proposer
 from improve.sandbox.sandbox import Sandbox
 from improve.store.git import run_git
 from improve.store.scratch import Scratch
-from improve.text.files import read_text, write_whole
+from improve.text.files import write_whole
 from improve.text.ladder import Edited, apply_edit
 from improve.text.patterns import novel
 
@@ -1476,7 +1477,12 @@ class ArtifactParser(Parser):
         super().__init__(prog="improve", usage=usage, description=DESCRIPTION)
         add = self.add_argument_group("the artifact and its judge").add_argument
         add_count = partial(add, action=Given, type=positive(int), metavar="N")
-        add("file", nargs="?", metavar="FILE", help="the text file to improve, or - for stdin")
+        add(
+            "file",
+            nargs="?",
+            metavar="FILE",
+            help="a text, Word or notebook file, or - for stdin",
+        )
         add(
             "--artifact",
             metavar="FILE",
@@ -4593,6 +4599,7 @@ class Hazard(NamedTuple):
 class Container(ABC):
     """Made from a file's bytes and name. Raises InputError where they cannot be read."""
 
+    data: bytes
     text: str
     # Where git could not show a change to the file, the branch has only the text, under the
     # file's name and this suffix. The result is then handed back as a copy of the file.
@@ -7692,12 +7699,14 @@ class WordFile(Container):
             raise Refused(
                 "adds Markdown that Word would show as typed; only headings and lists can be marked"
             )
-        if old != new and self.plan(old).summary() == self.plan(new).summary():
+        is_alike = old != new and shape(old) == shape(new)
+        if is_alike and self.plan(old).splices == self.plan(new).splices:
             raise Refused("changes only numbers or spacing that Word supplies itself")
 
     def hazards(self, old: str, new: str) -> list[Hazard]:
         known = hazards_of(self.original, self.plan(old))
-        found = [each for each in hazards_of(self.original, self.plan(new)) if each not in known]
+        plan = plan_for(self.original, new, beyond=self.plan(old))
+        found = [each for each in hazards_of(self.original, plan) if each not in known]
         return sorted(found, key=lambda hazard: not hazard.is_fatal)
 
     def is_open(self, path: Path) -> bool:
@@ -7759,7 +7768,7 @@ class WordFile(Container):
         for hazard in hazards_of(document, plan):
             if hazard.is_fatal:
                 raise Refused(f"an edit {hazard.reason}")
-        if reopened or plan != Plan():
+        if reopened or plan.splices or plan.cuts or plan.additions:
             track(document, plan, text)
             package.changed.update(text_parts(package))
         return package
@@ -8579,6 +8588,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8597,6 +8607,8 @@ SAME_WORD = 60  # similarity out of 100, for one word to be another respelt
 SAME_PARAGRAPH = 80
 PINNED_WEIGHT = 4  # so many paragraphs are moved, sooner than one that has a link or a picture
 LONGEST_STRETCH = 12  # paragraphs that are compared word by word at once, which is quadratic
+
+Match = tuple[int, int, int]  # where a shared run starts in each of two lists, and its length
 
 
 class Token(NamedTuple):
@@ -8620,18 +8632,12 @@ class Plan:
     cuts: list[Block] = field(default_factory=list)
     additions: list[Addition] = field(default_factory=list)
     reshaped: list[Zone] = field(default_factory=list)  # the first cell or note that comes or goes
-
-    def summary(self) -> object:
-        """Equal for two plans that make the same document."""
-        added = [
-            ([block[:2] for block in addition.blocks], addition.previous)
-            for addition in self.additions
-        ]
-        return self.splices, self.cuts, added, self.reshaped
+    stretches: set[object] = field(default_factory=set)  # those that differ
 
 
-def plan_for(document: Document, text: str) -> Plan:
-    return Planner(document, text).plan
+def plan_for(document: Document, text: str, beyond: Plan | None = None) -> Plan:
+    """With `beyond`, the stretches of paragraphs that this plan has just the same are left out."""
+    return Planner(document, text, beyond or Plan()).plan
 
 
 def tokens_of(text: str, start: int, end: int) -> list[Token]:
@@ -8649,15 +8655,22 @@ def is_whole(document: Document, block: Block) -> bool:
     return block.start <= paragraph.start and block.end == paragraph.end
 
 
-def matching(old: Sequence[object], new: Sequence[object]) -> list[tuple[int, int, int]]:
+def matching(old: Sequence[object], new: Sequence[object], i: int = 0, j: int = 0) -> list[Match]:
+    """The runs that two lists share, which start at `i` and `j` of longer ones."""
     matcher = SequenceMatcher(None, old, new, autojunk=len(new) > 2000)
-    return [(i, j, size) for i, j, size in matcher.get_matching_blocks() if size]
+    return [(i + a, j + b, size) for a, b, size in matcher.get_matching_blocks() if size]
+
+
+def places_of(words: list[str], among: list[str]) -> list[int]:
+    starts = (n for n, word in enumerate(among) if word == words[0])
+    return [n for n in starts if among[n : n + len(words)] == words]
 
 
 class Planner:
     """Matches unchanged paragraphs, then edited ones, then the words within those."""
 
-    def __init__(self, document: Document, text: str) -> None:
+    def __init__(self, document: Document, text: str, beyond: Plan) -> None:
+        self.beyond = beyond
         self.document = document
         self.text = text
         self.plan = Plan()
@@ -8710,6 +8723,10 @@ class Planner:
 
     def compare_stretch(self, old: range, new: range) -> None:
         """Plan for some paragraphs of which none is unchanged."""
+        key = (self.zone, old.start, old.stop, *(self.new[n][:2] for n in new))
+        if key in self.beyond.stretches:
+            return
+        self.plan.stretches.add(key)
         i, j = old.start, new.start
         for olds, news in self.groups(old, new):
             self.replace(range(i, olds.start), range(j, news.start))
@@ -8748,18 +8765,45 @@ class Planner:
             i, j = pair
             before = self.related(range(old.start, i), range(new.start, j))
             return [*before, pair, *self.related(range(i + 1, old.stop), range(j + 1, new.stop))]
-        old_words = [(word, n) for n in old for word in words_of(self.old[n])]
-        new_words = [(word, n) for n in new for word in words_of(self.new[n])]
+        old_words = [(word, n) for n in old for word in words_of(self.document.text, self.old[n])]
+        new_words = [(word, n) for n in new for word in words_of(self.text, self.new[n])]
         sizes = Counter(n for _, n in old_words), Counter(n for _, n in new_words)
         shared: Counter[tuple[int, int]] = Counter()
-        for i, j, size in matching([w for w, _ in old_words], [w for w, _ in new_words]):
+        for i, j, size in self.match([w for w, _ in old_words], [w for w, _ in new_words]):
+            first = old_words[i][0]
+            weight = sizes[0].total() if self.is_pinned(first.start, first.end) else int(size > 1)
             for n in range(size):
-                shared[old_words[i + n][1], new_words[j + n][1]] += 1 if size > 1 else 0
+                shared[old_words[i + n][1], new_words[j + n][1]] += weight
         return [
             (i, j)
             for (i, j), count in shared.items()
             if max(count, 1) >= SHARED_WORDS * min(sizes[0][i], sizes[1][j])
         ]
+
+    def match(self, old: list[Token], new: list[Token]) -> list[Match]:
+        """Links, citations and the like are matched first, so that other words move around them."""
+        old_words, new_words = [each.text for each in old], [each.text for each in new]
+        matches = []
+        i = j = 0
+        for start, size in self.pinned_runs(old):
+            words = old_words[start : start + size]
+            places = places_of(words, new_words)
+            if len(places) == len(places_of(words, old_words)) == 1 and places[0] >= j:
+                matches += matching(old_words[i:start], new_words[j : places[0]], i, j)
+                matches.append((start, places[0], size))
+                i, j = start + size, places[0] + size
+        return matches + matching(old_words[i:], new_words[j:], i, j)
+
+    def pinned_runs(self, tokens: list[Token]) -> list[tuple[int, int]]:
+        """For each thing that owns some of the tokens, the first of them and their number."""
+        pieces = self.document.pieces_in(tokens[0].start, tokens[-1].end) if tokens else []
+        starts = [token.start for token in tokens]
+        runs: list[tuple[int, int]] = []
+        for owner in dict.fromkeys(piece.owners[-1] for piece in pieces if piece.owners):
+            first, last = bisect_left(starts, owner.start), bisect_left(starts, owner.end)
+            if first < last and (not runs or first >= sum(runs[-1])):
+                runs.append((first, last - first))
+        return runs
 
     def pair_near_middle(self, old: range, new: range) -> tuple[int, int] | None:
         from rapidfuzz import fuzz, process
@@ -8811,7 +8855,7 @@ class Planner:
         old_places, new_places = (
             [n for n, token in enumerate(tokens) if token.text.strip(" ")] for tokens in (old, new)
         )
-        runs = matching([old[n].text for n in old_places], [new[n].text for n in new_places])
+        runs = self.match([old[n] for n in old_places], [new[n] for n in new_places])
         edges = [(0, 0, 0), *runs, (len(old_places), len(new_places), 0)]
         gaps = [max(b[0] - a[0], b[1] - a[1]) - a[2] for a, b in itertools.pairwise(edges)]
         for number, (i, j, size) in enumerate(runs):
@@ -8842,8 +8886,11 @@ class Planner:
         return [Splice(at, end, "".join(token.text for token in new))]
 
 
-def words_of(block: Block) -> list[str]:
-    return re.findall(r"[^\W\u3040-\u9fff]+|\w", block.body.lower())
+def words_of(text: str, block: Block) -> list[Token]:
+    """In lower case, and without spaces or punctuation."""
+    tokens = tokens_of(text, block.body_start, block.end)
+    words = (each for each in tokens if each.text[0].isalnum() or OBJECT.match(each.text))
+    return [word._replace(text=word.text.lower()) for word in words]
 
 
 def joined_tokens(text: str, blocks: list[Block], with_markers: bool) -> list[Token]:
@@ -13593,10 +13640,11 @@ from improve.loop.roles import Models
 from improve.models.calls import Calls, Journal
 from improve.models.model import Model
 from improve.reporting.console import Console
+from improve.reporting.copies import write_copies
+from improve.reporting.remarks import remarks_on
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
 from improve.store.branch import Branch
-from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
@@ -13834,7 +13882,7 @@ class Run:
             reason = brief(self._ledger.state.rows[-1].reason)
             raise RunFailed(f"Nothing could be judged: {reason}. Mend that, and resume.")
         if self.settings.apply and self.state:
-            self._working.apply(self.say)
+            self._working.apply(self.say, partial(remarks_on, self._ledger))
         return 0
 
     def apply(self) -> int:
@@ -13842,7 +13890,7 @@ class Run:
         self.revision()  # so that what is written is what the branch holds
         self.print_outcome("apply")
         write_copies(self._working, self.say)
-        return 0 if self._working.apply(self.say) else 1
+        return 0 if self._working.apply(self.say, partial(remarks_on, self._ledger)) else 1
 
     def print_outcome(self, stop: str) -> None:
         self._report.outcome(self._outcome(stop))
@@ -16234,9 +16282,14 @@ class Choices:
         self.keeps = {n: step for n, step in enumerate(steps, 1) if step.attempt is not None}
         self.held = dict(enumerate(revision.held, len(steps) + 1))  # each one's attempt
         self.held_patches: dict[int, Mapping[str, Patch]] = {}  # of those that still apply
+        self.by_hand: set[int] = set()  # those that apply, but that the file cannot take
+        files = revision.files
         for id, index in self.held.items():
             with suppress(Refused):
-                self.held_patches[id] = revision.step_for(index).patches
+                step = revision.step_for(index)
+                self.held_patches[id] = step.patches
+                if revision.ledger.artifact.harm_of(files, step.apply(files)):
+                    self.by_hand.add(id)
         self.needs: dict[int, set[int]] = {id: set() for id in range(1, len(steps) + 1)}
         self.needs |= {id: set() for id in self.held}
 
@@ -16409,6 +16462,90 @@ class Console:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
             file.write(f"{redact(line)}\n")  # in one piece, since other threads write too
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/copies.py", r'''"""The copy of a Word file that shows a run's result, and the comments in it."""
+
+from __future__ import annotations
+
+import itertools
+import zipfile
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from pathlib import Path
+
+from improve.base.errors import InputError, Refused, RunFailed
+from improve.base.safe_text import digest
+from improve.reporting.remarks import remarks_on
+from improve.store.working import WorkingFiles
+from improve.text.files import write_whole
+
+
+def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
+    """Write each Word file again in the results folder, as --apply would leave it."""
+    state = working.state
+    for path in state.champion.files:
+        if working.artifact.branch_path(path) == path:
+            continue
+        copy = place_for_copy(working, path)
+        try:
+            if copy.exists() and not is_as_written(copy):
+                kept = copy.rename(next(free_names(copy)))
+                say(f"{copy} was saved by another program, so it is kept as {kept}.")
+            copy.unlink(missing_ok=True)  # an outdated copy is worse than none
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(copy, stamped(as_if_applied(working, path)))
+        except OSError as error:
+            say(f"{copy} could not be written: {error.strerror}. Close it, and run this again.")
+        except Refused as refusal:
+            say(f"{copy} was not written, since {refusal}. Drop that edit, with --review.")
+        except (InputError, RunFailed) as error:
+            say(f"{copy} was not written. {error}")
+        else:
+            if state.has_result or state.held:
+                say(f"Word:    {copy}")
+
+
+def place_for_copy(working: WorkingFiles, path: str) -> Path:
+    copy = working.ledger.file(Path(path).suffix.removeprefix(".").lower())
+    source = working.artifact.root / path
+    if len(working.state.champion.files) > 1:
+        return working.ledger.file("files") / path
+    if copy.exists() and source.exists() and copy.samefile(source):
+        return copy.with_stem(f"{copy.stem}-improved")  # the results folder is the file's own
+    return copy
+
+
+def as_if_applied(working: WorkingFiles, path: str) -> bytes:
+    merged = working.merged_with({path: working.state.champion.files[path]})
+    files = {path: merged[path][1] if merged else working.artifact.containers[path].text}
+    return working.artifact.encode(files, remarks_on(working.ledger, files))[path]
+
+
+def free_names(copy: Path) -> Iterator[Path]:
+    names = (copy.with_stem(f"{copy.stem}-edited{n}") for n in itertools.count(1))
+    return (name for name in names if not name.exists())
+
+
+def stamp_of(archive: zipfile.ZipFile) -> bytes:
+    return digest([(entry.filename, entry.CRC) for entry in archive.infolist()]).encode()
+
+
+def stamped(data: bytes) -> bytes:
+    """With a digest of its parts as the archive's comment, which tells it from an edited copy."""
+    file = BytesIO(data)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.comment = stamp_of(archive)
+    return file.getvalue()
+
+
+def is_as_written(copy: Path) -> bool:
+    try:
+        with zipfile.ZipFile(copy) as archive:
+            return archive.comment == stamp_of(archive)
+    except zipfile.BadZipFile:
+        return False
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -16592,13 +16729,14 @@ def describe_file(ledger: Ledger, choices: Choices, path: str) -> dict[str, Any]
     parts = choices.parts[path]
     text = ledger.state.champion.files[path]
     kind = "code" if is_code(path, text) else "prose"
-    if language_of(path, text) == "markdown":
+    is_contained = path in ledger.artifact.containers
+    if is_contained or language_of(path, text) == "markdown":
         kind = "markdown"
     encoding = ledger.artifact.encodings.get(path, Encoding())
     characters = {character for part in parts for character in part.text}
     return {
         "path": plain(path),
-        "name": PurePosixPath(path).name,
+        "name": PurePosixPath(path).name + (".md" if is_contained else ""),  # of a download
         "kind": kind,
         "original": ledger.state.original.files.get(path, ""),
         "passages": [each if changes_in(each) else each[0].text for each in passages_of(parts)],
@@ -16618,6 +16756,8 @@ def describe_changes(revision: Revision, choices: Choices) -> list[dict[str, Any
             fixed = "Your own words build on it, so it stays."
         elif id in choices.held and id not in choices.held_patches:
             fixed = "Its passage has changed since, so it can no longer be taken."
+        elif id in choices.by_hand:
+            fixed = "It cannot be a tracked change. To have it, make it in Word."
         return {
             "id": id,
             "number": number,
@@ -16753,6 +16893,62 @@ def is_rewritten(sentence: Sequence[Part]) -> bool:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/reporting/remarks.py", r'''"""The comments that a Word file gets: why each keep was made, and each held edit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from improve.base.safe_text import brief
+from improve.base.vocabulary import Files
+from improve.formats.container import HELD, Remark, carried
+from improve.reporting.wording import as_sentence, cautions_for, reason_for
+from improve.store.ledger import Ledger
+from improve.store.state import State
+from improve.text.anchors import carry_over
+from improve.text.pages import Page
+from improve.text.spans import Span
+
+LONGEST_QUOTE = 2000  # characters
+
+
+def remarks_on(ledger: Ledger, files: Files) -> dict[str, list[Remark]]:
+    """For texts that are to be written: the champion's, or those merged with the author's."""
+    state = ledger.state
+    return {
+        path: carried(
+            [*on_keeps(ledger, path), *on_held_edits(state, path)], state.champion.files[path], text
+        )
+        for path, text in files.items()
+        if ledger.artifact.branch_path(path) != path
+    }
+
+
+def on_keeps(ledger: Ledger, path: str) -> Iterator[Remark]:
+    for step, places in ledger.footprints(path):
+        if step.attempt is not None:
+            attempt = ledger.state.attempts[step.attempt]
+            lines = [as_sentence(attempt.description), reason_for(attempt)]
+            lines += cautions_for(attempt, step.cautions)
+            spans = [Span(start, end) for start, end, _ in places]
+            yield Remark("\n".join(filter(None, lines)), spans)
+
+
+def on_held_edits(state: State, path: str) -> Iterator[Remark]:
+    text = state.champion.files[path]
+    page = Page(text)
+    for index, anchors in state.anchors.items():
+        attempt = state.attempts[int(index)]
+        is_held_here = attempt.outcome == "held" and path in anchors
+        if is_held_here and (patch := carry_over(anchors[path], text)):
+            lines = [HELD + as_sentence(attempt.description), as_sentence(f"It {attempt.reason}")]
+            for passage in page.passages(patch):
+                old, new = (brief(each, LONGEST_QUOTE) for each in (passage.old, passage.new))
+                lines.append(f"It would read: {new}" if new else f"It would cut: {old}")
+            yield Remark("\n".join(lines), [Span(start, end) for start, end, _ in patch])
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/reporting/report.py", r'''"""What a run tells its user."""
 
 from __future__ import annotations
@@ -16768,10 +16964,10 @@ from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
 from improve.reporting.console import Console
+from improve.reporting.copies import write_copies
 from improve.reporting.page import open_in_browser, write_page
 from improve.reporting.summary import Summary
 from improve.reporting.wording import command_for, left_out, needs_force, without_votes
-from improve.store.copies import write_copies
 from improve.store.ledger import Ledger
 from improve.store.state import State
 from improve.store.working import WorkingFiles
@@ -19385,6 +19581,7 @@ from improve.base.errors import InputError, Refused, RunFailed
 from improve.base.vocabulary import Files
 from improve.formats.container import Container, Remark
 from improve.formats.opening import container_of, is_container, open_container
+from improve.store.backups import Backups
 from improve.store.git import Repository
 from improve.store.overwriting import overwrite_all
 from improve.text.files import (
@@ -19394,6 +19591,8 @@ from improve.text.files import (
     read_start,
 )
 from improve.text.spans import with_line_ends_like
+
+Remarks = Mapping[str, Sequence[Remark]]  # by path
 
 
 class Artifact:
@@ -19498,16 +19697,15 @@ class Artifact:
             if path in self.containers and text != old.get(path, text):
                 self.containers[path].check(old[path], text)
 
-    def check_is_harmless(self, old: Files, new: Files) -> None:
-        """Raise Refused for a held edit that cannot be written, even at the author's wish."""
+    def harm_of(self, old: Files, new: Files) -> str:
+        """Why a held edit cannot be written, even at the author's wish. Empty where it can."""
         for path, container in self.containers.items():
             for hazard in container.hazards(old[path], new[path]) if path in old else ():
                 if hazard.is_fatal:
-                    raise Refused(f"it {hazard.reason}, which can only be done by hand")
+                    return hazard.reason
+        return ""
 
-    def encode(
-        self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
-    ) -> dict[str, bytes]:
+    def encode(self, files: Files, remarks: Remarks | None = None) -> dict[str, bytes]:
         """The bytes of each file, as the user is to have it. Raises Refused."""
         contents = {}
         for path, text in files.items():
@@ -19562,37 +19760,83 @@ class Artifact:
             return None
         return self.take_note(path, *self.read(file))
 
-    def contents_for(
-        self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
-    ) -> dict[str, bytes]:
-        """What to write into working files. Raises RunFailed where one cannot take its text."""
-        contents: dict[str, bytes] = {}
+    def write(self, files: Files, remarks: Remarks, backups: Backups) -> None:
+        """Write working files: all of them, or where one cannot be saved, none."""
+        contents = {path: self.content_for(path, text, remarks) for path, text in files.items()}
+        self.save(contents, backups)
+
+    def write_back(self, files: Files, backups: Backups) -> None:
+        """Like `write`. A container that has not been saved since gets its very bytes back."""
+        contents = {}
         for path, text in files.items():
-            container = self.containers.get(path)
-            if container and container.is_open(self.root / path):
+            backup = None
+            if path in self.containers:
+                backup = backups.before(path, self.containers[path].data)
+            contents[path] = backup or self.content_for(path, text, {})
+        self.save(contents)
+
+    def content_for(self, path: str, text: str, remarks: Remarks) -> bytes:
+        try:
+            return self.encode({path: text}, remarks)[path]
+        except Refused as error:
+            remedy = "Save the file as UTF-8 and apply again."
+            if path in self.containers:
+                remedy = f"Run `improve {path}` again, or drop that edit with --review."
+            raise RunFailed(f"Nothing was changed: {error}. {remedy}") from error
+
+    def save(self, contents: Mapping[str, bytes], backups: Backups | None = None) -> None:
+        containers = {path: self.containers[path] for path in contents if path in self.containers}
+        for path, container in containers.items():
+            if container.is_open(self.root / path):
                 raise RunFailed(
                     f"Nothing was changed, since {path} is open in Word or LibreOffice. "
                     "Close it there, and run this again."
                 )
-            try:
-                contents |= self.encode({path: text}, remarks)
-            except Refused as error:
-                remedy = "Save the file as UTF-8 and apply again."
-                if container:
-                    remedy = f"Run `improve {path}` again, or drop that edit with --review."
-                raise RunFailed(f"Nothing was changed: {error}. {remedy}") from error
-        return contents
-
-    def write(self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None) -> None:
-        """Write working files: all of them, or where one cannot be saved, none."""
-        contents = self.contents_for(files, remarks)
         try:
+            if backups:
+                for path, container in containers.items():
+                    backups.keep(path, container.data, contents[path])
             overwrite_all({self.root / path: data for path, data in contents.items()})
         except OSError as error:
             raise RunFailed(
                 f"Cannot write {', '.join(contents)}: {error.strerror}. "
                 "Check the permissions and the free space, and apply again."
             ) from error
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/store/backups.py", r'''"""A Word file or a notebook as it was before --apply. The state has only its text."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from improve.text.files import write_whole
+
+
+class Backups:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def files_for(self, path: str) -> tuple[Path, Path]:
+        return self.folder / path, self.folder / f"{path}.sha256"
+
+    def keep(self, path: str, before: bytes, after: bytes) -> None:
+        backup, seal = self.files_for(path)
+        backup.parent.mkdir(parents=True, exist_ok=True)
+        seal.unlink(missing_ok=True)
+        write_whole(backup, before)
+        write_whole(seal, hashlib.sha256(after).hexdigest().encode())
+
+    def before(self, path: str, now: bytes) -> bytes | None:
+        """None where the file has been saved since, for that would be lost."""
+        backup, seal = self.files_for(path)
+        with suppress(OSError):
+            if seal.read_text() == hashlib.sha256(now).hexdigest():
+                return backup.read_bytes()
+        return None
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -19816,79 +20060,6 @@ def check_failure(command: str, timeout: float, checkout: Checkout, files: Files
         return ""
     last_words = plain(f"{scratch.without_secrets(done.stdout)} {done.stderr}")[-400:]
     return f"it {done.problem}. {last_words}".strip()
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/store/copies.py", r'''"""The copy of a Word file that shows a run's result, and the comments in it."""
-
-from __future__ import annotations
-
-import itertools
-import zipfile
-from collections.abc import Callable, Iterator
-from io import BytesIO
-from pathlib import Path
-
-from improve.base.errors import InputError, Refused, RunFailed
-from improve.base.safe_text import digest
-from improve.store.remarks import remarks_on
-from improve.store.working import WorkingFiles
-from improve.text.files import write_whole
-
-
-def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
-    """Write each Word file again in the results folder, as --apply would leave it."""
-    ledger, artifact, state = working.ledger, working.artifact, working.state
-    for path, result in state.champion.files.items():
-        if artifact.branch_path(path) == path:
-            continue
-        copy = ledger.file(Path(path).suffix.removeprefix(".").lower())
-        if len(state.champion.files) > 1:
-            copy = ledger.file("files") / path
-        try:
-            if copy.exists() and not is_as_written(copy):
-                kept = copy.rename(next(free_names(copy)))
-                say(f"{copy} was saved by another program, so it is kept as {kept}.")
-            copy.unlink(missing_ok=True)  # an outdated copy is worse than none
-            merged = working.merged_with({path: result})
-            text = merged[path][1] if merged else artifact.containers[path].text
-            data = artifact.encode({path: text}, remarks_on(ledger, {path: text}))[path]
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(copy, stamped(data))
-        except OSError as error:
-            say(f"{copy} could not be written: {error.strerror}. Close it, and run this again.")
-        except Refused as refusal:
-            say(f"{copy} was not written, since {refusal}. Drop that edit, with --review.")
-        except (InputError, RunFailed) as error:
-            say(f"{copy} was not written. {error}")
-        else:
-            if state.has_result or state.held:
-                say(f"Word:    {copy}")
-
-
-def free_names(copy: Path) -> Iterator[Path]:
-    names = (copy.with_stem(f"{copy.stem}-edited{n}") for n in itertools.count(1))
-    return (name for name in names if not name.exists())
-
-
-def stamp_of(archive: zipfile.ZipFile) -> bytes:
-    return digest([(entry.filename, entry.CRC) for entry in archive.infolist()]).encode()
-
-
-def stamped(data: bytes) -> bytes:
-    """With a digest of its parts as the archive's comment, which tells it from an edited copy."""
-    file = BytesIO(data)
-    with zipfile.ZipFile(file, "a") as archive:
-        archive.comment = stamp_of(archive)
-    return file.getvalue()
-
-
-def is_as_written(copy: Path) -> bool:
-    try:
-        with zipfile.ZipFile(copy) as archive:
-            return archive.comment == stamp_of(archive)
-    except zipfile.BadZipFile:
-        return False
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -20385,7 +20556,7 @@ from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
 # What --restart sets aside.
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "docx", "html")
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "html")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )
@@ -21276,69 +21447,6 @@ def lines_of(file: Path) -> list[bytes]:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/store/remarks.py", r'''"""The comments that a Word file gets: why each keep was made, and each held edit."""
-
-from __future__ import annotations
-
-import re
-from collections.abc import Iterator
-
-from improve.base.safe_text import brief, plain
-from improve.base.vocabulary import Files
-from improve.formats.container import HELD, Remark, carried
-from improve.store.ledger import Ledger
-from improve.store.state import State
-from improve.text.anchors import carry_over
-from improve.text.pages import Page
-from improve.text.spans import Span
-
-VOTE_COUNT = r"^won \d+ of \d+ (fresh )?votes[^:]*(: |$)(log-odds.*)?"
-LONGEST_QUOTE = 2000  # characters
-
-
-def remarks_on(ledger: Ledger, files: Files) -> dict[str, list[Remark]]:
-    """For texts that are to be written: the champion's, or those merged with the author's."""
-    state = ledger.state
-    return {
-        path: carried(
-            [*on_keeps(ledger, path), *on_held_edits(state, path)], state.champion.files[path], text
-        )
-        for path, text in files.items()
-        if ledger.artifact.branch_path(path) != path
-    }
-
-
-def sentence(text: str) -> str:
-    text = plain(text)
-    return text[:1].upper() + text[1:] + ("." if text and text[-1] not in ".!?…。" else "")
-
-
-def on_keeps(ledger: Ledger, path: str) -> Iterator[Remark]:
-    for step, places in ledger.footprints(path):
-        if step.attempt is not None:
-            attempt = ledger.state.attempts[step.attempt]
-            lines = [attempt.description, re.sub(VOTE_COUNT, "", plain(attempt.reason))]
-            lines += [f"Cuts, as the goal asked: {fact}" for fact in attempt.cuts]
-            lines += [f"Warning: it {caution}" for caution in step.cautions]
-            spans = [Span(start, end) for start, end, _ in places]
-            yield Remark("\n".join(filter(None, map(sentence, lines))), spans)
-
-
-def on_held_edits(state: State, path: str) -> Iterator[Remark]:
-    text = state.champion.files[path]
-    page = Page(text)
-    for index, anchors in state.anchors.items():
-        attempt = state.attempts[int(index)]
-        is_held_here = attempt.outcome == "held" and path in anchors
-        if is_held_here and (patch := carry_over(anchors[path], text)):
-            lines = [HELD + sentence(attempt.description), sentence(f"It {attempt.reason}")]
-            for passage in page.passages(patch):
-                old, new = (brief(each, LONGEST_QUOTE) for each in (passage.old, passage.new))
-                lines.append(f"It would read: {new}" if new else f"It would cut: {old}")
-            yield Remark("\n".join(lines), [Span(start, end) for start, end, _ in patch])
-''')
-
-# --------------------------------------------------------------------------------------------------
 add("improve/store/revision.py", r'''"""The author's say: accepting, dropping, taking and rewording edits."""
 
 from __future__ import annotations
@@ -21521,7 +21629,8 @@ class Revision:
     def take(self, held: int, step: Step | None = None) -> None:
         """Commit a held edit. Raises Refused."""
         step = step or self.step_for(held)
-        self.ledger.artifact.check_is_harmless(self.files, step.apply(self.files))
+        if harm := self.ledger.artifact.harm_of(self.files, step.apply(self.files)):
+            raise Refused(f"it {harm}, which can only be done by hand")
         self.steps.append(step)
         self.accept(held)
         self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")
@@ -22324,9 +22433,10 @@ from improve.base.errors import InputError, RunFailed
 from improve.base.safe_text import counted
 from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Attempt, Files
+from improve.store.artifact import Remarks
+from improve.store.backups import Backups
 from improve.store.git import run_git
 from improve.store.ledger import Ledger
-from improve.store.remarks import remarks_on
 from improve.store.state import Applied, State
 from improve.text.anchors import anchors_for, carry_over
 from improve.text.pages import Page, separate_changes, touches
@@ -22340,6 +22450,7 @@ class WorkingFiles:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.artifact = ledger.artifact
+        self.backups = Backups(ledger.file("files") / "before-apply")
 
     @property
     def state(self) -> State:
@@ -22427,7 +22538,7 @@ class WorkingFiles:
             found.append((patch, keeps))
         return found
 
-    def apply(self, say: Callable[[str], None]) -> bool:
+    def apply(self, say: Callable[[str], None], remarks_on: Callable[[Files], Remarks]) -> bool:
         """Write the result into them. False where it is neither proven nor forced."""
         state = self.state
         results = {
@@ -22446,7 +22557,8 @@ class WorkingFiles:
         # With no keep left, a file that had them applied is given back its original.
         merged = self.merged_with(results) if state.steps or state.base else {}
         if merged:
-            self.write(merged, {**(state.base or state.original.files), **results})
+            remarks = remarks_on({path: text for path, (_, text) in merged.items()})
+            self.write(merged, {**(state.base or state.original.files), **results}, remarks)
             say(f"Applied to {', '.join(merged)}.")
         else:
             say("There is nothing to apply.")
@@ -22478,7 +22590,9 @@ class WorkingFiles:
                 merged[path] = ours, text
         return merged
 
-    def write(self, merged: Mapping[str, tuple[str | None, str]], base: Files) -> None:
+    def write(
+        self, merged: Mapping[str, tuple[str | None, str]], base: Files, remarks: Remarks
+    ) -> None:
         """The files' old texts are stored first, so that even a kill loses none of them."""
         state = self.state
         old_base = state.base or state.original.files
@@ -22487,11 +22601,10 @@ class WorkingFiles:
             for path, (before, after) in merged.items()
         }
         texts = {path: each.after for path, each in applied.items()}
-        remarks = remarks_on(self.ledger, texts)
         with uninterrupted():
             self.ledger.amend(applied=applied)
             try:
-                self.artifact.write(texts, remarks)
+                self.artifact.write(texts, remarks, self.backups)
             except RunFailed:
                 self.ledger.amend(applied=state.applied)
                 raise
@@ -22523,7 +22636,7 @@ class WorkingFiles:
             else:
                 remarks.append(f"{path} was new, but it stays, since you have edited it.")
         with uninterrupted():
-            self.artifact.write(texts)
+            self.artifact.write_back(texts, self.backups)
             for path in created:
                 (self.artifact.root / path).unlink(missing_ok=True)
             self.ledger.amend(applied={}, base=base, seen=state.seen_with([base]))

@@ -55,6 +55,7 @@ from improve.cli.command import main
 from improve.cli.judges import rubric_judge
 from improve.cli.parser import Parser, positive
 from improve.embedded.model import LocalModel
+from improve.formats.opening import text_in as read_text
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
 from improve.loop.roles import open_model
@@ -67,7 +68,7 @@ from improve.proposing.proposer import Proposer
 from improve.sandbox.sandbox import Sandbox
 from improve.store.git import run_git
 from improve.store.scratch import Scratch
-from improve.text.files import read_text, write_whole
+from improve.text.files import write_whole
 from improve.text.ladder import Edited, apply_edit
 from improve.text.patterns import novel
 

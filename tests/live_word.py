@@ -1,4 +1,4 @@
-"""Word files that we write, as other programs read them. `.ci/word` installs those and runs this."""
+"""Our Word files, as other programs read them. `.ci/word` installs those, and runs this."""
 
 import json
 import os

@@ -57,6 +57,9 @@ def test_the_copy_has_keeps_as_tracked_changes_and_held_edits_as_comments(repo, 
         "It would read: Please study it before we meet.",
     )
 
+    page = Path("results/report.html").read_text()
+    assert "report.docx.md" in page  # a download of the text must not pass for the document
+
     assert "+We will mend the gate" in repo.git("log", "-p", "main..improve/report")
     repo.git("merge", "improve/report")
     assert Path("report.docx").read_bytes() == docx(*REPORT)
@@ -113,3 +116,17 @@ def test_photographs_do_not_count_and_a_word_file_serves_as_context(repo, servic
     assert unzipped(COPY.read_bytes())["word/media/plan.png"] == photograph
     proposal = next(each for each in service.requests if each.kind == "proposal")
     assert "led walks for nine years" in proposal.prompt and "Word document" in proposal.prompt
+
+
+def test_undo_gives_the_file_back_or_keeps_what_the_author_has_written_since(repo, climb):
+    climb(OPEN, MEND, LINK, flags=["--apply"])
+    assert len(comments_in(Path("report.docx").read_bytes())) == 3
+    assert repo.run("--tag", "report", "--undo").code == 0
+    assert Path("report.docx").read_bytes() == docx(*REPORT)
+
+    assert repo.run("--tag", "report", "--apply").code == 0
+    repo.write("report.docx", saved_with(Path("report.docx").read_bytes(), "winter", "frost"))
+    assert repo.run("--tag", "report", "--undo").code == 0
+    undone = Path("report.docx").read_bytes()
+    assert marked_up(undone) == marked_up(docx(*REPORT)).replace("winter", "frost")
+    assert not comments_in(undone)

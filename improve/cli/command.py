@@ -32,7 +32,12 @@ class ArtifactParser(Parser):
         super().__init__(prog="improve", usage=usage, description=DESCRIPTION)
         add = self.add_argument_group("the artifact and its judge").add_argument
         add_count = partial(add, action=Given, type=positive(int), metavar="N")
-        add("file", nargs="?", metavar="FILE", help="the text file to improve, or - for stdin")
+        add(
+            "file",
+            nargs="?",
+            metavar="FILE",
+            help="a text, Word or notebook file, or - for stdin",
+        )
         add(
             "--artifact",
             metavar="FILE",

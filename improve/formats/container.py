@@ -35,6 +35,7 @@ class Hazard(NamedTuple):
 class Container(ABC):
     """Made from a file's bytes and name. Raises InputError where they cannot be read."""
 
+    data: bytes
     text: str
     # Where git could not show a change to the file, the branch has only the text, under the
     # file's name and this suffix. The result is then handed back as a copy of the file.

@@ -21,10 +21,11 @@ from improve.loop.roles import Models
 from improve.models.calls import Calls, Journal
 from improve.models.model import Model
 from improve.reporting.console import Console
+from improve.reporting.copies import write_copies
+from improve.reporting.remarks import remarks_on
 from improve.reporting.report import Report
 from improve.store.artifact import Artifact
 from improve.store.branch import Branch
-from improve.store.copies import write_copies
 from improve.store.git import require_git
 from improve.store.going_on import OutsideChanges
 from improve.store.ledger import Ledger
@@ -262,7 +263,7 @@ class Run:
             reason = brief(self._ledger.state.rows[-1].reason)
             raise RunFailed(f"Nothing could be judged: {reason}. Mend that, and resume.")
         if self.settings.apply and self.state:
-            self._working.apply(self.say)
+            self._working.apply(self.say, partial(remarks_on, self._ledger))
         return 0
 
     def apply(self) -> int:
@@ -270,7 +271,7 @@ class Run:
         self.revision()  # so that what is written is what the branch holds
         self.print_outcome("apply")
         write_copies(self._working, self.say)
-        return 0 if self._working.apply(self.say) else 1
+        return 0 if self._working.apply(self.say, partial(remarks_on, self._ledger)) else 1
 
     def print_outcome(self, stop: str) -> None:
         self._report.outcome(self._outcome(stop))

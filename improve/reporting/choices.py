@@ -26,9 +26,14 @@ class Choices:
         self.keeps = {n: step for n, step in enumerate(steps, 1) if step.attempt is not None}
         self.held = dict(enumerate(revision.held, len(steps) + 1))  # each one's attempt
         self.held_patches: dict[int, Mapping[str, Patch]] = {}  # of those that still apply
+        self.by_hand: set[int] = set()  # those that apply, but that the file cannot take
+        files = revision.files
         for id, index in self.held.items():
             with suppress(Refused):
-                self.held_patches[id] = revision.step_for(index).patches
+                step = revision.step_for(index)
+                self.held_patches[id] = step.patches
+                if revision.ledger.artifact.harm_of(files, step.apply(files)):
+                    self.by_hand.add(id)
         self.needs: dict[int, set[int]] = {id: set() for id in range(1, len(steps) + 1)}
         self.needs |= {id: set() for id in self.held}
 

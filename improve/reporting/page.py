@@ -123,13 +123,14 @@ def describe_file(ledger: Ledger, choices: Choices, path: str) -> dict[str, Any]
     parts = choices.parts[path]
     text = ledger.state.champion.files[path]
     kind = "code" if is_code(path, text) else "prose"
-    if language_of(path, text) == "markdown":
+    is_contained = path in ledger.artifact.containers
+    if is_contained or language_of(path, text) == "markdown":
         kind = "markdown"
     encoding = ledger.artifact.encodings.get(path, Encoding())
     characters = {character for part in parts for character in part.text}
     return {
         "path": plain(path),
-        "name": PurePosixPath(path).name,
+        "name": PurePosixPath(path).name + (".md" if is_contained else ""),  # of a download
         "kind": kind,
         "original": ledger.state.original.files.get(path, ""),
         "passages": [each if changes_in(each) else each[0].text for each in passages_of(parts)],
@@ -149,6 +150,8 @@ def describe_changes(revision: Revision, choices: Choices) -> list[dict[str, Any
             fixed = "Your own words build on it, so it stays."
         elif id in choices.held and id not in choices.held_patches:
             fixed = "Its passage has changed since, so it can no longer be taken."
+        elif id in choices.by_hand:
+            fixed = "It cannot be a tracked change. To have it, make it in Word."
         return {
             "id": id,
             "number": number,

@@ -13,10 +13,10 @@ from improve.base.safe_text import brief, number, plain
 from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
 from improve.reporting.console import Console
+from improve.reporting.copies import write_copies
 from improve.reporting.page import open_in_browser, write_page
 from improve.reporting.summary import Summary
 from improve.reporting.wording import command_for, left_out, needs_force, without_votes
-from improve.store.copies import write_copies
 from improve.store.ledger import Ledger
 from improve.store.state import State
 from improve.store.working import WorkingFiles

@@ -12,6 +12,7 @@ from improve.base.errors import InputError, Refused, RunFailed
 from improve.base.vocabulary import Files
 from improve.formats.container import Container, Remark
 from improve.formats.opening import container_of, is_container, open_container
+from improve.store.backups import Backups
 from improve.store.git import Repository
 from improve.store.overwriting import overwrite_all
 from improve.text.files import (
@@ -21,6 +22,8 @@ from improve.text.files import (
     read_start,
 )
 from improve.text.spans import with_line_ends_like
+
+Remarks = Mapping[str, Sequence[Remark]]  # by path
 
 
 class Artifact:
@@ -125,16 +128,15 @@ class Artifact:
             if path in self.containers and text != old.get(path, text):
                 self.containers[path].check(old[path], text)
 
-    def check_is_harmless(self, old: Files, new: Files) -> None:
-        """Raise Refused for a held edit that cannot be written, even at the author's wish."""
+    def harm_of(self, old: Files, new: Files) -> str:
+        """Why a held edit cannot be written, even at the author's wish. Empty where it can."""
         for path, container in self.containers.items():
             for hazard in container.hazards(old[path], new[path]) if path in old else ():
                 if hazard.is_fatal:
-                    raise Refused(f"it {hazard.reason}, which can only be done by hand")
+                    return hazard.reason
+        return ""
 
-    def encode(
-        self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
-    ) -> dict[str, bytes]:
+    def encode(self, files: Files, remarks: Remarks | None = None) -> dict[str, bytes]:
         """The bytes of each file, as the user is to have it. Raises Refused."""
         contents = {}
         for path, text in files.items():
@@ -189,31 +191,42 @@ class Artifact:
             return None
         return self.take_note(path, *self.read(file))
 
-    def contents_for(
-        self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None
-    ) -> dict[str, bytes]:
-        """What to write into working files. Raises RunFailed where one cannot take its text."""
-        contents: dict[str, bytes] = {}
+    def write(self, files: Files, remarks: Remarks, backups: Backups) -> None:
+        """Write working files: all of them, or where one cannot be saved, none."""
+        contents = {path: self.content_for(path, text, remarks) for path, text in files.items()}
+        self.save(contents, backups)
+
+    def write_back(self, files: Files, backups: Backups) -> None:
+        """Like `write`. A container that has not been saved since gets its very bytes back."""
+        contents = {}
         for path, text in files.items():
-            container = self.containers.get(path)
-            if container and container.is_open(self.root / path):
+            backup = None
+            if path in self.containers:
+                backup = backups.before(path, self.containers[path].data)
+            contents[path] = backup or self.content_for(path, text, {})
+        self.save(contents)
+
+    def content_for(self, path: str, text: str, remarks: Remarks) -> bytes:
+        try:
+            return self.encode({path: text}, remarks)[path]
+        except Refused as error:
+            remedy = "Save the file as UTF-8 and apply again."
+            if path in self.containers:
+                remedy = f"Run `improve {path}` again, or drop that edit with --review."
+            raise RunFailed(f"Nothing was changed: {error}. {remedy}") from error
+
+    def save(self, contents: Mapping[str, bytes], backups: Backups | None = None) -> None:
+        containers = {path: self.containers[path] for path in contents if path in self.containers}
+        for path, container in containers.items():
+            if container.is_open(self.root / path):
                 raise RunFailed(
                     f"Nothing was changed, since {path} is open in Word or LibreOffice. "
                     "Close it there, and run this again."
                 )
-            try:
-                contents |= self.encode({path: text}, remarks)
-            except Refused as error:
-                remedy = "Save the file as UTF-8 and apply again."
-                if container:
-                    remedy = f"Run `improve {path}` again, or drop that edit with --review."
-                raise RunFailed(f"Nothing was changed: {error}. {remedy}") from error
-        return contents
-
-    def write(self, files: Files, remarks: Mapping[str, Sequence[Remark]] | None = None) -> None:
-        """Write working files: all of them, or where one cannot be saved, none."""
-        contents = self.contents_for(files, remarks)
         try:
+            if backups:
+                for path, container in containers.items():
+                    backups.keep(path, container.data, contents[path])
             overwrite_all({self.root / path: data for path, data in contents.items()})
         except OSError as error:
             raise RunFailed(

@@ -180,7 +180,8 @@ class Revision:
     def take(self, held: int, step: Step | None = None) -> None:
         """Commit a held edit. Raises Refused."""
         step = step or self.step_for(held)
-        self.ledger.artifact.check_is_harmless(self.files, step.apply(self.files))
+        if harm := self.ledger.artifact.harm_of(self.files, step.apply(self.files)):
+            raise Refused(f"it {harm}, which can only be done by hand")
         self.steps.append(step)
         self.accept(held)
         self.mark(held, "kept", f"the author took it, though it {self.attempts[held].reason}")

@@ -9,9 +9,10 @@ from improve.base.errors import InputError, RunFailed
 from improve.base.safe_text import counted
 from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Attempt, Files
+from improve.store.artifact import Remarks
+from improve.store.backups import Backups
 from improve.store.git import run_git
 from improve.store.ledger import Ledger
-from improve.store.remarks import remarks_on
 from improve.store.state import Applied, State
 from improve.text.anchors import anchors_for, carry_over
 from improve.text.pages import Page, separate_changes, touches
@@ -25,6 +26,7 @@ class WorkingFiles:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.artifact = ledger.artifact
+        self.backups = Backups(ledger.file("files") / "before-apply")
 
     @property
     def state(self) -> State:
@@ -112,7 +114,7 @@ class WorkingFiles:
             found.append((patch, keeps))
         return found
 
-    def apply(self, say: Callable[[str], None]) -> bool:
+    def apply(self, say: Callable[[str], None], remarks_on: Callable[[Files], Remarks]) -> bool:
         """Write the result into them. False where it is neither proven nor forced."""
         state = self.state
         results = {
@@ -131,7 +133,8 @@ class WorkingFiles:
         # With no keep left, a file that had them applied is given back its original.
         merged = self.merged_with(results) if state.steps or state.base else {}
         if merged:
-            self.write(merged, {**(state.base or state.original.files), **results})
+            remarks = remarks_on({path: text for path, (_, text) in merged.items()})
+            self.write(merged, {**(state.base or state.original.files), **results}, remarks)
             say(f"Applied to {', '.join(merged)}.")
         else:
             say("There is nothing to apply.")
@@ -163,7 +166,9 @@ class WorkingFiles:
                 merged[path] = ours, text
         return merged
 
-    def write(self, merged: Mapping[str, tuple[str | None, str]], base: Files) -> None:
+    def write(
+        self, merged: Mapping[str, tuple[str | None, str]], base: Files, remarks: Remarks
+    ) -> None:
         """The files' old texts are stored first, so that even a kill loses none of them."""
         state = self.state
         old_base = state.base or state.original.files
@@ -172,11 +177,10 @@ class WorkingFiles:
             for path, (before, after) in merged.items()
         }
         texts = {path: each.after for path, each in applied.items()}
-        remarks = remarks_on(self.ledger, texts)
         with uninterrupted():
             self.ledger.amend(applied=applied)
             try:
-                self.artifact.write(texts, remarks)
+                self.artifact.write(texts, remarks, self.backups)
             except RunFailed:
                 self.ledger.amend(applied=state.applied)
                 raise
@@ -208,7 +212,7 @@ class WorkingFiles:
             else:
                 remarks.append(f"{path} was new, but it stays, since you have edited it.")
         with uninterrupted():
-            self.artifact.write(texts)
+            self.artifact.write_back(texts, self.backups)
             for path in created:
                 (self.artifact.root / path).unlink(missing_ok=True)
             self.ledger.amend(applied={}, base=base, seen=state.seen_with([base]))

@@ -69,12 +69,14 @@ class WordFile(Container):
             raise Refused(
                 "adds Markdown that Word would show as typed; only headings and lists can be marked"
             )
-        if old != new and self.plan(old).summary() == self.plan(new).summary():
+        is_alike = old != new and shape(old) == shape(new)
+        if is_alike and self.plan(old).splices == self.plan(new).splices:
             raise Refused("changes only numbers or spacing that Word supplies itself")
 
     def hazards(self, old: str, new: str) -> list[Hazard]:
         known = hazards_of(self.original, self.plan(old))
-        found = [each for each in hazards_of(self.original, self.plan(new)) if each not in known]
+        plan = plan_for(self.original, new, beyond=self.plan(old))
+        found = [each for each in hazards_of(self.original, plan) if each not in known]
         return sorted(found, key=lambda hazard: not hazard.is_fatal)
 
     def is_open(self, path: Path) -> bool:
@@ -136,7 +138,7 @@ class WordFile(Container):
         for hazard in hazards_of(document, plan):
             if hazard.is_fatal:
                 raise Refused(f"an edit {hazard.reason}")
-        if reopened or plan != Plan():
+        if reopened or plan.splices or plan.cuts or plan.additions:
             track(document, plan, text)
             package.changed.update(text_parts(package))
         return package

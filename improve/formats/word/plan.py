@@ -48,18 +48,12 @@ class Plan:
     cuts: list[Block] = field(default_factory=list)
     additions: list[Addition] = field(default_factory=list)
     reshaped: list[Zone] = field(default_factory=list)  # the first cell or note that comes or goes
-
-    def summary(self) -> object:
-        """Equal for two plans that make the same document."""
-        added = [
-            ([block[:2] for block in addition.blocks], addition.previous)
-            for addition in self.additions
-        ]
-        return self.splices, self.cuts, added, self.reshaped
+    stretches: set[object] = field(default_factory=set)  # those that differ
 
 
-def plan_for(document: Document, text: str) -> Plan:
-    return Planner(document, text).plan
+def plan_for(document: Document, text: str, beyond: Plan | None = None) -> Plan:
+    """With `beyond`, the stretches of paragraphs that this plan has just the same are left out."""
+    return Planner(document, text, beyond or Plan()).plan
 
 
 def tokens_of(text: str, start: int, end: int) -> list[Token]:
@@ -91,7 +85,8 @@ def places_of(words: list[str], among: list[str]) -> list[int]:
 class Planner:
     """Matches unchanged paragraphs, then edited ones, then the words within those."""
 
-    def __init__(self, document: Document, text: str) -> None:
+    def __init__(self, document: Document, text: str, beyond: Plan) -> None:
+        self.beyond = beyond
         self.document = document
         self.text = text
         self.plan = Plan()
@@ -144,6 +139,10 @@ class Planner:
 
     def compare_stretch(self, old: range, new: range) -> None:
         """Plan for some paragraphs of which none is unchanged."""
+        key = (self.zone, old.start, old.stop, *(self.new[n][:2] for n in new))
+        if key in self.beyond.stretches:
+            return
+        self.plan.stretches.add(key)
         i, j = old.start, new.start
         for olds, news in self.groups(old, new):
             self.replace(range(i, olds.start), range(j, news.start))

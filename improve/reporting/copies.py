@@ -10,30 +10,25 @@ from pathlib import Path
 
 from improve.base.errors import InputError, Refused, RunFailed
 from improve.base.safe_text import digest
-from improve.store.remarks import remarks_on
+from improve.reporting.remarks import remarks_on
 from improve.store.working import WorkingFiles
 from improve.text.files import write_whole
 
 
 def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
     """Write each Word file again in the results folder, as --apply would leave it."""
-    ledger, artifact, state = working.ledger, working.artifact, working.state
-    for path, result in state.champion.files.items():
-        if artifact.branch_path(path) == path:
+    state = working.state
+    for path in state.champion.files:
+        if working.artifact.branch_path(path) == path:
             continue
-        copy = ledger.file(Path(path).suffix.removeprefix(".").lower())
-        if len(state.champion.files) > 1:
-            copy = ledger.file("files") / path
+        copy = place_for_copy(working, path)
         try:
             if copy.exists() and not is_as_written(copy):
                 kept = copy.rename(next(free_names(copy)))
                 say(f"{copy} was saved by another program, so it is kept as {kept}.")
             copy.unlink(missing_ok=True)  # an outdated copy is worse than none
-            merged = working.merged_with({path: result})
-            text = merged[path][1] if merged else artifact.containers[path].text
-            data = artifact.encode({path: text}, remarks_on(ledger, {path: text}))[path]
             copy.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(copy, stamped(data))
+            write_whole(copy, stamped(as_if_applied(working, path)))
         except OSError as error:
             say(f"{copy} could not be written: {error.strerror}. Close it, and run this again.")
         except Refused as refusal:
@@ -43,6 +38,22 @@ def write_copies(working: WorkingFiles, say: Callable[[str], None]) -> None:
         else:
             if state.has_result or state.held:
                 say(f"Word:    {copy}")
+
+
+def place_for_copy(working: WorkingFiles, path: str) -> Path:
+    copy = working.ledger.file(Path(path).suffix.removeprefix(".").lower())
+    source = working.artifact.root / path
+    if len(working.state.champion.files) > 1:
+        return working.ledger.file("files") / path
+    if copy.exists() and source.exists() and copy.samefile(source):
+        return copy.with_stem(f"{copy.stem}-improved")  # the results folder is the file's own
+    return copy
+
+
+def as_if_applied(working: WorkingFiles, path: str) -> bytes:
+    merged = working.merged_with({path: working.state.champion.files[path]})
+    files = {path: merged[path][1] if merged else working.artifact.containers[path].text}
+    return working.artifact.encode(files, remarks_on(working.ledger, files))[path]
 
 
 def free_names(copy: Path) -> Iterator[Path]:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from improve.base.safe_text import brief, plain
+from improve.base.safe_text import brief
 from improve.base.vocabulary import Files
 from improve.formats.container import HELD, Remark, carried
+from improve.reporting.wording import as_sentence, cautions_for, reason_for
 from improve.store.ledger import Ledger
 from improve.store.state import State
 from improve.text.anchors import carry_over
 from improve.text.pages import Page
 from improve.text.spans import Span
 
-VOTE_COUNT = r"^won \d+ of \d+ (fresh )?votes[^:]*(: |$)(log-odds.*)?"
 LONGEST_QUOTE = 2000  # characters
 
 
@@ -30,20 +29,14 @@ def remarks_on(ledger: Ledger, files: Files) -> dict[str, list[Remark]]:
     }
 
 
-def sentence(text: str) -> str:
-    text = plain(text)
-    return text[:1].upper() + text[1:] + ("." if text and text[-1] not in ".!?…。" else "")
-
-
 def on_keeps(ledger: Ledger, path: str) -> Iterator[Remark]:
     for step, places in ledger.footprints(path):
         if step.attempt is not None:
             attempt = ledger.state.attempts[step.attempt]
-            lines = [attempt.description, re.sub(VOTE_COUNT, "", plain(attempt.reason))]
-            lines += [f"Cuts, as the goal asked: {fact}" for fact in attempt.cuts]
-            lines += [f"Warning: it {caution}" for caution in step.cautions]
+            lines = [as_sentence(attempt.description), reason_for(attempt)]
+            lines += cautions_for(attempt, step.cautions)
             spans = [Span(start, end) for start, end, _ in places]
-            yield Remark("\n".join(filter(None, map(sentence, lines))), spans)
+            yield Remark("\n".join(filter(None, lines)), spans)
 
 
 def on_held_edits(state: State, path: str) -> Iterator[Remark]:
@@ -53,7 +46,7 @@ def on_held_edits(state: State, path: str) -> Iterator[Remark]:
         attempt = state.attempts[int(index)]
         is_held_here = attempt.outcome == "held" and path in anchors
         if is_held_here and (patch := carry_over(anchors[path], text)):
-            lines = [HELD + sentence(attempt.description), sentence(f"It {attempt.reason}")]
+            lines = [HELD + as_sentence(attempt.description), as_sentence(f"It {attempt.reason}")]
             for passage in page.passages(patch):
                 old, new = (brief(each, LONGEST_QUOTE) for each in (passage.old, passage.new))
                 lines.append(f"It would read: {new}" if new else f"It would cut: {old}")

@@ -21447,6 +21447,72 @@ def lines_of(file: Path) -> list[bytes]:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/store/removal.py", r'''"""What a run's steps would be without some of them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from improve.base.vocabulary import Files
+from improve.store.state import Step, history_of, replay
+
+
+class Removal:
+    """Works out the removal of any of some keeps. A step is known by its place, from 1."""
+
+    def __init__(self, first: Files, steps: Sequence[Step], keeps: Collection[int]) -> None:
+        self.first = first
+        self.steps = dict(enumerate(steps, 1))
+        self.files = replay(first, steps)
+        self.places = {step.attempt: n for n, step in self.steps.items()}
+        paths: set[str] = set()
+        for step in steps:  # no step can build on a keep but through a shared file
+            if step.attempt in keeps or not paths.isdisjoint(step.patches):
+                paths.update(step.patches)
+        self.histories = {path: history_of(path, first, steps) for path in paths}
+
+    def gone_with(self, keep: int) -> set[int]:
+        """The places of a keep, and of all the steps that build on it."""
+        gone = {self.places[keep]}
+        for n in range(self.places[keep] + 1, len(self.steps) + 1):
+            if any(history.needs[n] & gone for history in self.histories.values()):
+                gone.add(n)
+        return gone
+
+    def dependants(self, keep: int) -> list[Step]:
+        return [self.steps[n] for n in sorted(self.gone_with(keep))[1:]]
+
+    def remaining(self, keeps: Collection[int]) -> list[Step]:
+        """The steps that can stay, each as a patch to what those before it now make."""
+        gone = {n for keep in keeps for n in self.gone_with(keep)}
+        staying = [n for n in self.steps if n not in gone]
+        anew = {path: history.patches_in_turn(staying) for path, history in self.histories.items()}
+        steps = []
+        for n in staying:
+            step = self.steps[n]
+            if n > min(gone):
+                moved = {path: anew[path][n] for path in step.patches if path in anew}
+                step = replace(step, patches={**step.patches, **moved})
+            steps.append(step)
+        return steps
+
+    def either_side(self, keep: int) -> tuple[Files, Files]:
+        """The files without a keep, and with it: as they are now, or else as when it was made."""
+        place = self.places[keep]
+        if self.dependants(keep):
+            before = replay(self.first, (self.steps[n] for n in range(1, place)))
+            return before, self.steps[place].apply(before)
+        others = self.steps.keys() - {place}
+        without = dict(self.files)
+        for path in self.steps[place].patches:
+            without[path] = self.histories[path].text(others)
+            if path not in self.first and all(path not in self.steps[n].patches for n in others):
+                del without[path]  # the keep made it
+        return without, self.files
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/store/revision.py", r'''"""The author's say: accepting, dropping, taking and rewording edits."""
 
 from __future__ import annotations
@@ -21461,9 +21527,11 @@ from improve.base.safe_text import brief
 from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Files, Version
 from improve.store.ledger import Ledger
-from improve.store.state import Anchors, State, Step, history_of, patches_between, replay
+from improve.store.removal import Removal
+from improve.store.state import Anchors, State, Step, patches_between, replay
 from improve.store.working import WorkingFiles
 from improve.text.anchors import anchors_for, carry_over, change_keys
+from improve.text.differences import changed_region
 from improve.text.pages import Page
 from improve.text.patches import Patch, shifted
 
@@ -21529,54 +21597,34 @@ class Revision:
         """Remember a change, so that it is never made again."""
         self.unwanted |= keys_between(old, new)
 
-    def without(self, *keeps: int) -> tuple[list[Step], list[Step]]:
-        """The steps as they would be without some keeps, and those that cannot then stay."""
-        asked = {n for n, step in enumerate(self.steps, 1) if step.attempt in keeps}
-        position = min(asked)
-        paths = {path for n in asked for path in self.steps[n - 1].patches}
-        for step in self.steps[position:]:  # no step can build on it but through a shared file
-            if not paths.isdisjoint(step.patches):
-                paths.update(step.patches)
-        histories = {path: history_of(path, self.state.first_files, self.steps) for path in paths}
-        gone = set(asked)
-        for n in range(position + 1, len(self.steps) + 1):
-            if any(history.needs[n] & gone for history in histories.values()):
-                gone.add(n)
-
-        remaining = self.steps[: position - 1]
-        below = set(range(1, position))
-        for n, step in enumerate(self.steps[position:], position + 1):
-            if n not in gone:
-                patches = dict(step.patches)
-                for path in paths.intersection(patches):
-                    patches[path] = histories[path].patch(below, below | {n})
-                remaining.append(dataclasses.replace(step, patches=patches))
-                below.add(n)
-        return remaining, [self.steps[n - 1] for n in sorted(gone - asked)]
+    def removal(self, *keeps: int) -> Removal:
+        return Removal(self.state.first_files, self.steps, keeps)
 
     def is_built_on(self, keep: int) -> bool:
         """Whether the author's own words need a keep."""
-        return any(step.attempt is None for step in self.without(keep)[1])
+        return any(step.attempt is None for step in self.removal(keep).dependants(keep))
 
     def drop(self, *keeps: int) -> list[int]:
         """Remove some keeps. Returns the later ones that built on them, which are now held.
 
-        Raises Refused where the author's own words build on it.
+        Raises Refused where the author's own words build on one.
         """
-        remaining, dependants = self.without(*keeps)
-        if any(step.attempt is None for step in dependants):
-            raise Refused("your own changes build on it")
+        removal = self.removal(*keeps)
+        needs: dict[int, int] = {}  # for each later keep, a dropped one that it builds on
         for keep in keeps:
-            self.turn_down(*self.either_side(keep))
-        held = [step.attempt for step in dependants if step.attempt is not None]
+            for step in removal.dependants(keep):
+                if step.attempt is None:
+                    raise Refused("your own changes build on it")
+                needs.setdefault(step.attempt, keep)
+        held = [index for index in self.keeps if index in needs and index not in keeps]
         for index in held:
             self.anchors[str(index)] = self.anchors_of(self.step_of(index))
-            keep = next(k for k in keeps if self.step_of(index) in self.without(k)[1])
-            needed = brief(self.attempts[keep].description, 60)
+            needed = brief(self.attempts[needs[index]].description, 60)
             self.mark(index, "held", f'builds on "{needed}", which was dropped')
-        self.steps = remaining
         for keep in keeps:
+            self.turn_down(*removal.either_side(keep))
             self.mark(keep, "dropped", "the author dropped it")
+        self.steps = removal.remaining(keeps)
         return held
 
     def anchors_of(self, step: Step) -> Anchors:
@@ -21590,12 +21638,7 @@ class Revision:
         """The files without an edit, and with it. Raises Refused for one that no longer applies."""
         if self.attempts[index].outcome == "held":
             return self.files, self.step_for(index).apply(self.files)
-        remaining, dependants = self.without(index)
-        if not dependants:
-            return replay(self.state.first_files, remaining), self.files
-        position = self.steps.index(self.step_of(index))
-        before = replay(self.state.first_files, self.steps[:position])
-        return before, self.steps[position].apply(before)
+        return self.removal(index).either_side(index)
 
     def step_for(self, held: int) -> Step:
         """A held edit, as a step on top of the others. Raises Refused."""
@@ -21706,7 +21749,12 @@ def meet(one: Mapping[str, Patch], other: Mapping[str, Patch]) -> bool:
 
 
 def keys_between(old: Files, new: Files) -> set[str]:
-    return {key for path in new for key in change_keys(old.get(path, ""), new[path])}
+    keys: set[str] = set()
+    for path, after in new.items():
+        before = old.get(path, "")
+        in_before, in_after = changed_region(before, after)  # a long text is slow to compare
+        keys |= change_keys(before[slice(*in_before)], after[slice(*in_after)])
+    return keys
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -21714,9 +21762,9 @@ add("improve/store/saved.py", r'''"""Reading and writing a run's state file."""
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21731,7 +21779,12 @@ from improve.text.spans import Splice
 
 
 def dump_state(state: State) -> bytes:
-    return json.dumps({"format": FORMAT, **asdict(state)}).encode()
+    return json.dumps({"format": FORMAT, **fields_of(state)}, default=fields_of).encode()
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """Like `dataclasses.asdict`, but with no deep copy, which is slow in a long run."""
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def load_state(path: Path) -> State | None:
@@ -23100,7 +23153,8 @@ add("improve/text/history.py", r'''"""A text with all its edits, from which any 
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from improve.text.patches import Patch
@@ -23193,6 +23247,26 @@ class EditHistory:
         """Where in the latest text a step has written or cut."""
         return self.patch(self.needs.keys(), self.needs.keys() - {step})
 
+    def patches_in_turn(self, steps: Iterable[int]) -> dict[int, list[Splice]]:
+        """Each of some steps as a patch to the text of those before it, with no other step in."""
+        touched = defaultdict(list)
+        for index, piece in enumerate(self.pieces):
+            touched[piece.added_by].append(index)
+            touched[piece.removed_by or 0].append(index)
+        sizes = [len(piece.text) if piece.is_in(()) else 0 for piece in self.pieces]
+        patches: dict[int, list[Splice]] = {}
+        for step in steps:
+            patches[step] = []
+            before = list(sizes)
+            for index in touched[step]:
+                piece = self.pieces[index]
+                sizes[index] = len(piece.text) if piece.is_in(patches) else 0
+                if sizes[index] != before[index]:
+                    at = sum(before[:index])
+                    new = piece.text if sizes[index] else ""
+                    extend(patches[step], Splice(at, at + before[index], new))
+        return patches
+
     def patch(self, base: Collection[int], steps: Collection[int]) -> list[Splice]:
         """The patch that turns the text of one set of steps into that of another."""
         splices: list[Splice] = []
@@ -23201,13 +23275,17 @@ class EditHistory:
             was_in = piece.is_in(base)
             end = at + len(piece.text) if was_in else at
             if was_in != piece.is_in(steps) and piece.text:
-                splice = Splice(at, end, "" if was_in else piece.text)
-                if splices and splices[-1].end == at:
-                    last = splices.pop()
-                    splice = Splice(last.start, end, last.new + splice.new)
-                splices.append(splice)
+                extend(splices, Splice(at, end, "" if was_in else piece.text))
             at = end
         return splices
+
+
+def extend(splices: list[Splice], splice: Splice) -> None:
+    """Add a splice to a patch, as part of the last one where the two meet."""
+    if splices and splices[-1].end == splice.start:
+        last = splices.pop()
+        splice = Splice(last.start, splice.end, last.new + splice.new)
+    splices.append(splice)
 ''')
 
 # --------------------------------------------------------------------------------------------------

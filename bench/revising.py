@@ -62,7 +62,8 @@ def main() -> None:
     parser.add_argument("--keeps", type=int, default=300)
     args = parser.parse_args()
     text = page(args.words, args.keeps)
-    print(f"| {args.words:,} words, {args.keeps} keeps | CPU seconds | Wall seconds |\n|---|---|---|")
+    print(f"| {args.words:,} words, {args.keeps} keeps | CPU seconds | Wall seconds |")
+    print("|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         subprocess.run(["git", "init", "-q"], check=True)
         Path("page.md").write_text(text)

@@ -12,9 +12,11 @@ from improve.base.safe_text import brief
 from improve.base.threads import uninterrupted
 from improve.base.vocabulary import Files, Version
 from improve.store.ledger import Ledger
-from improve.store.state import Anchors, State, Step, history_of, patches_between, replay
+from improve.store.removal import Removal
+from improve.store.state import Anchors, State, Step, patches_between, replay
 from improve.store.working import WorkingFiles
 from improve.text.anchors import anchors_for, carry_over, change_keys
+from improve.text.differences import changed_region
 from improve.text.pages import Page
 from improve.text.patches import Patch, shifted
 
@@ -80,54 +82,34 @@ class Revision:
         """Remember a change, so that it is never made again."""
         self.unwanted |= keys_between(old, new)
 
-    def without(self, *keeps: int) -> tuple[list[Step], list[Step]]:
-        """The steps as they would be without some keeps, and those that cannot then stay."""
-        asked = {n for n, step in enumerate(self.steps, 1) if step.attempt in keeps}
-        position = min(asked)
-        paths = {path for n in asked for path in self.steps[n - 1].patches}
-        for step in self.steps[position:]:  # no step can build on it but through a shared file
-            if not paths.isdisjoint(step.patches):
-                paths.update(step.patches)
-        histories = {path: history_of(path, self.state.first_files, self.steps) for path in paths}
-        gone = set(asked)
-        for n in range(position + 1, len(self.steps) + 1):
-            if any(history.needs[n] & gone for history in histories.values()):
-                gone.add(n)
-
-        remaining = self.steps[: position - 1]
-        below = set(range(1, position))
-        for n, step in enumerate(self.steps[position:], position + 1):
-            if n not in gone:
-                patches = dict(step.patches)
-                for path in paths.intersection(patches):
-                    patches[path] = histories[path].patch(below, below | {n})
-                remaining.append(dataclasses.replace(step, patches=patches))
-                below.add(n)
-        return remaining, [self.steps[n - 1] for n in sorted(gone - asked)]
+    def removal(self, *keeps: int) -> Removal:
+        return Removal(self.state.first_files, self.steps, keeps)
 
     def is_built_on(self, keep: int) -> bool:
         """Whether the author's own words need a keep."""
-        return any(step.attempt is None for step in self.without(keep)[1])
+        return any(step.attempt is None for step in self.removal(keep).dependants(keep))
 
     def drop(self, *keeps: int) -> list[int]:
         """Remove some keeps. Returns the later ones that built on them, which are now held.
 
-        Raises Refused where the author's own words build on it.
+        Raises Refused where the author's own words build on one.
         """
-        remaining, dependants = self.without(*keeps)
-        if any(step.attempt is None for step in dependants):
-            raise Refused("your own changes build on it")
+        removal = self.removal(*keeps)
+        needs: dict[int, int] = {}  # for each later keep, a dropped one that it builds on
         for keep in keeps:
-            self.turn_down(*self.either_side(keep))
-        held = [step.attempt for step in dependants if step.attempt is not None]
+            for step in removal.dependants(keep):
+                if step.attempt is None:
+                    raise Refused("your own changes build on it")
+                needs.setdefault(step.attempt, keep)
+        held = [index for index in self.keeps if index in needs and index not in keeps]
         for index in held:
             self.anchors[str(index)] = self.anchors_of(self.step_of(index))
-            keep = next(k for k in keeps if self.step_of(index) in self.without(k)[1])
-            needed = brief(self.attempts[keep].description, 60)
+            needed = brief(self.attempts[needs[index]].description, 60)
             self.mark(index, "held", f'builds on "{needed}", which was dropped')
-        self.steps = remaining
         for keep in keeps:
+            self.turn_down(*removal.either_side(keep))
             self.mark(keep, "dropped", "the author dropped it")
+        self.steps = removal.remaining(keeps)
         return held
 
     def anchors_of(self, step: Step) -> Anchors:
@@ -141,12 +123,7 @@ class Revision:
         """The files without an edit, and with it. Raises Refused for one that no longer applies."""
         if self.attempts[index].outcome == "held":
             return self.files, self.step_for(index).apply(self.files)
-        remaining, dependants = self.without(index)
-        if not dependants:
-            return replay(self.state.first_files, remaining), self.files
-        position = self.steps.index(self.step_of(index))
-        before = replay(self.state.first_files, self.steps[:position])
-        return before, self.steps[position].apply(before)
+        return self.removal(index).either_side(index)
 
     def step_for(self, held: int) -> Step:
         """A held edit, as a step on top of the others. Raises Refused."""
@@ -257,4 +234,9 @@ def meet(one: Mapping[str, Patch], other: Mapping[str, Patch]) -> bool:
 
 
 def keys_between(old: Files, new: Files) -> set[str]:
-    return {key for path in new for key in change_keys(old.get(path, ""), new[path])}
+    keys: set[str] = set()
+    for path, after in new.items():
+        before = old.get(path, "")
+        in_before, in_after = changed_region(before, after)  # a long text is slow to compare
+        keys |= change_keys(before[slice(*in_before)], after[slice(*in_after)])
+    return keys

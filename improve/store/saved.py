@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,12 @@ from improve.text.spans import Splice
 
 
 def dump_state(state: State) -> bytes:
-    return json.dumps({"format": FORMAT, **asdict(state)}).encode()
+    return json.dumps({"format": FORMAT, **fields_of(state)}, default=fields_of).encode()
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """Like `dataclasses.asdict`, but with no deep copy, which is slow in a long run."""
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def load_state(path: Path) -> State | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from improve.text.patches import Patch
@@ -95,6 +96,26 @@ class EditHistory:
         """Where in the latest text a step has written or cut."""
         return self.patch(self.needs.keys(), self.needs.keys() - {step})
 
+    def patches_in_turn(self, steps: Iterable[int]) -> dict[int, list[Splice]]:
+        """Each of some steps as a patch to the text of those before it, with no other step in."""
+        touched = defaultdict(list)
+        for index, piece in enumerate(self.pieces):
+            touched[piece.added_by].append(index)
+            touched[piece.removed_by or 0].append(index)
+        sizes = [len(piece.text) if piece.is_in(()) else 0 for piece in self.pieces]
+        patches: dict[int, list[Splice]] = {}
+        for step in steps:
+            patches[step] = []
+            before = list(sizes)
+            for index in touched[step]:
+                piece = self.pieces[index]
+                sizes[index] = len(piece.text) if piece.is_in(patches) else 0
+                if sizes[index] != before[index]:
+                    at = sum(before[:index])
+                    new = piece.text if sizes[index] else ""
+                    extend(patches[step], Splice(at, at + before[index], new))
+        return patches
+
     def patch(self, base: Collection[int], steps: Collection[int]) -> list[Splice]:
         """The patch that turns the text of one set of steps into that of another."""
         splices: list[Splice] = []
@@ -103,10 +124,14 @@ class EditHistory:
             was_in = piece.is_in(base)
             end = at + len(piece.text) if was_in else at
             if was_in != piece.is_in(steps) and piece.text:
-                splice = Splice(at, end, "" if was_in else piece.text)
-                if splices and splices[-1].end == at:
-                    last = splices.pop()
-                    splice = Splice(last.start, end, last.new + splice.new)
-                splices.append(splice)
+                extend(splices, Splice(at, end, "" if was_in else piece.text))
             at = end
         return splices
+
+
+def extend(splices: list[Splice], splice: Splice) -> None:
+    """Add a splice to a patch, as part of the last one where the two meet."""
+    if splices and splices[-1].end == splice.start:
+        last = splices.pop()
+        splice = Splice(last.start, splice.end, last.new + splice.new)
+    splices.append(splice)

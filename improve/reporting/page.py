@@ -17,6 +17,7 @@ from typing import Any
 
 from improve.base.safe_text import counted, digest, plain
 from improve.formats.reading import is_code, language_of
+from improve.reporting.cases import cases_section
 from improve.reporting.choices import Choices
 from improve.reporting.passages import changes_in, passages_of
 from improve.reporting.wording import (
@@ -44,7 +45,7 @@ HEADLINES = {
 def write_page(ledger: Ledger) -> Path:
     path = ledger.file("html")
     path.touch(0o600)  # it holds the whole text
-    write_whole(path, render(describe(ledger)).encode())
+    write_whole(path, render(describe(ledger), cases_section(ledger)).encode())
     return path
 
 
@@ -61,9 +62,9 @@ def source(name: str) -> str:
     return data.decode().replace("\r\n", "\n")  # as a browser does, before it checks the hash
 
 
-def render(run: Mapping[str, Any]) -> str:
+def render(run: Mapping[str, Any], cases: str = "") -> str:
     """The page may use its own style and its own script, and may load nothing."""
-    style = source("page.css")
+    style = source("page.css") + source("cases.css")
     script = re.sub(r"(?m)^import [^;]*;\n", "", "\n".join(map(source, SCRIPTS)))
     policy = (
         f"default-src 'none'; base-uri 'none'; style-src {allowed(style)}; "
@@ -75,6 +76,7 @@ def render(run: Mapping[str, Any]) -> str:
         policy=policy,
         title=html.escape(run["subject"]),
         style=style,
+        cases=cases,
         script=script,
         data=json.dumps(run, separators=(",", ":")).replace("<", "\\u003c"),
     )

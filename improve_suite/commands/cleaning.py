@@ -13,7 +13,7 @@ from improve_suite.commands.climbing import MARKER
 from improve_suite.commands.measuring import ASSESSMENT, shared_settings
 from improve_suite.project.config import CONFIG, Project
 
-RUN_SUFFIXES = ("tsv", "state.json", "calls.jsonl", "files")
+RUN_SUFFIXES = ("tsv", "state.json", "calls.jsonl", "files", "html")
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from improve_suite.running.grader import (
     mean_credit,
     tally,
 )
+from improve_suite.running.outputs import Group, save_outputs
 
 
 class Prospect:
@@ -170,12 +171,19 @@ class SuiteJudge(Guarded):
         else:
             cases = self.cases
             where = "the climb's own cases, none held out"
+        duel = Duel(self.grader, original.files, result.files, cases, "verdict")
         verdict = settle(
-            Duel(self.grader, original.files, result.files, cases, "verdict"),
+            duel,
             generalise=bool(self.held_out),
             harmless=not broken_cases(marks_of(original), marks_of(result)),
             affordable=self.affordable,
         )
+        climbed = [self.cache.get(version.files) for version in (original, result)]
+        groups = [
+            Group("Held-out cases", self.held_out, duel.old_runs[0], duel.new_runs[0]),
+            Group("Cases that were climbed", self.cases, *climbed),
+        ]
+        save_outputs(self.run.folder(), groups, self.grader.criteria)
         return replace(verdict, reason=f"on {where}: {verdict.reason}")
 
     def affordable(self, calls: int) -> bool:

@@ -8,11 +8,11 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from improve import Files, InputError, Run, plain
+from improve import Files, InputError, Run, Scratch, plain
 
 HOOKS = Path(__file__).with_name("hooks.cjs")
 # A cached reply would hide the noise that the gate measures. Candidates stay out of the project's
@@ -23,11 +23,13 @@ NO_CAUSE = re.compile(
     r"""
       \s+at[ ]                                           # a line of a stack
     | \(node:\d+\) | \(Use[ ]`node | Node\.js[ ]\d+[ ]support
-    | Cache[ ]is[ ]disabled
+    | Cache[ ]is[ ]disabled | Starting[ ]evaluation | Setting[ ]concurrency | .[ ]Eval[ ]complete
+    | Results: | \s+(.[ ])?[\d,]+[ ](passed|failed|errors?)[ ] | Duration: | Writing[ ]output
     | There[ ]were[ ]some[ ]errors | (Error|Debug)[ ]log:
     """,
     re.VERBOSE,
 )
+CRASH = re.compile(r"^\w*(?:Error|Exception): .*?(?=^\s+at |\Z)", re.MULTILINE | re.DOTALL)
 CAUSE_SHOWN = 500  # characters
 
 Row = Mapping[str, Any]  # a line of the hooks' report
@@ -86,7 +88,7 @@ class Program:
             log = work / "log"  # a file, since what a command may print is capped
             command = f"{shlex.join(arguments)} > {shlex.quote(str(log))} 2>&1"
             env = {**os.environ, **QUIET, "PROMPTFOO_CONFIG_DIR": str(work / "home")}
-            done = scratch.run(command, timeout, env)
+            done = self.readable_in(scratch).run(command, timeout, env)
             printed = cause_in(scratch.without_secrets(read_if_there(log)))
             printed = printed.replace(f"{root}{os.sep}", "")
             if done.code is None or not printed:
@@ -95,6 +97,14 @@ class Program:
             for row in rows["result"]:  # an error may quote a request's key
                 row["error"] = scratch.without_secrets(row["error"])
         return Report(rows["prompt"], rows["provider"], rows["test"], rows["result"], printed)
+
+    def readable_in(self, scratch: Scratch) -> Scratch:
+        """Let a sandbox read promptfoo's own packages, wherever they are installed."""
+        packages = [
+            each for each in Path(self.path).resolve().parents if each.name == "node_modules"
+        ]
+        readable = [*scratch.sandbox.readable, *packages]
+        return replace(scratch, sandbox=replace(scratch.sandbox, readable=readable))
 
 
 def read_if_there(path: Path) -> str:
@@ -110,7 +120,7 @@ def rows_by_kind(report: str) -> dict[str, list[dict[str, Any]]]:
 
 
 def cause_in(printed: str) -> str:
-    if crash := re.search(r"(?m)^\w*Error: ", printed):  # Node quotes the source before it
-        printed = printed[crash.start() :]
+    if crash := CRASH.search(printed):
+        printed = crash[0]
     lines = [line for line in printed.splitlines() if not NO_CAUSE.match(line)]
     return plain(" ".join(lines))[:CAUSE_SHOWN]

@@ -144,6 +144,6 @@ def what_to_edit(prompt: Prompt, artifact: Path | None, config: Path) -> tuple[P
     if not artifact or is_same_file(config, artifact):
         raise InputError(
             f"The prompt ({prompt.describe()}) is not written out in {config}, or in a text file "
-            "that it names by a relative path. Give the file that holds its words as --artifact."
+            "that it names by a relative path. Give the file that holds it as --artifact."
         )
     return artifact, View()

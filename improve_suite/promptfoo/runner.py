@@ -99,8 +99,10 @@ class PromptfooRunner:
         whole = project.view.whole(files)
         timeout = self.timeout * len(keys)
         report = project.program.evaluate(self.run, whole, keys, project.other_prompts, timeout)
+        if not report.providers:
+            raise Refused(f"promptfoo stopped before its first test: {report.printed}")
         if len({row["text"] for row in report.prompts}) != 1:
-            raise Refused(f"promptfoo does not read it as one prompt of its own: {report.printed}")
+            raise Refused("promptfoo does not read it as one prompt, apart from the others")
         return report
 
     def output_of(self, case: Case, rows: Sequence[Row]) -> Output:

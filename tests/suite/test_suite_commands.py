@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -272,6 +273,24 @@ def test_a_report_says_that_the_author_changed_the_result(empty_repo, monkeypatc
     monkeypatch.setattr("sys.stdin", io.StringIO("k\nd\n"))
     repo.run("--tag", "t", "--review")
     assert "Verdict: you approved this result" in suite(repo, "report", "--tag", "t").out
+
+
+def test_the_page_shows_each_output_as_text_with_regressions_first(empty_repo):
+    runner = "sh run.sh; echo '</pre><script>$x'"
+    passes = 'ASSERTIONS = [lambda out: out.startswith("ok")]'
+    repo = set_up(empty_repo, each=6, prompt="Know blue.\n", runner=runner, assertions=passes)
+    attempt(repo, "Know red and green.\n")
+    page = Path("results/t.html").read_text()
+    held_out, climbed = page.split("<h2>Held-out cases")[1].split("<h2>Cases that were climbed")
+    for group, each in ((held_out, 2), (climbed, 4)):
+        changes = re.findall(r"<b>(\w+)</b> ([a-z]+)-", group)
+        assert changes == [("worse", "blue")] * each + [
+            ("better", kind) for kind in ("red", "green") for _ in range(each)
+        ]
+    assert "Before: passes</h3><pre>ok\n&lt;/pre&gt;&lt;script&gt;$x</pre>" in held_out
+
+    repo.run("--tag", "t", "--drop", 1)  # so the outputs are no longer the result's
+    assert "Held-out cases" not in Path("results/t.html").read_text()
 
 
 def test_accented_cases_reach_a_runner_in_an_ascii_locale(empty_repo):

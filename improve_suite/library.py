@@ -4,6 +4,8 @@ import copy
 import inspect
 import json
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -27,7 +29,6 @@ from improve import (
     Settings,
     climb,
     run_git,
-    temporary_folder,
 )
 from improve_suite.base.text import as_text
 from improve_suite.cases.cases import ANSWER_FIELD, Case, to_cases
@@ -99,7 +100,7 @@ def optimize(
     files = as_files(text)
 
     with ExitStack() as stack:
-        home = Path(folder or stack.enter_context(temporary_folder())).expanduser().resolve()
+        home = Path(folder or stack.enter_context(folder_until_done())).expanduser().resolve()
         settings = Settings(
             "optimize",
             max_iterations=max_iterations,
@@ -124,6 +125,21 @@ def optimize(
         else:
             propose = search.mutator(model, FUNCTION_TASK)
         return result_of(run, climb(run, search.judge, propose), text)
+
+
+@contextmanager
+def folder_until_done() -> Iterator[Path]:
+    """A temporary folder, which stays if a run that has results to lose is cut short."""
+    folder = Path(tempfile.mkdtemp(prefix="optimize-"))
+    try:
+        yield folder
+    except BaseException as error:
+        if any(folder.glob("results/*.state.json")):
+            error.add_note(f"To resume the run, call again with folder={str(folder)!r}.")
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def check_numbers(positive: Mapping[str, float], holdout: float) -> None:

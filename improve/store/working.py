@@ -122,8 +122,9 @@ class WorkingFiles:
         }
         withheld = [path for path in self.withheld() if path in results]
         if withheld and withheld == [path for path in state.changed if path in results]:
+            why = state.doubt or "the result is not proven better than the original"
             say(
-                "Not applied: the result is not proven better than the original. "
+                f"Not applied: {why}. "
                 "Add --force to apply it anyway, or go through it with --review."
             )
             return False

@@ -25,7 +25,6 @@ class Check:
     credit: float | None  # from 0 to 1; None where it does not apply to the case
     reason: str = ""  # in words, for the mutator
     error: str = ""  # what was raised, if anything
-    warning: str = ""  # for the user, about the function itself
 
 
 class Parts(NamedTuple):
@@ -34,18 +33,17 @@ class Parts(NamedTuple):
 
 
 def read_assertion(name: str, returned: object) -> Check:
-    """A pass or a failure. Whatever has no other meaning counts by its truth."""
+    """A pass or a failure. Raises InputError for a fraction; all else counts by its truth."""
     value, reason = take_apart(returned, (*VERDICT_NAMES, *DOUBTFUL_NAMES))
-    warning = ""
     fraction = as_number(value)
     if fraction is not None and not math.isfinite(fraction):
         return Check(0, reason or f"gave {fraction}")
     if fraction is not None and 0 < fraction < 1:
-        warning = (
-            f"Warning: the assertion {name} returns fractions, and any above 0 is a pass. "
-            "For partial credit, move it to a list named SCORERS."
+        raise InputError(
+            f"The assertion {name} returned {fraction:g}, which is neither a pass nor a failure. "
+            "Compare it with a bar, or for partial credit move it to a list named SCORERS."
         )
-    return Check(float(bool(value)), reason, warning=warning)
+    return Check(float(bool(value)), reason)
 
 
 def read_score(name: str, returned: object) -> Check:

@@ -150,7 +150,7 @@ def make_grader(args: argparse.Namespace, project: Project, run: Run, material: 
             run.say(warning)
     # A model can grade several outputs at once, even where they are made one by one.
     workers = run.settings.workers if runs_at_once or material.has_rubrics else 1
-    return Grader(runner, material.criteria, workers, not runs_at_once, run.say)
+    return Grader(runner, material.criteria, workers, not runs_at_once)
 
 
 def prompt_runner(

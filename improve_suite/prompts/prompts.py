@@ -65,6 +65,12 @@ class Prompts:
         return list(dict.fromkeys(names))
 
     @property
+    def logic(self) -> list[str]:
+        """The original's template syntax that is more than a variable."""
+        messages = [message for stage in self.original for message in stage.messages]
+        return logic_in("\n".join(message.content for message in messages))
+
+    @property
     def is_plain(self) -> bool:
         """Whether there is one system prompt, which is sent as it stands."""
         return len(self.paths) == 1 and not self.chats and not self.blanks
@@ -78,6 +84,12 @@ class Prompts:
                     "Fill it in."
                 )
         fields = {name for case in cases for name in case.fields}
+        for logic in self.logic:
+            if any(field_for(word, fields) for word in re.findall(r"\w+", logic)):
+                raise InputError(
+                    f"The prompt has the template logic {logic}, and only variables are filled. "
+                    "Climb it with --promptfoo, or with a --runner that fills it."
+                )
         used = [field_for(variable, fields) for variable in self.variables]
         self.blanks = {name: "" for name in used if name}
         for case in cases:
@@ -89,9 +101,8 @@ class Prompts:
                 )
 
     def warnings(self, cases: Sequence[Case]) -> Iterator[str]:
-        for stage in self.original:
-            for logic in logic_in("\n".join(message.content for message in stage.messages))[:1]:
-                yield f"Warning: {logic} is sent as it stands. Only variables are filled."
+        for logic in self.logic[:1]:
+            yield f"Warning: {logic} names no field of a case, so it is sent as it stands."
         yield from describe_lacking("the prompt", self.variables, cases)
         for variable in self.variables:
             if ANSWER_NAME.fullmatch(field_for(variable, self.blanks)):

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -110,9 +110,7 @@ class Grader:
     criteria: Sequence[Criterion]  # the assertions, and then the scorers
     workers: int
     one_run_at_a_time: bool = False  # though the outputs are graded by all the workers
-    say: Callable[[str], None] = lambda text: None
     in_batches: bool = False  # whether the runner pays for all the cases as soon as it is opened
-    warned: set[str] = field(default_factory=set)
 
     def calls_for(self, cases: Sequence[Case]) -> int:
         """The model calls that it takes to run and grade the cases once."""
@@ -127,11 +125,7 @@ class Grader:
             return Check(None)
         if output.problem:
             return Check(0)
-        check = criterion.check(output, case)
-        if check.warning and check.warning not in self.warned:
-            self.warned.add(check.warning)
-            self.say(check.warning)
-        return check
+        return criterion.check(output, case)
 
     def grade(self, output: Output, case: Case) -> Result:
         marks: list[bool | None] = []

@@ -494,3 +494,13 @@ def test_bad_input_gets_one_line_and_costs_nothing(empty_repo, service, args, sa
 def test_a_bad_config_is_named(empty_repo, text, said):
     empty_repo.write(".autoresearch/config.json", text)
     assert said in suite(empty_repo, "assess").err
+
+
+def test_what_would_be_measured_wrongly_is_refused(empty_repo, service):
+    repo = set_up(empty_repo, assertions="ASSERTIONS = [lambda out: 0.01]")
+    assert "returned 0.01, which is neither a pass nor a failure" in suite(repo, "assess").err
+
+    set_up(repo, prompt="{% if input %}Answer.{% endif %}\n", runner="")
+    result = suite(repo, "assess")
+    assert result.code == 2 and "template logic {% if input %}" in result.err
+    assert not service.requests

@@ -64,7 +64,7 @@ def judge_of(tmp_path):
         cases = [Case(str(n), "", "", {}) for n in range(climbed + held_out)]
         grader = Grader(ScriptedRunner(passes), [HAS_OUTPUT], workers=1)
         cache = Cache(tmp_path / str(next(cache_names)), "s")
-        run = SimpleNamespace(settings=Settings("t"))
+        run = SimpleNamespace(settings=Settings("t"), folder=lambda: tmp_path)
         return SuiteJudge(run, grader, cases[:climbed], cases[climbed:], cache, guards=None)
 
     return make
@@ -177,7 +177,7 @@ def metric_judge(measure, minimize=True):
         def run_metric(command, timeout, env):
             return Completed(0, str(measure(files["f"])), "", "")
 
-        return nullcontext(SimpleNamespace(run=run_metric))
+        return nullcontext(SimpleNamespace(run=run_metric, without_secrets=str))
 
     metric = Metric("m", name="", minimize=minimize, repeats=7, timeout=1)
     return MetricJudge(scratch, metric)

@@ -89,3 +89,23 @@ def test_bad_input_is_named_before_any_call(service, change, said):
     with pytest.raises(InputError, match=said):
         optimize(**{"text": "Say it.", "cases": CASES, "evaluate": evaluate, **change})
     assert not service.requests
+
+
+def test_an_interrupted_run_is_kept_and_says_how_to_resume(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    def interrupted(prompt):
+        raise RunFailed("no credit")
+
+    with pytest.raises(RunFailed) as failure:
+        optimize("Say it.", CASES, evaluate, mutator=interrupted)
+    (folder,) = tmp_path.glob("optimize-*")
+    assert str(folder) in failure.value.__notes__[0]
+
+    def not_again(text, case):
+        pytest.fail("the baseline was paid for")
+
+    not_again.__name__ = "evaluate"
+    optimize("Say it.", CASES, not_again, mutator=lambda _: '{"candidates": []}', folder=folder)
+    optimize("Say it.", CASES, evaluate, mutator=lambda _: '{"candidates": []}')
+    assert list(tmp_path.glob("optimize-*")) == [folder]

@@ -16254,6 +16254,68 @@ add("improve/reporting/__init__.py", r'''"""What a run shows: progress, the summ
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/reporting/cases.py", r'''"""The review page's section on test cases: each one's output before and after.
+
+A judge that has cases leaves them in its run's folder when it gives the final verdict.
+"""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from improve.base.safe_text import plain
+from improve.store.ledger import Ledger
+
+FILE = "outputs.json"
+FORMAT = 1
+
+
+def cases_section(ledger: Ledger) -> str:
+    """HTML. It is empty for a run with no cases, or whose result has changed since its verdict."""
+    if not (ledger.state.verdict and ledger.state.has_result):
+        return ""
+    try:
+        outputs = json.loads((ledger.file("files") / FILE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return ""
+    if outputs["format"] != FORMAT:
+        return ""
+    groups = "".join(map(describe_group, outputs["groups"]))
+    return f'<section id="cases" aria-label="Test cases">{groups}</section>'
+
+
+def text(value: str) -> str:
+    return html.escape(plain(value, lines=True))
+
+
+def describe_group(group: Mapping[str, Any]) -> str:
+    cases = "".join(map(describe_case, group["cases"]))
+    return f'<h2>{text(group["title"])}</h2><p class="quiet">{text(group["summary"])}</p>{cases}'
+
+
+def describe_case(case: Mapping[str, Any]) -> str:
+    """One that got worse starts open."""
+    change = text(case["change"])
+    opened = " open" if change == "worse" else ""
+    sides = "".join(describe_output(side.title(), case[side]) for side in ("before", "after"))
+    return (
+        f'<details class="{change}"{opened}>'
+        f"<summary><b>{change}</b> {text(case['title'])}</summary>"
+        f'<h3>Input</h3><pre>{text(case["input"])}</pre><div class="sides">{sides}</div></details>'
+    )
+
+
+def describe_output(title: str, side: Mapping[str, str]) -> str:
+    return (
+        f"<div><h3>{title}: {text(side['grade'])}</h3><pre>{text(side['output'])}</pre>"
+        f'<p class="quiet">{text(side["note"])}</p></div>'
+    )
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/reporting/choices.py", r'''"""A run's files with every change in place, so that the text of any choice can be read off."""
 
 from __future__ import annotations
@@ -16623,6 +16685,7 @@ from typing import Any
 
 from improve.base.safe_text import counted, digest, plain
 from improve.formats.reading import is_code, language_of
+from improve.reporting.cases import cases_section
 from improve.reporting.choices import Choices
 from improve.reporting.passages import changes_in, passages_of
 from improve.reporting.wording import (
@@ -16650,7 +16713,7 @@ HEADLINES = {
 def write_page(ledger: Ledger) -> Path:
     path = ledger.file("html")
     path.touch(0o600)  # it holds the whole text
-    write_whole(path, render(describe(ledger)).encode())
+    write_whole(path, render(describe(ledger), cases_section(ledger)).encode())
     return path
 
 
@@ -16667,9 +16730,9 @@ def source(name: str) -> str:
     return data.decode().replace("\r\n", "\n")  # as a browser does, before it checks the hash
 
 
-def render(run: Mapping[str, Any]) -> str:
+def render(run: Mapping[str, Any], cases: str = "") -> str:
     """The page may use its own style and its own script, and may load nothing."""
-    style = source("page.css")
+    style = source("page.css") + source("cases.css")
     script = re.sub(r"(?m)^import [^;]*;\n", "", "\n".join(map(source, SCRIPTS)))
     policy = (
         f"default-src 'none'; base-uri 'none'; style-src {allowed(style)}; "
@@ -16681,6 +16744,7 @@ def render(run: Mapping[str, Any]) -> str:
         policy=policy,
         title=html.escape(run["subject"]),
         style=style,
+        cases=cases,
         script=script,
         data=json.dumps(run, separators=(",", ":")).replace("<", "\\u003c"),
     )
@@ -17253,6 +17317,53 @@ class Summary:
             right = sum(right for right, _ in results)
             total = sum(total for _, total in results)
             self.console.detail(f"Decoys:  the judge got {right} of {total} right")
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/reporting/web/cases.css", r'''/* The test cases of a run of improve-suite */
+#cases h2 {
+  margin-top: 2.25rem;
+  font: 600 1.25rem var(--serif);
+}
+#cases > p {
+  margin-bottom: 0.6rem;
+}
+#cases details {
+  margin-top: 0.3rem;
+  border: 1px solid var(--line);
+  background: var(--paper);
+}
+#cases summary {
+  color: inherit;
+  font-weight: normal;
+}
+#cases b {
+  display: inline-block;
+  min-width: 4.5em;
+  color: var(--quiet);
+}
+#cases .worse b {
+  color: var(--cut);
+}
+#cases .better b {
+  color: var(--added);
+}
+#cases h3 {
+  margin-top: 0.6rem;
+  font-size: 0.8125rem;
+}
+#cases pre {
+  margin: 0.25rem 0;
+}
+#cases .sides {
+  display: grid;
+  grid-template-columns: repeat(auto-fit, minmax(16rem, 1fr));
+  gap: 0 1rem;
+}
+#cases .sides p {
+  font-size: 0.8125rem;
+  white-space: pre-wrap;
+}
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -18537,6 +18648,7 @@ add("improve/reporting/web/page.html", r'''<!doctype html>
       <nav id="files" aria-label="Files" hidden></nav>
       <div id="changes"></div>
       <div id="clean" hidden></div>
+      $cases
     </main>
 
     <footer class="quiet">
@@ -22599,8 +22711,9 @@ class WorkingFiles:
         }
         withheld = [path for path in self.withheld() if path in results]
         if withheld and withheld == [path for path in state.changed if path in results]:
+            why = state.doubt or "the result is not proven better than the original"
             say(
-                "Not applied: the result is not proven better than the original. "
+                f"Not applied: {why}. "
                 "Add --force to apply it anyway, or go through it with --review."
             )
             return False

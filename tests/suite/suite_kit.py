@@ -60,7 +60,8 @@ def assessed(repo, *flags):
 
 
 def system_of(request):
-    return request.body.get("system") or request.body["messages"][0]["content"]
+    system = request.body.get("system") or request.body["messages"][0]["content"]
+    return system if isinstance(system, str) else system[0]["text"]
 
 
 def add_next_category(request):

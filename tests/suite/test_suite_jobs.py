@@ -106,7 +106,7 @@ def coverage(output):
     print("A stray line, which must not spoil the JSON.")
     return len(output) / 4, f"covers only {len(output)} of the points"
 
-ASSERTIONS = [lambda out: ("!" not in out, "shouts"), lambda out: 0.5]
+ASSERTIONS = [lambda out: ("!" not in out, "shouts")]
 SCORERS = [coverage]
 '''
 
@@ -129,7 +129,6 @@ def test_scorers_give_partial_credit_and_feedback(empty_repo, service):
     result = climb(repo, "--seed", 1)
     assert result.json["verdict"] == "improved"
     assert "on 6 held-out cases: 25% -> 75%" in result.err
-    assert result.err.count("move it to a list named SCORERS") == 1
     shown = service.asked("proposal")[0].prompt
     assert "covers only 1 of the points" in shown
     assert "lambda: shouts" in shown

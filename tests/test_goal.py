@@ -228,3 +228,15 @@ def test_a_long_text_is_checked_against_the_goal_as_a_whole_and_once(repo, servi
     assert mend(repo, "--goal", "about work", "--edits", 2).json["goal_met"] is False
     [check] = [r for r in service.asked("score") if "answers" in r.schema["properties"]]
     assert check.document == result_of(repo)
+
+
+@pytest.mark.parametrize("words", [300, 5000])
+def test_an_estimate_is_near_the_cost_and_changes_nothing(repo, service, words):
+    edit(repo, service, page(words, 10))
+    before = sorted(repo.path.rglob("*"))
+    estimate = repo.run("draft.txt", "--estimate", "--json").json
+    assert (sorted(repo.path.rglob("*")), service.requests) == (before, [])
+    outcome = repo.run("draft.txt", "--json").json
+    assert 0.5 < estimate["calls"] / outcome["calls"] < 2
+    assert 0.5 < estimate["tokens"] / outcome["tokens"] < 3
+    assert repo.run("draft.txt", "--estimate").out == "Expect about 0 calls and 0 tokens.\n"

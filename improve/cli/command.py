@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from improve.cli.climb import STDIN, climb_artifact, iterations_for
+from improve.cli.estimate import show_estimate
 from improve.cli.parser import Given, Parser, positive
 from improve.cli.revise import numbers_list
 from improve.cli.stdin import climb_stdin, give_back_unread
@@ -63,6 +64,7 @@ class ArtifactParser(Parser):
             default=2,
             help="sweeps that an edit must all win; left out, as many as the judge needs",
         )
+        add("--estimate", action="store_true", help="only say how many calls and tokens to expect")
         add = self.add_argument_group("your say").add_argument
         add_numbers = partial(add, action="extend", type=numbers_list, default=[], metavar="N,N-N")
         add("--review", action="store_true", help="go through the edits: keep, drop or reword each")
@@ -108,6 +110,8 @@ class ArtifactParser(Parser):
 
 
 def climb_file_or_stdin(args: argparse.Namespace) -> int:
+    if args.estimate:
+        return show_estimate(args)
     return climb_stdin(args) if args.file == STDIN else climb_artifact(args)
 
 

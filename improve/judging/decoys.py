@@ -60,11 +60,12 @@ def untouched_parts(page: Page, sentence: Span, changes: Patch) -> list[Span]:
     inside = sorted(change for change in changes if collide([change], [sentence]))
     starts = [sentence.start, *(change.end for change in inside)]
     ends = [*(change.start for change in inside), sentence.end]
-    return [
-        Span(start, end)
-        for start, end in zip(starts, ends, strict=True)
-        if start < end and not splits_word(page.text, start) and scrambles(page.text[start:end])
-    ]
+    parts = []
+    for start, end in zip(starts, ends, strict=True):
+        words = re.search(r"(?s)\w.*", page.text[start:end])
+        if words and scrambles(words[0]) and not splits_word(page.text, start):
+            parts.append(Span(start + words.start(), end))
+    return parts
 
 
 def make_decoys(

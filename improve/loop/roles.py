@@ -66,6 +66,17 @@ def offers(roles: Sequence[str]) -> list[str]:
     return lines
 
 
+def chosen_for(settings: Settings, role: str) -> str:
+    """The model that the flags or the environment name; empty where neither does."""
+    return getattr(settings, role, "") or env_value(f"IMPROVE_{role.upper()}")
+
+
+def is_embedded(settings: Settings, role: str) -> bool:
+    if name := chosen_for(settings, role):
+        return name.partition(":")[0] == "local"
+    return not any(map(env_value, GEMINI_KEY_NAMES))
+
+
 class Models:
     """The models of one run, each made once, and the role that each was chosen for."""
 
@@ -80,12 +91,7 @@ class Models:
     def choose(self, role: str, name: str) -> Model:
         if not name and (role == "local" or not role.isidentifier()):
             return self.named("model", role)  # a model's name, given in the place of a role
-        name = (
-            name
-            or getattr(self.settings, role, "")
-            or env_value(f"IMPROVE_{role.upper()}")
-            or self.default(role)
-        )
+        name = name or chosen_for(self.settings, role) or self.default(role)
         model = self.named(role, name)
         self.roles[role] = model.name if isinstance(model, Program) else name
         return model

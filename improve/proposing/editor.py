@@ -10,6 +10,7 @@ from improve.base.memory import Memory
 from improve.base.safe_text import digest, fence
 from improve.base.vocabulary import TURNED_DOWN, Attempt, Candidate, Version
 from improve.formats.fitting import patch_for_file
+from improve.formats.reading import is_code
 from improve.judging.assignment import Assignment
 from improve.models.model import Model
 from improve.proposing.proposer import (
@@ -28,6 +29,10 @@ from improve.text.spans import Span, Splice
 # one with only repeats counts 1. One that the mutator calls complete counts 2, so that if its
 # edits fail, the block goes back once, with the judge's words.
 FINISHED = 3
+ABOUT_CODE = (
+    "The document is code. You may add names, types and errors. Change public names or behaviour "
+    "only where the goal or the rubric calls for it, and then mend the code, not just its comments."
+)
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,7 @@ class Editor:
             *page.outline(shown),
             document(path, page.excerpt(shown)),
             *self.limits(),
+            *([ABOUT_CODE] if is_code(path, page.text) else []),
             *self.checklist(page),
             *advice(champion, history, page.text, page[section]),
         ]

@@ -37,7 +37,7 @@ class Choices:
         self.needs: dict[int, set[int]] = {id: set() for id in range(1, len(steps) + 1)}
         self.needs |= {id: set() for id in self.held}
 
-        parts = {path: self.weave(path, revision) for path in revision.files}
+        parts = {path: self.weave(path, revision) for path in files}
         # The author's own steps always stay, and so does all that they build on.
         self.fixed: set[int] = set()
         for id in range(len(steps), 0, -1):

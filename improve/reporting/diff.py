@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -31,12 +33,13 @@ def show_changes(console: Console, path: str, old: str, new: str) -> None:
 
 
 def changed_sentences(parts: Sequence[Part]) -> Iterator[tuple[int, list[Part]]]:
-    """Each with its offset in the old text."""
+    """Each run of them, with its offset in the old text."""
     offset = 0
-    for sentence in sentences_of(parts):
-        if changes_in(sentence):
-            yield offset, sentence
-        offset += len(text_of(sentence, ()))
+    for changes, run in itertools.groupby(sentences_of(parts), key=changes_in):
+        together = list(itertools.chain(*run))
+        if changes:
+            yield offset, together
+        offset += len(text_of(together, ()))
 
 
 def side(console: Console, parts: Sequence[Part], is_new: bool) -> str:
@@ -44,9 +47,16 @@ def side(console: Console, parts: Sequence[Part], is_new: bool) -> str:
     sign, colour, chosen = ("+", "added", {1}) if is_new else ("-", "cut", set())
     if not text_of(parts, chosen).strip():
         return ""
-    shown = ""
+    width = console.width - len("  + ") if console.stream.isatty() else math.inf
+    lines = [""]
+    column = 0
     for passage in passages_of(parts):
-        for piece in re.split(r"(\n)", text_of(passage, chosen)):
-            is_marked = changes_in(passage) and piece.strip()
-            shown += console.paint(piece, colour) if is_marked else plain(piece, lines=True)
-    return "".join(f"  {sign} {line}".rstrip() + "\n" for line in shown.strip("\n").split("\n"))
+        for word in re.findall(r"\n|\S+ ?|[^\S\n]+", plain(text_of(passage, chosen), lines=True)):
+            if word == "\n" or (column and column + len(word) > width):
+                lines.append("")
+                column = 0
+            if word != "\n":
+                lines[-1] += console.paint(word, colour) if changes_in(passage) else word
+                column += len(word)
+    shown = "\n".join(lines).strip("\n")
+    return "".join(f"  {sign} {line}".rstrip() + "\n" for line in shown.split("\n"))

@@ -5,12 +5,15 @@ from __future__ import annotations
 import base64
 import hashlib
 import html
+import itertools
 import json
+import os
 import pkgutil
 import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from string import Template
 from typing import Any
@@ -35,6 +38,7 @@ from improve.store.state import State
 from improve.text.files import Encoding, write_whole
 
 SCRIPTS = ("elements.js", "choices.js", "markdown.js", "changes.js", "page.js")
+SIGNATURE = b'<meta name="generator" content="auto-improve">'
 HEADLINES = {
     "improved": "Better than the original",
     "no-reliable-gain": "No reliable gain",
@@ -42,8 +46,21 @@ HEADLINES = {
 }
 
 
+def page_path(ledger: Ledger) -> Path:
+    """<tag>.html, unless the user has a file of their own by that name."""
+    suffixes = itertools.chain(["html"], (f"review{n}.html" for n in itertools.count(1)))
+    paths = map(ledger.file, suffixes)
+    return next(path for path in paths if not os.path.lexists(path) or is_a_page(path))
+
+
+def is_a_page(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return SIGNATURE in file.read(200)
+    return False
+
+
 def write_page(ledger: Ledger) -> Path:
-    path = ledger.file("html")
+    path = page_path(ledger)
     path.touch(0o600)  # it holds the whole text
     write_whole(path, render(describe(ledger), cases_section(ledger)).encode())
     return path
@@ -129,13 +146,14 @@ def describe_file(ledger: Ledger, choices: Choices, path: str) -> dict[str, Any]
     if is_contained or language_of(path, text) == "markdown":
         kind = "markdown"
     encoding = ledger.artifact.encodings.get(path, Encoding())
+    passages = passages_of(parts, by_line=kind == "code")
     characters = {character for part in parts for character in part.text}
     return {
         "path": plain(path),
         "name": PurePosixPath(path).name + (".md" if is_contained else ""),  # of a download
         "kind": kind,
         "original": ledger.state.original.files.get(path, ""),
-        "passages": [each if changes_in(each) else each[0].text for each in passages_of(parts)],
+        "passages": [each if changes_in(each) else each[0].text for each in passages],
         "changes": len(changes_in(parts)),
         "bom": list(encoding.bom),
         # A browser writes only UTF-8.

@@ -50,18 +50,39 @@ def parts_of(text: str, patch: Patch) -> list[Part]:
     return [*parts, Part(text[at:])]
 
 
-def passages_of(parts: Sequence[Part]) -> list[Passage]:
-    """The whole text, as changed passages and the unchanged text between them."""
-    passages = []
-    for sentence in sentences_of(parts):
-        passages += as_one_passage(sentence) if is_rewritten(sentence) else runs_of(sentence)
-    joined: list[Passage] = []
-    for is_changed, group in itertools.groupby(passages, key=lambda each: bool(changes_in(each))):
-        if is_changed:
-            joined += group
+def passages_of(parts: Sequence[Part], by_line: bool = False) -> list[Passage]:
+    """The whole text, as changed passages and the unchanged text between them.
+
+    With `by_line`, which suits code, a changed passage is of whole lines.
+    """
+    passages: list[Passage] = []
+    for sentence in sentences_of(parts, by_line):
+        if by_line:
+            pieces = [sentence]
         else:
-            joined.append([Part("".join(part.text for each in group for part in each))])
-    return joined
+            pieces = as_one_passage(sentence) if is_rewritten(sentence) else runs_of(sentence)
+        for piece in pieces:
+            add_passage(passages, piece)
+    return passages
+
+
+def add_passage(passages: list[Passage], new: Passage) -> None:
+    """Join it to the last where both are unchanged, or one edit's with no word between."""
+    changes = changes_in(new)
+    if passages and not changes and not changes_in(passages[-1]):
+        passages[-1] = [Part(text_of(passages[-1] + new, ()))]
+    elif passages and changes & changes_in(passages[-1]):
+        passages[-1] += new
+    elif len(passages) > 1 and changes & changes_in(passages[-2]) and is_a_gap(passages[-1]):
+        passages[-2:] = [passages[-2] + passages[-1] + new]
+    else:
+        passages.append(list(new) if changes else [Part(text_of(new, ()))])
+
+
+def is_a_gap(passage: Passage) -> bool:
+    """Whether it is unchanged, has no word, and ends no paragraph."""
+    text = text_of(passage, ())
+    return not changes_in(passage) and not any(map(str.isalnum, text)) and text.count("\n") < 2
 
 
 def runs_of(parts: Iterable[Part]) -> list[Passage]:
@@ -69,11 +90,12 @@ def runs_of(parts: Iterable[Part]) -> list[Passage]:
     return [list(run) for _, run in itertools.groupby(written, key=lambda part: bool(part.changes))]
 
 
-def sentences_of(parts: Sequence[Part]) -> list[Passage]:
+def sentences_of(parts: Sequence[Part], by_line: bool = False) -> list[Passage]:
     """Cut the text wherever a sentence ends, both with the changes and without them."""
     everything = changes_in(parts)
-    old_stops = sentence_stops(text_of(parts, ()))
-    new_stops = set(sentence_stops(text_of(parts, everything)))
+    stops_in = line_stops if by_line else sentence_stops
+    old_stops = stops_in(text_of(parts, ()))
+    new_stops = set(stops_in(text_of(parts, everything)))
     sentences: list[Passage] = [[]]
     in_old = in_new = 0  # where the part begins
     for part in parts:
@@ -81,22 +103,27 @@ def sentences_of(parts: Sequence[Part]) -> list[Passage]:
         last = bisect.bisect_right(old_stops, in_old + len(part.text))
         at = 0
         for stop in (offset - in_old for offset in old_stops[first:last]):
-            if not part.changes and in_new + stop in new_stops:
+            if (stop == 0 or not part.changes) and in_new + stop in new_stops:
                 sentences[-1].append(Part(part.text[at:stop]))
                 sentences.append([])
                 at = stop
         sentences[-1].append(part._replace(text=part.text[at:]))
         in_old += len(text_of([part], ()))
         in_new += len(text_of([part], everything))
-    return sentences
+    written = ([part for part in sentence if part.text] for sentence in sentences)
+    return [sentence for sentence in written if sentence]
+
+
+def line_stops(text: str) -> list[int]:
+    return list(itertools.accumulate(map(len, text.splitlines(keepends=True)), initial=0))
 
 
 def as_one_passage(sentence: Passage) -> list[Passage]:
     """A whole sentence, and apart from it the space that follows."""
-    *rest, last = (part for part in sentence if part.text)
+    *rest, last = sentence
     if last.changes:
         return [[*rest, last]]
-    return [[*rest, Part(last.text.rstrip())], [Part(trailing_space(last.text))]]
+    return [[*rest, Part(last.text.rstrip())], *runs_of([Part(trailing_space(last.text))])]
 
 
 def is_rewritten(sentence: Sequence[Part]) -> bool:

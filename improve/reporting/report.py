@@ -14,7 +14,7 @@ from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
 from improve.reporting.console import Console
 from improve.reporting.copies import write_copies
-from improve.reporting.page import open_in_browser, write_page
+from improve.reporting.page import open_in_browser, page_path, write_page
 from improve.reporting.summary import Summary
 from improve.reporting.wording import command_for, left_out, needs_force, without_votes
 from improve.store.ledger import Ledger
@@ -143,7 +143,7 @@ class Report:
     def refresh_page(self) -> None:
         """Write the page again, if there is one and the run has changed since."""
         with suppress(OSError):
-            page, state = (self.ledger.file(suffix).stat() for suffix in ("html", "state.json"))
+            page, state = page_path(self.ledger).stat(), self.ledger.file("state.json").stat()
             if self.ledger.saved and page.st_mtime_ns <= state.st_mtime_ns:
                 write_page(self.ledger)
 
@@ -162,7 +162,8 @@ class Report:
             return
         command = command_for(self.settings.tag)
         is_ready = state.has_result and not needs_force(state)
-        if is_ready and (state.approved or not state.held):
+        was_reviewed = 0 < state.keeps == len(state.accepted)
+        if is_ready and (was_reviewed or not state.held):
             if not WorkingFiles(self.ledger).have_the_result():
                 self.console.say(f"Next:    {command} --apply")
         elif state.has_result or state.held:

@@ -46,7 +46,7 @@ def reason_for(attempt: Attempt) -> str:
 
 def cautions_for(attempt: Attempt, warnings: Sequence[str]) -> list[str]:
     """What the author should know before accepting an edit."""
-    cuts = [f"Cuts, as the goal asked: {fact}" for fact in attempt.cuts]
+    cuts = [f"Cuts, as the goal asked: {'; '.join(attempt.cuts)}"] if attempt.cuts else []
     return [*map(as_sentence, cuts), *(as_sentence(f"Warning: it {each}") for each in warnings)]
 
 

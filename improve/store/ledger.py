@@ -26,7 +26,7 @@ from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
 # What --restart sets aside.
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "html")
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )

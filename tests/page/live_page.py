@@ -81,7 +81,7 @@ def test_climb_a_readme_reject_three_take_a_held_edit_and_undo(repo, service, vi
     repo.write("README.md", original)
     repo.commit()
     offers = [fix(each.description, (each.edits[0].find, each.edits[0].replace)) for each in EDITS]
-    service.script = editor = Editor(README, [[*offers[:6], offers[7]]])
+    service.script = editor = Editor(README, [[offers[0], *offers[2:6], offers[7]]])
     editor.vote = lambda old, new, letter: {
         "winner": letter.upper(),
         "reason": "plainer",
@@ -89,13 +89,14 @@ def test_climb_a_readme_reject_three_take_a_held_edit_and_undo(repo, service, vi
     }
     climbed = repo.run("README.md", "--criteria", "rubric.md")
     assert "Page:    results/README.html" in climbed.out
+    assert "Changed: 5 edits" in climbed.out, climbed.out
 
     page = visit("results/README.html")
-    for description in ("cut the history", "lead with the promise", "cut two fillers"):
+    for description in ("point to the manual", "lead with the promise", "cut two fillers"):
         page.locator(".card", has_text=description).get_by_text("Reject", exact=True).click()
     press(page, "Accept held edit 1")
     wanted = README
-    for each in (EDITS[0], EDITS[3], EDITS[5], EDITS[7]):
+    for each in (EDITS[0], EDITS[3], EDITS[7]):
         wanted = wanted.replace(each.edits[0].find, each.edits[0].replace)
     wanted = wanted.replace("\n", "\r\n").encode("utf-8-sig")
     assert use(page, repo) == {"README.md": wanted}
@@ -104,7 +105,7 @@ def test_climb_a_readme_reject_three_take_a_held_edit_and_undo(repo, service, vi
     stale = shlex.split(page.locator("#command").inner_text())
     assert repo.run(*stale[stale.index("--tag") :]).code == 2
     page.reload()
-    assert len(accepted(page)) == page.locator(".card").count() == 4
+    assert len(accepted(page)) == page.locator(".card").count() == 3
 
     assert repo.run("--tag", "README", "--undo").code == 0
     assert Path("README.md").read_bytes() == original

@@ -93,7 +93,10 @@ def make_run(files, attempts, tag="t"):
             else:
                 commits.append(Commit(after, attempt.description, attempt, patches))
                 texts = after
-        ledger.keep(Row(1, "", 81, 29, "keep", "edits"), attempts, commits, Score(81))
+        if commits:
+            ledger.keep(Row(1, "", 81, 29, "keep", "edits"), attempts, commits, Score(81))
+        else:
+            ledger.record(Row(1, "", 52, 0, "discard", "edits"), attempts)
         ledger.conclude(Verdict(True, "won 2 of 2 votes: it is shorter, and easier to act on"))
         run.say_what_is_next()
     return Path(f"results/{tag}.html").resolve()

@@ -24,6 +24,12 @@ def as_shown(old, new):
 @pytest.mark.parametrize(
     ("old", "new", "shown"),
     [
+        (
+            "It was a long day for us. We did not get much done. Bye.",
+            "Work was slow and tiring. Few jobs got finished. Bye.",
+            "[It was a long day for us. We did not get much done|"
+            "Work was slow and tiring. Few jobs got finished]. Bye.",
+        ),
         ("It is big. Go on.", "It is huge. Go on.", "It is [big|huge]. Go on."),
         (
             "Hi. The cat sat on a mat by the door. Bye.",
@@ -101,3 +107,10 @@ def test_open_gives_the_page_of_a_stored_run_to_the_browser(empty_repo, monkeypa
     wait_for(Path("opened").exists)
     assert Path("opened").read_text().strip() == path.as_uri()
     assert data_of(path)["subject"] == "README.md"
+
+
+def test_a_file_of_the_users_with_the_pages_name_is_left_alone(empty_repo):
+    mine = empty_repo.write("results/t.html", "<p>My own report.</p>")
+    make_run({"README.md": README}, EDITS)
+    assert "Page:    results/t.review1.html" in empty_repo.run("--tag", "t", "--drop", 1).out
+    assert mine.read_text() == "<p>My own report.</p>"

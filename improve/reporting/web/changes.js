@@ -123,7 +123,7 @@ export class ChangesView {
     const changes = ids.map((id) => this.choices.changes.get(id));
     const made = element("span.place", same, old, now);
     const waits = ids.some((id) => this.choices.waits(id));
-    made.classList.toggle("waits", waits);
+    made.classList.toggle("waits", waits && !old && !now);
     made.classList.toggle("rejected", !waits && !old && !now);
     made.classList.toggle("current", ids.includes(this.current));
     made.dataset.ids = ids.join(" ");
@@ -131,7 +131,7 @@ export class ChangesView {
     const last = [...made.childNodes].at(-1);
     const breaks = last?.textContent.match(/\n+$/)?.[0] ?? "";
     if (breaks) last.textContent = last.textContent.slice(0, -breaks.length);
-    const numbers = element("sup");
+    const numbers = element(waits ? "sup.waits" : "sup");
     numbers.dataset.numbers = changes.map((c) => (c.held ? "H" : "") + c.number).join(",");
     made.append(numbers, breaks);
     made.addEventListener("click", () => {
@@ -197,7 +197,12 @@ export class ChangesView {
   offer(id) {
     const trial = this.choices.with(id);
     const passages = this.rows.get(id).flatMap((row) => row.passages);
-    const own = passages.filter((passage) => changesIn(passage).includes(id));
+    const isOwn = (part) => changesIn([part]).includes(id);
+    let own = passages.filter((passage) => changesIn(passage).includes(id));
+    // A held edit may touch a few words of a long rewrite.
+    if (trial.size === this.choices.accepted.size + 1 && this.choices.changes.get(id).held) {
+      own = own.map((parts) => parts.slice(parts.findIndex(isOwn), parts.findLastIndex(isOwn) + 1));
+    }
     const isCut = !textOf(own, trial).trim();
     return own.flatMap((passage, n) => {
       const now = textOf([passage], trial).trim();

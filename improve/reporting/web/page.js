@@ -125,7 +125,10 @@ function drawTotals() {
   byId("words").textContent = `${before.toLocaleString("en")} → ${after.toLocaleString("en")}`;
   byId("tally").textContent = `${tally} accepted`;
   byId("chosen").textContent = `${tally} accepted, ${counted(after, "word")}.`;
-  byId("command").textContent = choices.command;
+  const words = choices.command
+    .split(/( )/)
+    .map((word) => (word === " " ? word : element("span", word)));
+  byId("command").replaceChildren(...words);
   byId("outdated").hidden = !choices.reversed.length;
 }
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import base64
 import hashlib
 import html
-import itertools
 import json
-import os
 import pkgutil
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from string import Template
 from typing import Any
@@ -47,22 +45,25 @@ HEADLINES = {
 
 
 def page_path(ledger: Ledger) -> Path:
-    """<tag>.html, unless the user has a file of their own by that name."""
-    suffixes = itertools.chain(["html"], (f"review{n}.html" for n in itertools.count(1)))
-    paths = map(ledger.file, suffixes)
-    return next(path for path in paths if not os.path.lexists(path) or is_a_page(path))
+    """<tag>.html, unless the user has a file of their own by that name. Raises OSError."""
+    for path in (ledger.file("html"), ledger.file("review.html")):
+        if not path.exists() or not path.stat().st_size or is_a_page(path):
+            return path
+    raise FileExistsError(f"{ledger.file('html')} is a file of yours. Move it, or set RESULTS_DIR.")
 
 
 def is_a_page(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
+    with path.open("rb") as file:
         return SIGNATURE in file.read(200)
-    return False
 
 
 def write_page(ledger: Ledger) -> Path:
+    """It holds the whole text, so it has no reader that the state lacks."""
     path = page_path(ledger)
-    path.touch(0o600)  # it holds the whole text
-    write_whole(path, render(describe(ledger), cases_section(ledger)).encode())
+    page = render(describe(ledger), cases_section(ledger))
+    path.touch()
+    shutil.copymode(ledger.file("state.json"), path)
+    write_whole(path, page.encode())
     return path
 
 
@@ -111,6 +112,7 @@ def describe(ledger: Ledger) -> dict[str, Any]:
     paths = [path for path, parts in choices.parts.items() if changes_in(parts)]
     paths = sorted({*paths, *state.changed}) or list(choices.parts)[:1]
     word, why = verdict_of(state)
+    came_on_stdin = ledger.repository.root == (ledger.settings.results / "history").resolve()
     run = {
         "subject": plain(paths[0]) if len(paths) == 1 else counted(len(paths), "file"),
         "headline": goal_status(state) or HEADLINES[word],
@@ -119,7 +121,7 @@ def describe(ledger: Ledger) -> dict[str, Any]:
         "scores": scores_of(state),
         "files": [describe_file(ledger, choices, path) for path in paths],
         "changes": describe_changes(revision, choices),
-        "command": command_for(ledger.settings.tag),
+        "command": "" if came_on_stdin else command_for(ledger.settings.tag),
         "applying": f"--expect {state.fingerprint} --apply",
     }
     return {**run, "key": digest([ledger.settings.tag, run["files"], state.fingerprint])}

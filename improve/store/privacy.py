@@ -13,7 +13,16 @@ from improve.base.errors import InputError
 from improve.base.settings import Settings, run_file
 from improve.store.git import Repository, batches
 
-RUN_FILES = ("tsv", "state.json", "calls.jsonl", "rubric.md", "files", "html", "docx")
+RUN_FILES = (
+    "tsv",
+    "state.json",
+    "calls.jsonl",
+    "rubric.md",
+    "files",
+    "html",
+    "review.html",
+    "docx",
+)
 # For the group and for others: the bit to read a file, the bit to enter a folder, and all three.
 READERS = (
     (stat.S_IRGRP, stat.S_IXGRP, stat.S_IRWXG),

@@ -1,5 +1,6 @@
 """What the review page is given, and when it is written. live_page.py uses it in a browser."""
 
+import io
 import os
 import random
 import stat
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 from conftest import wait_for
 from page_kit import EDITS, README, data_of, make_run, random_run
+from test_goal import BIO, CAT, GoalEditor
+from wide_kit import Editor, edit, fix
 
 from improve.reporting.passages import Part, changes_in, parts_of, passages_of, text_of
 from improve.text.patches import patch_between
@@ -93,8 +96,7 @@ def test_the_page_is_as_private_as_the_state(empty_repo):
     path = make_run({"README.md": README}, EDITS)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     subprocess.run(["git", "add", "-A"], check=True)
-    staged = empty_repo.git("ls-files")
-    assert "t.html" not in staged or "t.state.json" in staged
+    assert "html" not in empty_repo.git("ls-files")
 
 
 def test_open_gives_the_page_of_a_stored_run_to_the_browser(empty_repo, monkeypatch):
@@ -112,5 +114,24 @@ def test_open_gives_the_page_of_a_stored_run_to_the_browser(empty_repo, monkeypa
 def test_a_file_of_the_users_with_the_pages_name_is_left_alone(empty_repo):
     mine = empty_repo.write("results/t.html", "<p>My own report.</p>")
     make_run({"README.md": README}, EDITS)
-    assert "Page:    results/t.review1.html" in empty_repo.run("--tag", "t", "--drop", 1).out
+    assert "Page:    results/t.review.html" in empty_repo.run("--tag", "t", "--drop", 1).out
     assert mine.read_text() == "<p>My own report.</p>"
+
+
+def test_the_summary_and_the_page_say_what_is_left_and_what_was_cut(repo, service):
+    edit(repo, service, BIO + "It is tall and wide.\n")
+    service.script = GoalEditor(BIO + "It is tall and wide.\n", [[fix("cut the cat", CAT)]])
+    shown = repo.run("draft.txt", "--criteria", "rubric.md", "--goal", "a short bio").out
+    summary = shown.split("-" * 72 + "\n\n")[1]
+    assert summary.startswith("Goal not met. Still to do: At most 12 words: it has 16")
+    assert "(--drop N puts one back):\n  1. the cat\n" in summary
+    page = data_of("results/draft.html")
+    assert (page["headline"], page["changes"][0]["cuts"]) == ("Goal not met", ["the cat"])
+    assert page["checklist"][0][:2] == ["At most 12 words", False]
+
+
+def test_text_from_stdin_has_a_page_with_no_command(repo, service, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"It is maybe-0 true.\n")))
+    service.script = Editor("It is true.")
+    assert repo.run("-", "--tag", "t").out == "It is true.\n"
+    assert data_of("results/t.html")["command"] == ""

@@ -16452,7 +16452,7 @@ class Choices:
         self.needs: dict[int, set[int]] = {id: set() for id in range(1, len(steps) + 1)}
         self.needs |= {id: set() for id in self.held}
 
-        parts = {path: self.weave(path, revision) for path in revision.files}
+        parts = {path: self.weave(path, revision) for path in files}
         # The author's own steps always stay, and so does all that they build on.
         self.fixed: set[int] = set()
         for id in range(len(steps), 0, -1):
@@ -16712,6 +16712,8 @@ add("improve/reporting/diff.py", r'''"""A change, for the terminal: its sentence
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -16741,12 +16743,13 @@ def show_changes(console: Console, path: str, old: str, new: str) -> None:
 
 
 def changed_sentences(parts: Sequence[Part]) -> Iterator[tuple[int, list[Part]]]:
-    """Each with its offset in the old text."""
+    """Each run of them, with its offset in the old text."""
     offset = 0
-    for sentence in sentences_of(parts):
-        if changes_in(sentence):
-            yield offset, sentence
-        offset += len(text_of(sentence, ()))
+    for changes, run in itertools.groupby(sentences_of(parts), key=changes_in):
+        together = list(itertools.chain(*run))
+        if changes:
+            yield offset, together
+        offset += len(text_of(together, ()))
 
 
 def side(console: Console, parts: Sequence[Part], is_new: bool) -> str:
@@ -16754,12 +16757,19 @@ def side(console: Console, parts: Sequence[Part], is_new: bool) -> str:
     sign, colour, chosen = ("+", "added", {1}) if is_new else ("-", "cut", set())
     if not text_of(parts, chosen).strip():
         return ""
-    shown = ""
+    width = console.width - len("  + ") if console.stream.isatty() else math.inf
+    lines = [""]
+    column = 0
     for passage in passages_of(parts):
-        for piece in re.split(r"(\n)", text_of(passage, chosen)):
-            is_marked = changes_in(passage) and piece.strip()
-            shown += console.paint(piece, colour) if is_marked else plain(piece, lines=True)
-    return "".join(f"  {sign} {line}".rstrip() + "\n" for line in shown.strip("\n").split("\n"))
+        for word in re.findall(r"\n|\S+ ?|[^\S\n]+", plain(text_of(passage, chosen), lines=True)):
+            if word == "\n" or (column and column + len(word) > width):
+                lines.append("")
+                column = 0
+            if word != "\n":
+                lines[-1] += console.paint(word, colour) if changes_in(passage) else word
+                column += len(word)
+    shown = "\n".join(lines).strip("\n")
+    return "".join(f"  {sign} {line}".rstrip() + "\n" for line in shown.split("\n"))
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -16773,6 +16783,7 @@ import html
 import json
 import pkgutil
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -16795,11 +16806,13 @@ from improve.reporting.wording import (
     verdict_of,
 )
 from improve.store.ledger import Ledger
+from improve.store.places import HISTORY_NAMES
 from improve.store.revision import Revision
 from improve.store.state import State
 from improve.text.files import Encoding, write_whole
 
 SCRIPTS = ("elements.js", "choices.js", "markdown.js", "changes.js", "page.js")
+SIGNATURE = b'<meta name="generator" content="auto-improve">'
 HEADLINES = {
     "improved": "Better than the original",
     "no-reliable-gain": "No reliable gain",
@@ -16807,10 +16820,26 @@ HEADLINES = {
 }
 
 
+def page_path(ledger: Ledger) -> Path:
+    """<tag>.html, unless the user has a file of their own by that name. Raises OSError."""
+    for path in (ledger.file("html"), ledger.file("review.html")):
+        if not path.exists() or not path.stat().st_size or is_a_page(path):
+            return path
+    raise FileExistsError(f"{ledger.file('html')} is a file of yours. Move it, or set RESULTS_DIR.")
+
+
+def is_a_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return SIGNATURE in file.read(200)
+
+
 def write_page(ledger: Ledger) -> Path:
-    path = ledger.file("html")
-    path.touch(0o600)  # it holds the whole text
-    write_whole(path, render(describe(ledger), cases_section(ledger)).encode())
+    """It holds the whole text, so it has no reader that the state lacks."""
+    path = page_path(ledger)
+    page = render(describe(ledger), cases_section(ledger))
+    path.touch()
+    shutil.copymode(ledger.file("state.json"), path)
+    write_whole(path, page.encode())
     return path
 
 
@@ -16859,6 +16888,8 @@ def describe(ledger: Ledger) -> dict[str, Any]:
     paths = [path for path, parts in choices.parts.items() if changes_in(parts)]
     paths = sorted({*paths, *state.changed}) or list(choices.parts)[:1]
     word, why = verdict_of(state)
+    root, results = ledger.repository.root, ledger.settings.results.resolve()
+    came_on_stdin = root.parent == results and root.name in HISTORY_NAMES
     run = {
         "subject": plain(paths[0]) if len(paths) == 1 else counted(len(paths), "file"),
         "headline": goal_status(state) or HEADLINES[word],
@@ -16867,7 +16898,7 @@ def describe(ledger: Ledger) -> dict[str, Any]:
         "scores": scores_of(state),
         "files": [describe_file(ledger, choices, path) for path in paths],
         "changes": describe_changes(revision, choices),
-        "command": command_for(ledger.settings.tag),
+        "command": "" if came_on_stdin else command_for(ledger.settings.tag),
         "applying": f"--expect {state.fingerprint} --apply",
     }
     return {**run, "key": digest([ledger.settings.tag, run["files"], state.fingerprint])}
@@ -16894,13 +16925,14 @@ def describe_file(ledger: Ledger, choices: Choices, path: str) -> dict[str, Any]
     if is_contained or language_of(path, text) == "markdown":
         kind = "markdown"
     encoding = ledger.artifact.encodings.get(path, Encoding())
+    passages = passages_of(parts, by_line=kind == "code")
     characters = {character for part in parts for character in part.text}
     return {
         "path": plain(path),
         "name": PurePosixPath(path).name + (".md" if is_contained else ""),  # of a download
         "kind": kind,
         "original": ledger.state.original.files.get(path, ""),
-        "passages": [each if changes_in(each) else each[0].text for each in passages_of(parts)],
+        "passages": [each if changes_in(each) else each[0].text for each in passages],
         "changes": len(changes_in(parts)),
         "bom": list(encoding.bom),
         # A browser writes only UTF-8.
@@ -16992,18 +17024,39 @@ def parts_of(text: str, patch: Patch) -> list[Part]:
     return [*parts, Part(text[at:])]
 
 
-def passages_of(parts: Sequence[Part]) -> list[Passage]:
-    """The whole text, as changed passages and the unchanged text between them."""
-    passages = []
-    for sentence in sentences_of(parts):
-        passages += as_one_passage(sentence) if is_rewritten(sentence) else runs_of(sentence)
-    joined: list[Passage] = []
-    for is_changed, group in itertools.groupby(passages, key=lambda each: bool(changes_in(each))):
-        if is_changed:
-            joined += group
+def passages_of(parts: Sequence[Part], by_line: bool = False) -> list[Passage]:
+    """The whole text, as changed passages and the unchanged text between them.
+
+    With `by_line`, which suits code, a changed passage is of whole lines.
+    """
+    passages: list[Passage] = []
+    for sentence in sentences_of(parts, by_line):
+        if by_line:
+            pieces = [sentence]
         else:
-            joined.append([Part("".join(part.text for each in group for part in each))])
-    return joined
+            pieces = as_one_passage(sentence) if is_rewritten(sentence) else runs_of(sentence)
+        for piece in pieces:
+            add_passage(passages, piece)
+    return passages
+
+
+def add_passage(passages: list[Passage], new: Passage) -> None:
+    """Join it to the last where both are unchanged, or one edit's with no word between."""
+    changes = changes_in(new)
+    if passages and not changes and not changes_in(passages[-1]):
+        passages[-1] = [Part(text_of(passages[-1] + new, ()))]
+    elif passages and changes & changes_in(passages[-1]):
+        passages[-1] += new
+    elif len(passages) > 1 and changes & changes_in(passages[-2]) and is_a_gap(passages[-1]):
+        passages[-2:] = [passages[-2] + passages[-1] + new]
+    else:
+        passages.append(list(new) if changes else [Part(text_of(new, ()))])
+
+
+def is_a_gap(passage: Passage) -> bool:
+    """Whether it is unchanged, has no word, and ends no paragraph."""
+    text = text_of(passage, ())
+    return not changes_in(passage) and not any(map(str.isalnum, text)) and text.count("\n") < 2
 
 
 def runs_of(parts: Iterable[Part]) -> list[Passage]:
@@ -17011,11 +17064,12 @@ def runs_of(parts: Iterable[Part]) -> list[Passage]:
     return [list(run) for _, run in itertools.groupby(written, key=lambda part: bool(part.changes))]
 
 
-def sentences_of(parts: Sequence[Part]) -> list[Passage]:
+def sentences_of(parts: Sequence[Part], by_line: bool = False) -> list[Passage]:
     """Cut the text wherever a sentence ends, both with the changes and without them."""
     everything = changes_in(parts)
-    old_stops = sentence_stops(text_of(parts, ()))
-    new_stops = set(sentence_stops(text_of(parts, everything)))
+    stops_in = line_stops if by_line else sentence_stops
+    old_stops = stops_in(text_of(parts, ()))
+    new_stops = set(stops_in(text_of(parts, everything)))
     sentences: list[Passage] = [[]]
     in_old = in_new = 0  # where the part begins
     for part in parts:
@@ -17023,22 +17077,27 @@ def sentences_of(parts: Sequence[Part]) -> list[Passage]:
         last = bisect.bisect_right(old_stops, in_old + len(part.text))
         at = 0
         for stop in (offset - in_old for offset in old_stops[first:last]):
-            if not part.changes and in_new + stop in new_stops:
+            if (stop == 0 or not part.changes) and in_new + stop in new_stops:
                 sentences[-1].append(Part(part.text[at:stop]))
                 sentences.append([])
                 at = stop
         sentences[-1].append(part._replace(text=part.text[at:]))
         in_old += len(text_of([part], ()))
         in_new += len(text_of([part], everything))
-    return sentences
+    written = ([part for part in sentence if part.text] for sentence in sentences)
+    return [sentence for sentence in written if sentence]
+
+
+def line_stops(text: str) -> list[int]:
+    return list(itertools.accumulate(map(len, text.splitlines(keepends=True)), initial=0))
 
 
 def as_one_passage(sentence: Passage) -> list[Passage]:
     """A whole sentence, and apart from it the space that follows."""
-    *rest, last = (part for part in sentence if part.text)
+    *rest, last = sentence
     if last.changes:
         return [[*rest, last]]
-    return [[*rest, Part(last.text.rstrip())], [Part(trailing_space(last.text))]]
+    return [[*rest, Part(last.text.rstrip())], *runs_of([Part(trailing_space(last.text))])]
 
 
 def is_rewritten(sentence: Sequence[Part]) -> bool:
@@ -17126,7 +17185,7 @@ from improve.base.settings import Settings
 from improve.base.vocabulary import Attempt, Cost, Judge, Outcome, Row, Verdict
 from improve.reporting.console import Console
 from improve.reporting.copies import write_copies
-from improve.reporting.page import open_in_browser, write_page
+from improve.reporting.page import open_in_browser, page_path, write_page
 from improve.reporting.summary import Summary
 from improve.reporting.wording import command_for, left_out, needs_force, without_votes
 from improve.store.ledger import Ledger
@@ -17255,7 +17314,7 @@ class Report:
     def refresh_page(self) -> None:
         """Write the page again, if there is one and the run has changed since."""
         with suppress(OSError):
-            page, state = (self.ledger.file(suffix).stat() for suffix in ("html", "state.json"))
+            page, state = page_path(self.ledger).stat(), self.ledger.file("state.json").stat()
             if self.ledger.saved and page.st_mtime_ns <= state.st_mtime_ns:
                 write_page(self.ledger)
 
@@ -17274,7 +17333,8 @@ class Report:
             return
         command = command_for(self.settings.tag)
         is_ready = state.has_result and not needs_force(state)
-        if is_ready and (state.approved or not state.held):
+        was_reviewed = 0 < state.keeps == len(state.accepted)
+        if is_ready and (was_reviewed or not state.held):
             if not WorkingFiles(self.ledger).have_the_result():
                 self.console.say(f"Next:    {command} --apply")
         elif state.has_result or state.held:
@@ -17589,7 +17649,7 @@ export class ChangesView {
     const changes = ids.map((id) => this.choices.changes.get(id));
     const made = element("span.place", same, old, now);
     const waits = ids.some((id) => this.choices.waits(id));
-    made.classList.toggle("waits", waits);
+    made.classList.toggle("waits", waits && !old && !now);
     made.classList.toggle("rejected", !waits && !old && !now);
     made.classList.toggle("current", ids.includes(this.current));
     made.dataset.ids = ids.join(" ");
@@ -17597,7 +17657,7 @@ export class ChangesView {
     const last = [...made.childNodes].at(-1);
     const breaks = last?.textContent.match(/\n+$/)?.[0] ?? "";
     if (breaks) last.textContent = last.textContent.slice(0, -breaks.length);
-    const numbers = element("sup");
+    const numbers = element(waits ? "sup.waits" : "sup");
     numbers.dataset.numbers = changes.map((c) => (c.held ? "H" : "") + c.number).join(",");
     made.append(numbers, breaks);
     made.addEventListener("click", () => {
@@ -17663,7 +17723,12 @@ export class ChangesView {
   offer(id) {
     const trial = this.choices.with(id);
     const passages = this.rows.get(id).flatMap((row) => row.passages);
-    const own = passages.filter((passage) => changesIn(passage).includes(id));
+    const isOwn = (part) => changesIn([part]).includes(id);
+    let own = passages.filter((passage) => changesIn(passage).includes(id));
+    // A held edit may touch a few words of a long rewrite.
+    if (trial.size === this.choices.accepted.size + 1 && this.choices.changes.get(id).held) {
+      own = own.map((parts) => parts.slice(parts.findIndex(isOwn), parts.findLastIndex(isOwn) + 1));
+    }
     const isCut = !textOf(own, trial).trim();
     return own.flatMap((passage, n) => {
       const now = textOf([passage], trial).trim();
@@ -18378,7 +18443,11 @@ ins {
   text-decoration-thickness: 1px;
   text-underline-offset: 0.2em;
 }
-del + ins {
+del,
+ins {
+  text-decoration-color: color-mix(in srgb, currentcolor 55%, transparent);
+}
+:is(.prose, .markdown, .heading) del + ins {
   margin-left: 0.2em;
 }
 /* Screen readers pass over these two elements, so each says what it is. */
@@ -18585,6 +18654,9 @@ dialog h3 {
 #command {
   user-select: all;
 }
+#command span {
+  display: inline-block; /* so that no flag is broken at its hyphens */
+}
 #downloads {
   padding: 0;
 }
@@ -18697,6 +18769,7 @@ add("improve/reporting/web/page.html", r'''<!doctype html>
 <html lang="en">
   <head>
     <meta charset="utf-8">
+    <meta name="generator" content="auto-improve">
     <meta http-equiv="Content-Security-Policy" content="$policy">
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>$title</title>
@@ -18910,7 +18983,10 @@ function drawTotals() {
   byId("words").textContent = `${before.toLocaleString("en")} → ${after.toLocaleString("en")}`;
   byId("tally").textContent = `${tally} accepted`;
   byId("chosen").textContent = `${tally} accepted, ${counted(after, "word")}.`;
-  byId("command").textContent = choices.command;
+  const words = choices.command
+    .split(/( )/)
+    .map((word) => (word === " " ? word : element("span", word)));
+  byId("command").replaceChildren(...words);
   byId("outdated").hidden = !choices.reversed.length;
 }
 
@@ -19060,7 +19136,7 @@ def reason_for(attempt: Attempt) -> str:
 
 def cautions_for(attempt: Attempt, warnings: Sequence[str]) -> list[str]:
     """What the author should know before accepting an edit."""
-    cuts = [f"Cuts, as the goal asked: {fact}" for fact in attempt.cuts]
+    cuts = [f"Cuts, as the goal asked: {'; '.join(attempt.cuts)}"] if attempt.cuts else []
     return [*map(as_sentence, cuts), *(as_sentence(f"Warning: it {each}") for each in warnings)]
 
 
@@ -20765,7 +20841,7 @@ from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
 # What --restart sets aside.
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files", "html")
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )
@@ -21566,7 +21642,16 @@ from improve.base.errors import InputError
 from improve.base.settings import Settings, run_file
 from improve.store.git import Repository, batches
 
-RUN_FILES = ("tsv", "state.json", "calls.jsonl", "rubric.md", "files", "html", "docx")
+RUN_FILES = (
+    "tsv",
+    "state.json",
+    "calls.jsonl",
+    "rubric.md",
+    "files",
+    "html",
+    "review.html",
+    "docx",
+)
 # For the group and for others: the bit to read a file, the bit to enter a folder, and all three.
 READERS = (
     (stat.S_IRGRP, stat.S_IXGRP, stat.S_IRWXG),

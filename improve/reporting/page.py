@@ -31,6 +31,7 @@ from improve.reporting.wording import (
     verdict_of,
 )
 from improve.store.ledger import Ledger
+from improve.store.places import HISTORY_NAMES
 from improve.store.revision import Revision
 from improve.store.state import State
 from improve.text.files import Encoding, write_whole
@@ -112,7 +113,8 @@ def describe(ledger: Ledger) -> dict[str, Any]:
     paths = [path for path, parts in choices.parts.items() if changes_in(parts)]
     paths = sorted({*paths, *state.changed}) or list(choices.parts)[:1]
     word, why = verdict_of(state)
-    came_on_stdin = ledger.repository.root == (ledger.settings.results / "history").resolve()
+    root, results = ledger.repository.root, ledger.settings.results.resolve()
+    came_on_stdin = root.parent == results and root.name in HISTORY_NAMES
     run = {
         "subject": plain(paths[0]) if len(paths) == 1 else counted(len(paths), "file"),
         "headline": goal_status(state) or HEADLINES[word],

@@ -54,6 +54,7 @@ from improve.cli.by_file import ByFile, FileOutcome
 from improve.cli.command import main
 from improve.cli.judges import rubric_judge
 from improve.cli.parser import Parser, positive
+from improve.cli.project import Project
 from improve.embedded.model import LocalModel
 from improve.formats.opening import text_in as read_text
 from improve.guards.guards import Guards
@@ -98,6 +99,7 @@ __all__ = [
     "Model",
     "Outcome",
     "Parser",
+    "Project",
     "Propose",
     "Proposer",
     "Refused",

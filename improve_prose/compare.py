@@ -12,6 +12,7 @@ from improve import (
     Guards,
     InputError,
     Judge,
+    Project,
     RunFailed,
     Score,
     Spent,
@@ -24,7 +25,6 @@ from improve import (
     rubric_judge,
 )
 
-from .project import Project
 from .rubrics import RubricSource
 from .score import context_of, settings_for
 from .text import show

@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import improve
-from improve import InputError, Outcome, Run, Settings
+from improve import InputError, Outcome, Project, Run, Settings
 
 from . import suggestions
 from .finished import load_finished
 from .lint import Linter
-from .mender import Inputs, Mender, patterns_in_use
-from .project import Project
+from .mender import Inputs, Mender
+from .project import select
 from .rubrics import RubricSource, stored_rubric
 from .selection import Selection, repository_of
 from .since import Scope, Since
@@ -79,12 +79,11 @@ def revise(args: argparse.Namespace) -> int:
 def mend(args: argparse.Namespace, project: Project, settings: Settings) -> int:
     source = RubricSource.named(args.criteria, settings, saves=True)
     finished = load_finished(settings)
-    selection = project.select(args, settings.results, takes_ignored=False)
+    selection = select(project, args, settings.results, takes_ignored=False)
     texts, earlier = texts_to_mend(selection, args.since)
     if not texts:
         return nothing_to_mend(args, settings, selection)
-    # The project's patterns are for all its files, so one may well match none of these.
-    args.protect = [*args.protect, *patterns_in_use(project.protect, texts.values())]
+    args.protect = [*args.protect, *Project.in_use(project.protect, texts.values())]
 
     with Run(settings, list(texts)) as run, ExitStack() as stack:
         run.model("mutator")  # so that a wrong name is found before anything is paid for

@@ -2,11 +2,22 @@
 
 import argparse
 import dataclasses
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from improve import Attempt, ByFile, Candidate, Files, Refused, Rubric, Run, Score, Version, digest
+from improve import (
+    Attempt,
+    ByFile,
+    Candidate,
+    Files,
+    Project,
+    Refused,
+    Rubric,
+    Run,
+    Score,
+    Version,
+    digest,
+)
 
 from .finished import add_finished
 from .headings import LinkedHeadings
@@ -25,14 +36,6 @@ class Inputs:
     earlier: Mapping[str, str]  # under --since, each file as it was
     finished: Mapping[str, Score]  # by Mender.finished_key
     unread: Sequence[FileRow]  # the files that never joined the run
-
-
-def patterns_in_use(patterns: Sequence[str], texts: Collection[str]) -> list[str]:
-    return [
-        pattern
-        for pattern in patterns
-        if any(re.search(pattern, text, re.MULTILINE) for text in texts)
-    ]
 
 
 class Mender(ByFile):
@@ -64,7 +67,7 @@ class Mender(ByFile):
     def finished_key(self, path: str, text: str, scope: Scope) -> str:
         args = self.args
         messages = [finding.message for finding in self.findings(path, text)]
-        guards = [patterns_in_use(args.protect, [text]), args.allow, args.max_words, args.check]
+        guards = [Project.in_use(args.protect, [text]), args.allow, args.max_words, args.check]
         return digest([self.key(text), messages, scope.fixed, guards])
 
     def finished_score(self, path: str, text: str) -> Score | None:

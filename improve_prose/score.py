@@ -13,6 +13,7 @@ from improve import (
     Busy,
     Guards,
     Model,
+    Project,
     Rejected,
     Rubric,
     RunFailed,
@@ -27,7 +28,7 @@ from improve import (
     rubric_judge,
 )
 
-from .project import Project
+from .project import select
 from .rubrics import RubricSource
 from .text import counted, report, show, shown, table, tell
 
@@ -110,7 +111,7 @@ def score(args: argparse.Namespace) -> int:
     settings = settings_for(args)
     source = RubricSource.named(args.criteria, settings, saves=False)
     context = context_of(args)
-    selection = project.select(args, settings.results, takes_ignored=True)
+    selection = select(project, args, settings.results, takes_ignored=True)
     texts = selection.read(selection.files)
 
     results = [Scored(shown(file), error=plain(why)) for file, why in selection.problems.items()]

@@ -25,6 +25,13 @@ def own_settings(args: argparse.Namespace) -> Settings:
     )
 
 
+def use_project(run: Run, args: argparse.Namespace) -> None:
+    original = run.state.original.files if run.state else run.files
+    args.protect = [*args.protect, *args.project.in_use(args.project.protect, original.values())]
+    if args.from_project:
+        run.say(f"From the settings in {args.project.folder}: {', '.join(args.from_project)}.")
+
+
 def climb_text(run: Run, args: argparse.Namespace) -> int:
     """Check every input, then begin, then finish."""
     if not only_text(run.files).strip():
@@ -34,6 +41,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     evaluator = run.model("evaluator")
     if args.file:
         run.go_on(partial(fault_of, run, args))
+        use_project(run, args)
     guards = Guards.from_args(args, run)
 
     begin_with(criteria, args.criteria, run)
@@ -84,7 +92,7 @@ def climb_artifact(args: argparse.Namespace) -> int:
 
 def has_more_to_climb(run: Run, args: argparse.Namespace) -> bool:
     state = run.state
-    if not state or args.goal or args.context or run.was_edited:
+    if not state or args.has_own_brief or run.was_edited:
         return True
     return not state.verdict and not state.unmeasured  # it was interrupted
 

@@ -12,6 +12,7 @@ from typing import Any
 from improve.cli.climb import STDIN, climb_artifact, iterations_for
 from improve.cli.estimate import show_estimate
 from improve.cli.parser import Given, Parser, positive
+from improve.cli.project import Project
 from improve.cli.revise import numbers_list
 from improve.cli.stdin import climb_stdin, give_back_unread
 from improve.formats.opening import text_size
@@ -110,6 +111,10 @@ class ArtifactParser(Parser):
 
 
 def climb_file_or_stdin(args: argparse.Namespace) -> int:
+    args.has_own_brief = bool(args.goal or args.context)
+    if args.file:
+        args.project = Project.find(None if args.file == STDIN else Path(args.file).parent)
+        args.from_project = args.project.fill_in(args)
     if args.estimate:
         return show_estimate(args)
     return climb_stdin(args) if args.file == STDIN else climb_artifact(args)

@@ -127,8 +127,8 @@ class Parser(argparse.ArgumentParser):
             "--protect",
             action="append",
             default=[],
-            metavar="REGEX",
-            help="text that must stay as it is (repeatable)",
+            metavar="TEXT",
+            help="words, or a regular expression, that must stay as they are (repeatable)",
         )
         add(
             "--max-words",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from copy import copy as shallow_copy
@@ -20,6 +19,7 @@ from improve.formats.reading import FRONT_MATTER, READERS, packages_for
 from improve.formats.templates import Format
 from improve.guards.difference import Difference, Sources, citing, surplus
 from improve.guards.limits import limits
+from improve.guards.protect import protected_patterns
 from improve.store.check import Checkout, check_failure
 from improve.store.scratch import Scratch
 from improve.store.state import State
@@ -70,23 +70,6 @@ class OpenRun(Protocol):
     def say(self, text: str) -> None: ...
 
 
-def protected_pattern(given: str, texts: Sequence[str]) -> re.Pattern[str]:
-    """As plain words where a text has those, as it may have C++ or $5, and else as a pattern."""
-    as_words = re.compile(re.escape(given).replace(r"\ ", r"\s+"))  # which may be wrapped
-    if any(as_words.search(text) for text in texts):
-        return as_words
-    try:
-        pattern = re.compile(given, re.MULTILINE)
-    except (re.error, OverflowError) as error:
-        raise InputError(
-            f"--protect {given!r} matches nothing in the artifact, and is no regular expression: "
-            f"{error}. Check the spelling."
-        ) from error
-    if not any(pattern.search(text) for text in texts):
-        raise InputError(f"--protect {given!r} matches nothing in the artifact. Check the pattern.")
-    return pattern
-
-
 def name_encoding(path: str, run: OpenRun) -> None:
     """Say how a file that we only read was read, unless it is UTF-8."""
     if is_container(Path(path)):
@@ -122,8 +105,7 @@ class Guards:
         self._draw_on(original)
         self.formats = {path: Format.of(path, lf(text)) for path, text in original.items()}
         self.allow = allow
-        texts = [lf(text) for text in original.values()]
-        self.protect = [protected_pattern(given, texts) for given in protect]
+        self.protect = protected_patterns(protect, original.values())
         self.check = "" if "check" in allow else check
         self.check_timeout = check_timeout
         self.checkout = checkout

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 
-from improve import InputError
+from improve import InputError, Project
+from improve_prose import project
 from improve_prose.cli import main
-from improve_prose.project import Project
 from improve_prose.text import shown
 
 FILES = [
@@ -20,7 +20,7 @@ FILES = [
 
 def select(*paths, exclude=(), takes_ignored=False):
     args = argparse.Namespace(paths=paths, exclude=exclude, criteria="", context=[])
-    selection = Project.find().select(args, Path("results"), takes_ignored)
+    selection = project.select(Project.find(), args, Path("results"), takes_ignored)
     return sorted(map(shown, selection.files)), list(selection.problems.values())
 
 
@@ -58,7 +58,9 @@ def test_folders_and_globs_give_the_prose_that_git_does_not_ignore(tree):
         ('mutator = "local:someone/weights"', "may be only"),
         ('evaluator = "gemini:../../upload"', "may be only"),
         ('base_url = "http://127.0.0.1:1"', "is no setting"),
-        ('context = [".env"]', "is no setting"),
+        ('context = [".env"]', "not in git"),
+        ('context = ["build/out.md"]', "not in git"),
+        ('context = "../secret.md"', "leads out of the repository"),
         ('paths = ["../secret.md"]', "leads out of the repository"),
         ('paths = ["*/../../*.md"]', "leads out of the repository"),
         ('paths = ["out/*.md"]', "leads out of the repository"),
@@ -69,7 +71,6 @@ def test_folders_and_globs_give_the_prose_that_git_does_not_ignore(tree):
         ('criteria = "docs/link.md"', "leads out of the repository"),
         ('criteria = ".env"', "not in git"),
         ("paths = 3", "must be a list"),
-        ('protect = ["("]', "is no regular expression"),
         ("paths = [", "is not TOML"),
     ],
 )

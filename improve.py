@@ -998,7 +998,7 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         for number, handler in handlers.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler or signal.SIG_DFL)  # None where Python did not set it
         if put_off:
             signal.raise_signal(put_off[0])
 ''')
@@ -13975,22 +13975,11 @@ from improve.reporting.console import Console
 from improve.reporting.copies import write_copies
 from improve.reporting.remarks import remarks_on
 from improve.reporting.report import Report
-from improve.store.artifact import Artifact
-from improve.store.branch import Branch
 from improve.store.git import require_git
-from improve.store.going_on import OutsideChanges
-from improve.store.ledger import Ledger
-from improve.store.places import (
-    codec_for,
-    is_climbed_raw,
-    is_of_another_branch,
-    leave_notes,
-    repository_for,
-)
-from improve.store.privacy import as_private_as, keep_out_of_git
+from improve.store.going_on import go_on, open_revision
 from improve.store.revision import Revision
-from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
+from improve.store.starting import begin, brief_with, open_ledger
 from improve.store.state import VERDICTS, State
 from improve.store.working import WorkingFiles
 from improve.text.files import nearest_existing
@@ -14032,28 +14021,14 @@ class Run:
         self.settings = settings
         self.console = Console(settings)
         self.outcome: Outcome | None = None  # set once `finish` has printed its summary
-        find_repository = partial(repository_for, settings, anywhere)
-        known = partial(codec_for, settings), partial(is_climbed_raw, settings)
-        if paths:
-            self._artifact = Artifact(paths, starter or None, find_repository, *known)
-        else:
-            self._artifact = Artifact(saved_paths(settings), starter, find_repository, *known)
+        with ExitStack() as stack:
+            self._ledger = stack.enter_context(open_ledger(settings, paths, starter, anywhere))
+            self._artifact = self._ledger.artifact
+            self._workspace = Workspace(settings, self._artifact, self.say)
+            self._stack = stack.pop_all()
         self.root = self._artifact.root
         self.files = self._artifact.files
         self._containers = self._artifact.containers
-
-        with ExitStack() as stack:
-            stack.enter_context(Branch(settings, self._artifact).lock())
-            keep_out_of_git(settings, self._artifact.repository)
-            stack.enter_context(as_private_as([self.root / path for path in self.files], settings))
-            self._workspace = Workspace(settings, self._artifact, self.say)
-            self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
-            self._stack = stack.pop_all()
-        if self.state:
-            self._artifact.go_on_from(self.state.original.files)
-            versions = [self.state.champion.files, self.state.base or {}, self.state.original.files]
-            self._artifact.recognise(versions)
-
         self._working = WorkingFiles(self._ledger)
         self.memory = self._ledger.memory
         self._journal = Journal(settings, self._ledger.next_iteration)
@@ -14115,8 +14090,7 @@ class Run:
     def begin(self, **identity: str) -> None:
         """Start, resume or restart. `identity` is what must stay the same in a resumed run."""
         if not self.only_applies:
-            old_tag = self._ledger.begin(identity)
-            leave_notes(self.settings, self.root / next(iter(self.files)))
+            old_tag = begin(self._ledger, identity)
             if old_tag:
                 old_log = self.settings.results / f"{old_tag}.tsv"
                 self.say(f"The earlier run is kept as improve/{old_tag} and {old_log}.")
@@ -14132,13 +14106,7 @@ class Run:
 
     def revision(self) -> Revision:
         """The branch as it now stands, for the author to change."""
-        if not self.state:
-            raise InputError(f"There is no run named {self.settings.tag!r} yet. See --status.")
-        if self._ledger.was_moved():
-            OutsideChanges(self._ledger).follow_branch()
-            self.say(f"{self._ledger.branch} was changed with git, so it is taken as it stands.")
-        self._ledger.catch_up(finished=self.state.verdict is not None)
-        return Revision(self._ledger)
+        return open_revision(self._ledger, self.say)
 
     @property
     def was_edited(self) -> bool:
@@ -14150,28 +14118,12 @@ class Run:
         `fault_in` says what is wrong with a merged version, if anything. With `any_files`, files
         may join the run or be left out of it.
         """
-        if not self.state:
-            return
-        if self.files.keys() != self.state.original.files.keys() and not any_files:
-            return
-        was_edited = self.was_edited
-        if was_edited and is_of_another_branch(self.state, self._artifact.repository):
-            raise InputError(
-                f"{self._ledger.branch} is a run on the files as they are on the branch "
-                f"{self.state.checkout.removeprefix('refs/heads/')}. "
-                "Switch to that, or use another --tag."
-            )
-        self.revision()
-        if was_edited:
-            self._ledger.branch.check_is_free()
-            gave_way = OutsideChanges(self._ledger).take_in(self.files, fault_in)
-            self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
-            for description in gave_way:
-                self.say(f'Your words stand in the place of "{description}".')
+        if self.state and (any_files or self.files.keys() == self.state.original.files.keys()):
+            go_on(self._ledger, fault_in, self.say)
 
     def brief_with(self, goal: str, context: str) -> None:
         """Have a finished run look again where it has not had this goal or context."""
-        if self._ledger.brief_with(goal, context):
+        if brief_with(self._ledger, goal, context):
             self.say("The goal or the context is new, so the run looks again.")
 
     def say_what_is_next(self) -> None:
@@ -20884,8 +20836,10 @@ from collections.abc import Callable, Mapping, Sequence
 from improve.base.errors import InputError
 from improve.base.safe_text import brief
 from improve.base.vocabulary import Files, Version
+from improve.store.ledger import Ledger
 from improve.store.log import SHORT_COMMIT
 from improve.store.messages import inert
+from improve.store.places import is_of_another_branch
 from improve.store.revision import Revision, keys_between
 from improve.store.state import Step, history_of, patches_between, replay
 from improve.store.working import WorkingFiles, carry_changes
@@ -20894,6 +20848,35 @@ from improve.text.pages import Page
 from improve.text.patches import Patch, apply_patch, patch_between, trimmed
 
 OWN_CHANGES = "Take in the author's changes"
+
+
+def open_revision(ledger: Ledger, say: Callable[[str], None]) -> Revision:
+    """The branch as it now stands, for the author to change."""
+    if not ledger.saved:
+        raise InputError(f"There is no run named {ledger.settings.tag!r} yet. See --status.")
+    if ledger.was_moved():
+        OutsideChanges(ledger).follow_branch()
+        say(f"{ledger.branch} was changed with git, so it is taken as it stands.")
+    ledger.catch_up(finished=ledger.state.verdict is not None)
+    return Revision(ledger)
+
+
+def go_on(ledger: Ledger, fault_in: Callable[[Files], str], say: Callable[[str], None]) -> None:
+    """Take in the author's changes to the branch, and then those to the working files."""
+    were_edited = WorkingFiles(ledger).were_edited()
+    if were_edited and is_of_another_branch(ledger.state, ledger.repository):
+        name = ledger.state.checkout.removeprefix("refs/heads/")
+        raise InputError(
+            f"{ledger.branch} is a run on the files as they are on the branch {name}. "
+            "Switch to that, or use another --tag."
+        )
+    open_revision(ledger, say)
+    if were_edited:
+        ledger.branch.check_is_free()
+        gave_way = OutsideChanges(ledger).take_in(ledger.artifact.files, fault_in)
+        say(f"Your changes are now on {ledger.branch}, merged with its keeps.")
+        for description in gave_way:
+            say(f'Your words stand in the place of "{description}".')
 
 
 class OutsideChanges(Revision):
@@ -21065,7 +21048,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from improve.base.errors import InputError
-from improve.base.memory import FileMemory, Memory
+from improve.base.memory import Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
 from improve.base.threads import uninterrupted
@@ -21077,12 +21060,10 @@ from improve.store.messages import inert
 from improve.store.places import way_to
 from improve.store.saved import dump_state, load_state
 from improve.store.state import Anchors, State, Step, history_of, patches_between
-from improve.text.files import read_text, write_whole
+from improve.text.files import write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
-# What --restart sets aside.
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )
@@ -21099,7 +21080,7 @@ class Commit(NamedTuple):
 
 
 class Ledger:
-    """Keeps the state, the branch and the log of one tag in step. It writes nothing until `begin`.
+    """Keeps the state, the branch and the log of one tag in step.
 
     The state is saved before the branch moves, and the log is written from the state. So after a
     kill, the next run can finish whatever is missing.
@@ -21129,68 +21110,7 @@ class Ledger:
     def file(self, suffix: str) -> Path:
         return run_file(self.settings, suffix)
 
-    # -- Starting and resuming
-
-    def begin(self, identity: Mapping[str, str]) -> str:
-        """Check that the run can start or go on. Returns where --restart put the old run."""
-        self.identity = identity
-        self.branch.check_is_free()
-        if self.restart:
-            return self.archive()
-        if self.saved:
-            self.check_nothing_changed()
-            self.catch_up(finished=False)
-            if self.changed_standards():
-                self.rescore()
-        elif self.branch.tip() or self.file("tsv").exists():
-            raise InputError(
-                f"The tag {self.settings.tag!r} is taken, "
-                f"but {self.file('state.json')} is missing. {START_AGAIN}"
-            )
-        return ""
-
-    def check_nothing_changed(self) -> None:
-        if self.was_moved():
-            raise InputError(
-                f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
-            )
-        if changed := self.state.unseen(self.artifact.files):
-            raise InputError(
-                f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
-            )
-        if (changed := self.changed_standards()) and not self.settings.rescore:
-            raise InputError(
-                f"Since {self.branch} began, the {' and the '.join(changed)} changed. "
-                "Add --rescore to go on from its best text, or --restart to begin again."
-            )
-
-    def changed_standards(self) -> list[str]:
-        """The names of whatever the run was judged by that is no longer the same."""
-        stored = self.state.identity
-        return [name for name, value in self.identity.items() if value != stored.get(name)]
-
-    def rescore(self) -> None:
-        """Keep the keeps, and forget all that was measured by the old standard."""
-        identity = {**self.state.identity, **self.identity}
-        if "rubric" in self.changed_standards():
-            for name in ("dimensions", "points"):  # as a model read them in the old rubric
-                identity.pop(name, None)
-            saved = self.file("rubric.md")
-            if saved.exists() and read_text(saved).strip() != identity["rubric"].strip():
-                saved.replace(self.settings.results / f"{self.settings.tag}-old.rubric.md")
-        self.memory.idle.clear()
-        self.memory.sections.clear()
-        for path in self.memory.files:
-            self.memory.files[path] = FileMemory()
-        self.amend(
-            identity=identity,
-            memory=deepcopy(self.memory),
-            unmeasured=["champion", "original"],
-            verdict=None,
-            approved=False,
-            briefed_at=self.next_iteration(),
-            allowed_from=self.next_iteration(),
-        )
+    # -- Resuming
 
     def identify(self, identity: Mapping[str, str]) -> None:
         """Add what is known only after `begin`. What a stored run has already stays."""
@@ -21230,37 +21150,6 @@ class Ledger:
         remade = {old.commit: new.commit for old, new in zip(state.steps, steps, strict=True)}
         rows = [dataclasses.replace(row, commit=remade.get(row.commit, row.commit)) for row in rows]
         return dataclasses.replace(state, rows=rows, steps=steps)
-
-    def archive(self) -> str:
-        """Give the branch and the run's files a new tag. Empty where there is nothing to keep."""
-        tip = self.branch.tip()
-        suffixes = [suffix for suffix in ARCHIVED_FILES if self.file(suffix).exists()]
-        with uninterrupted():
-            old_tag = self.branch.set_aside(tip)
-            for suffix in suffixes:
-                self.file(suffix).rename(self.settings.results / f"{old_tag}.{suffix}")
-            self.branch.delete()
-        return old_tag if tip or suffixes else ""
-
-    def brief_with(self, goal: str, context: str) -> bool:
-        """Note a goal and a context. True where a finished run should look again for them."""
-        given = {digest(text) for text in (goal, context) if text.strip()}
-        if not self.saved:
-            self.briefings = sorted(given)
-            return False
-        if given.issubset(self.state.briefings):
-            return False
-        briefings = sorted(given.union(self.state.briefings))
-        if not self.state.verdict and not self.state.unmeasured:
-            self.amend(briefings=briefings)
-            return False
-        self.amend(
-            briefings=briefings,
-            briefed_at=self.next_iteration(),
-            allowed_from=self.next_iteration(),
-            unmeasured=sorted({*self.state.unmeasured, "champion"}),  # its critique is outdated
-        )
-        return True
 
     # -- Recording
 
@@ -22761,6 +22650,153 @@ def is_small(path: Path) -> bool:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/store/starting.py", r'''"""Opening a tag's ledger, and then starting, resuming, rescoring or restarting its run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+
+from improve.base.errors import InputError
+from improve.base.memory import FileMemory
+from improve.base.safe_text import digest
+from improve.base.settings import Settings
+from improve.base.threads import uninterrupted
+from improve.store.artifact import Artifact
+from improve.store.branch import Branch
+from improve.store.ledger import START_AGAIN, Ledger
+from improve.store.places import codec_for, is_climbed_raw, leave_notes, repository_for
+from improve.store.privacy import as_private_as, keep_out_of_git
+from improve.store.saved import saved_paths
+from improve.text.files import read_text
+
+ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")  # what --restart sets aside
+
+
+@contextmanager
+def open_ledger(
+    settings: Settings, paths: Sequence[str | Path], starter: str, anywhere: bool
+) -> Iterator[Ledger]:
+    """Read the files and the saved run, and hold the tag's lock. The arguments are a Run's."""
+    artifact = Artifact(
+        paths or saved_paths(settings),
+        starter if starter or not paths else None,  # a saved run opens without its files too
+        partial(repository_for, settings, anywhere),
+        partial(codec_for, settings),
+        partial(is_climbed_raw, settings),
+    )
+    files = [artifact.root / path for path in artifact.files]
+    with Branch(settings, artifact).lock(), as_private_as(files, settings):
+        keep_out_of_git(settings, artifact.repository)
+        ledger = Ledger(settings, artifact, settings.restart and bool(paths))
+        if state := ledger.saved:
+            artifact.go_on_from(state.original.files)
+            artifact.recognise([state.champion.files, state.base or {}, state.original.files])
+        yield ledger
+
+
+def begin(ledger: Ledger, identity: Mapping[str, str]) -> str:
+    """Check that the run can start or go on. Returns where --restart put the old run."""
+    ledger.identity = identity
+    ledger.branch.check_is_free()
+    old_tag = ""
+    if ledger.restart:
+        old_tag = archive(ledger)
+    elif ledger.saved:
+        check_nothing_changed(ledger)
+        ledger.catch_up(finished=False)
+        if changed_standards(ledger):
+            rescore(ledger)
+    elif ledger.branch.tip() or ledger.file("tsv").exists():
+        raise InputError(
+            f"The tag {ledger.settings.tag!r} is taken, "
+            f"but {ledger.file('state.json')} is missing. {START_AGAIN}"
+        )
+    leave_notes(ledger.settings, ledger.artifact.root / next(iter(ledger.artifact.files)))
+    return old_tag
+
+
+def check_nothing_changed(ledger: Ledger) -> None:
+    if ledger.was_moved():
+        raise InputError(f"{ledger.branch} was moved or deleted since the last run. {START_AGAIN}")
+    if changed := ledger.state.unseen(ledger.artifact.files):
+        raise InputError(
+            f"Since {ledger.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
+        )
+    if (changed := changed_standards(ledger)) and not ledger.settings.rescore:
+        raise InputError(
+            f"Since {ledger.branch} began, the {' and the '.join(changed)} changed. "
+            "Add --rescore to go on from its best text, or --restart to begin again."
+        )
+
+
+def changed_standards(ledger: Ledger) -> list[str]:
+    """The names of whatever the run was judged by that is no longer the same."""
+    stored = ledger.state.identity
+    return [name for name, value in ledger.identity.items() if value != stored.get(name)]
+
+
+def rescore(ledger: Ledger) -> None:
+    """Keep the keeps, and forget all that was measured by the old standard."""
+    identity = {**ledger.state.identity, **ledger.identity}
+    if "rubric" in changed_standards(ledger):
+        for name in ("dimensions", "points"):  # as a model read them in the old rubric
+            identity.pop(name, None)
+        saved = ledger.file("rubric.md")
+        if saved.exists() and read_text(saved).strip() != identity["rubric"].strip():
+            saved.replace(ledger.settings.results / f"{ledger.settings.tag}-old.rubric.md")
+    ledger.memory.idle.clear()
+    ledger.memory.sections.clear()
+    for path in ledger.memory.files:
+        ledger.memory.files[path] = FileMemory()
+    ledger.amend(
+        identity=identity,
+        memory=deepcopy(ledger.memory),
+        unmeasured=["champion", "original"],
+        verdict=None,
+        approved=False,
+        briefed_at=ledger.next_iteration(),
+        allowed_from=ledger.next_iteration(),
+    )
+
+
+def archive(ledger: Ledger) -> str:
+    """Give the branch and the run's files a new tag. Empty where there is nothing to keep."""
+    tip = ledger.branch.tip()
+    suffixes = [suffix for suffix in ARCHIVED_FILES if ledger.file(suffix).exists()]
+    with uninterrupted():
+        old_tag = ledger.branch.set_aside(tip)
+        for suffix in suffixes:
+            ledger.file(suffix).rename(ledger.settings.results / f"{old_tag}.{suffix}")
+        ledger.branch.delete()
+    return old_tag if tip or suffixes else ""
+
+
+def brief_with(ledger: Ledger, goal: str, context: str) -> bool:
+    """Note a goal and a context. True where a finished run should look again for them."""
+    given = {digest(text) for text in (goal, context) if text.strip()}
+    if not ledger.saved:
+        ledger.briefings = sorted(given)
+        return False
+    if given.issubset(ledger.state.briefings):
+        return False
+    briefings = sorted(given.union(ledger.state.briefings))
+    if not ledger.state.verdict and not ledger.state.unmeasured:
+        ledger.amend(briefings=briefings)
+        return False
+    ledger.amend(
+        briefings=briefings,
+        briefed_at=ledger.next_iteration(),
+        allowed_from=ledger.next_iteration(),
+        unmeasured=sorted({*ledger.state.unmeasured, "champion"}),  # its critique is outdated
+    )
+    return True
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/store/state.py", r'''"""All that a run stores."""
 
 from __future__ import annotations
@@ -23148,7 +23184,7 @@ class WorkingFiles:
         if merged:
             remarks = remarks_on({path: text for path, (_, text) in merged.items()})
             self.write(merged, {**(state.base or state.original.files), **results}, remarks)
-            say(f"Applied to {', '.join(merged)}.")
+            say(f"Applied to {', '.join(merged)}. To take it back, use --undo.")
         else:
             say("There is nothing to apply.")
         return True

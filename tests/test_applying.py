@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from standin import HEDGES, draft
+from suite_kit import add_next_category, set_up, suite
 from wide_kit import Editor, edit, fix, mend
 
 from improve.store import overwriting
@@ -147,3 +148,16 @@ def test_rescore_goes_on_from_the_best_text(repo, service):
     assert all(Path("rubric.md").read_text().strip() in r.prompt for r in service.asked("score"))
     assert mend(repo, "--rescore", "--max-iterations", 1).json["calls"] == 0
     assert repo.run("draft.txt", "--max-iterations", 1, "--json").json["calls"] == 0
+
+
+def test_rescore_goes_on_after_the_cases_have_changed(empty_repo, service, monkeypatch, tmp_path):
+    monkeypatch.setenv("RUNS", str(tmp_path / "runs"))
+    repo = set_up(empty_repo, each=6)
+    service.script = add_next_category
+    command = ["run", "--tag", "t", "--max-iterations", 1, "--json"]
+    assert suite(repo, *command).json["keeps"] == 1
+    repo.write("notes.txt", "Three more cases.")
+    set_up(repo, each=7)
+    assert "--rescore" in suite(repo, *command).err
+    assert suite(repo, *command, "--rescore").json["keeps"] == 2
+    assert repo.git("show", "improve/t:prompt.txt").count("Know") == 2

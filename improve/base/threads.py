@@ -127,6 +127,6 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         for number, handler in handlers.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler or signal.SIG_DFL)  # None where Python did not set it
         if put_off:
             signal.raise_signal(put_off[0])

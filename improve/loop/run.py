@@ -24,22 +24,11 @@ from improve.reporting.console import Console
 from improve.reporting.copies import write_copies
 from improve.reporting.remarks import remarks_on
 from improve.reporting.report import Report
-from improve.store.artifact import Artifact
-from improve.store.branch import Branch
 from improve.store.git import require_git
-from improve.store.going_on import OutsideChanges
-from improve.store.ledger import Ledger
-from improve.store.places import (
-    codec_for,
-    is_climbed_raw,
-    is_of_another_branch,
-    leave_notes,
-    repository_for,
-)
-from improve.store.privacy import as_private_as, keep_out_of_git
+from improve.store.going_on import go_on, open_revision
 from improve.store.revision import Revision
-from improve.store.saved import saved_paths
 from improve.store.scratch import Scratch, Workspace
+from improve.store.starting import begin, brief_with, open_ledger
 from improve.store.state import VERDICTS, State
 from improve.store.working import WorkingFiles
 from improve.text.files import nearest_existing
@@ -81,28 +70,14 @@ class Run:
         self.settings = settings
         self.console = Console(settings)
         self.outcome: Outcome | None = None  # set once `finish` has printed its summary
-        find_repository = partial(repository_for, settings, anywhere)
-        known = partial(codec_for, settings), partial(is_climbed_raw, settings)
-        if paths:
-            self._artifact = Artifact(paths, starter or None, find_repository, *known)
-        else:
-            self._artifact = Artifact(saved_paths(settings), starter, find_repository, *known)
+        with ExitStack() as stack:
+            self._ledger = stack.enter_context(open_ledger(settings, paths, starter, anywhere))
+            self._artifact = self._ledger.artifact
+            self._workspace = Workspace(settings, self._artifact, self.say)
+            self._stack = stack.pop_all()
         self.root = self._artifact.root
         self.files = self._artifact.files
         self._containers = self._artifact.containers
-
-        with ExitStack() as stack:
-            stack.enter_context(Branch(settings, self._artifact).lock())
-            keep_out_of_git(settings, self._artifact.repository)
-            stack.enter_context(as_private_as([self.root / path for path in self.files], settings))
-            self._workspace = Workspace(settings, self._artifact, self.say)
-            self._ledger = Ledger(settings, self._artifact, settings.restart and bool(paths))
-            self._stack = stack.pop_all()
-        if self.state:
-            self._artifact.go_on_from(self.state.original.files)
-            versions = [self.state.champion.files, self.state.base or {}, self.state.original.files]
-            self._artifact.recognise(versions)
-
         self._working = WorkingFiles(self._ledger)
         self.memory = self._ledger.memory
         self._journal = Journal(settings, self._ledger.next_iteration)
@@ -164,8 +139,7 @@ class Run:
     def begin(self, **identity: str) -> None:
         """Start, resume or restart. `identity` is what must stay the same in a resumed run."""
         if not self.only_applies:
-            old_tag = self._ledger.begin(identity)
-            leave_notes(self.settings, self.root / next(iter(self.files)))
+            old_tag = begin(self._ledger, identity)
             if old_tag:
                 old_log = self.settings.results / f"{old_tag}.tsv"
                 self.say(f"The earlier run is kept as improve/{old_tag} and {old_log}.")
@@ -181,13 +155,7 @@ class Run:
 
     def revision(self) -> Revision:
         """The branch as it now stands, for the author to change."""
-        if not self.state:
-            raise InputError(f"There is no run named {self.settings.tag!r} yet. See --status.")
-        if self._ledger.was_moved():
-            OutsideChanges(self._ledger).follow_branch()
-            self.say(f"{self._ledger.branch} was changed with git, so it is taken as it stands.")
-        self._ledger.catch_up(finished=self.state.verdict is not None)
-        return Revision(self._ledger)
+        return open_revision(self._ledger, self.say)
 
     @property
     def was_edited(self) -> bool:
@@ -199,28 +167,12 @@ class Run:
         `fault_in` says what is wrong with a merged version, if anything. With `any_files`, files
         may join the run or be left out of it.
         """
-        if not self.state:
-            return
-        if self.files.keys() != self.state.original.files.keys() and not any_files:
-            return
-        was_edited = self.was_edited
-        if was_edited and is_of_another_branch(self.state, self._artifact.repository):
-            raise InputError(
-                f"{self._ledger.branch} is a run on the files as they are on the branch "
-                f"{self.state.checkout.removeprefix('refs/heads/')}. "
-                "Switch to that, or use another --tag."
-            )
-        self.revision()
-        if was_edited:
-            self._ledger.branch.check_is_free()
-            gave_way = OutsideChanges(self._ledger).take_in(self.files, fault_in)
-            self.say(f"Your changes are now on {self._ledger.branch}, merged with its keeps.")
-            for description in gave_way:
-                self.say(f'Your words stand in the place of "{description}".')
+        if self.state and (any_files or self.files.keys() == self.state.original.files.keys()):
+            go_on(self._ledger, fault_in, self.say)
 
     def brief_with(self, goal: str, context: str) -> None:
         """Have a finished run look again where it has not had this goal or context."""
-        if self._ledger.brief_with(goal, context):
+        if brief_with(self._ledger, goal, context):
             self.say("The goal or the context is new, so the run looks again.")
 
     def say_what_is_next(self) -> None:

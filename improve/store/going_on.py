@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from improve.base.errors import InputError
 from improve.base.safe_text import brief
 from improve.base.vocabulary import Files, Version
+from improve.store.ledger import Ledger
 from improve.store.log import SHORT_COMMIT
 from improve.store.messages import inert
+from improve.store.places import is_of_another_branch
 from improve.store.revision import Revision, keys_between
 from improve.store.state import Step, history_of, patches_between, replay
 from improve.store.working import WorkingFiles, carry_changes
@@ -19,6 +21,35 @@ from improve.text.pages import Page
 from improve.text.patches import Patch, apply_patch, patch_between, trimmed
 
 OWN_CHANGES = "Take in the author's changes"
+
+
+def open_revision(ledger: Ledger, say: Callable[[str], None]) -> Revision:
+    """The branch as it now stands, for the author to change."""
+    if not ledger.saved:
+        raise InputError(f"There is no run named {ledger.settings.tag!r} yet. See --status.")
+    if ledger.was_moved():
+        OutsideChanges(ledger).follow_branch()
+        say(f"{ledger.branch} was changed with git, so it is taken as it stands.")
+    ledger.catch_up(finished=ledger.state.verdict is not None)
+    return Revision(ledger)
+
+
+def go_on(ledger: Ledger, fault_in: Callable[[Files], str], say: Callable[[str], None]) -> None:
+    """Take in the author's changes to the branch, and then those to the working files."""
+    were_edited = WorkingFiles(ledger).were_edited()
+    if were_edited and is_of_another_branch(ledger.state, ledger.repository):
+        name = ledger.state.checkout.removeprefix("refs/heads/")
+        raise InputError(
+            f"{ledger.branch} is a run on the files as they are on the branch {name}. "
+            "Switch to that, or use another --tag."
+        )
+    open_revision(ledger, say)
+    if were_edited:
+        ledger.branch.check_is_free()
+        gave_way = OutsideChanges(ledger).take_in(ledger.artifact.files, fault_in)
+        say(f"Your changes are now on {ledger.branch}, merged with its keeps.")
+        for description in gave_way:
+            say(f'Your words stand in the place of "{description}".')
 
 
 class OutsideChanges(Revision):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from improve.base.errors import InputError
-from improve.base.memory import FileMemory, Memory
+from improve.base.memory import Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
 from improve.base.threads import uninterrupted
@@ -21,12 +21,10 @@ from improve.store.messages import inert
 from improve.store.places import way_to
 from improve.store.saved import dump_state, load_state
 from improve.store.state import Anchors, State, Step, history_of, patches_between
-from improve.text.files import read_text, write_whole
+from improve.text.files import write_whole
 from improve.text.pages import separate_changes
 from improve.text.patches import Patch
 
-# What --restart sets aside.
-ARCHIVED_FILES = ("tsv", "state.json", "rubric.md", "files")
 START_AGAIN = (
     "Use --restart, which keeps the old branch and log under another name, or another --tag."
 )
@@ -43,7 +41,7 @@ class Commit(NamedTuple):
 
 
 class Ledger:
-    """Keeps the state, the branch and the log of one tag in step. It writes nothing until `begin`.
+    """Keeps the state, the branch and the log of one tag in step.
 
     The state is saved before the branch moves, and the log is written from the state. So after a
     kill, the next run can finish whatever is missing.
@@ -73,68 +71,7 @@ class Ledger:
     def file(self, suffix: str) -> Path:
         return run_file(self.settings, suffix)
 
-    # -- Starting and resuming
-
-    def begin(self, identity: Mapping[str, str]) -> str:
-        """Check that the run can start or go on. Returns where --restart put the old run."""
-        self.identity = identity
-        self.branch.check_is_free()
-        if self.restart:
-            return self.archive()
-        if self.saved:
-            self.check_nothing_changed()
-            self.catch_up(finished=False)
-            if self.changed_standards():
-                self.rescore()
-        elif self.branch.tip() or self.file("tsv").exists():
-            raise InputError(
-                f"The tag {self.settings.tag!r} is taken, "
-                f"but {self.file('state.json')} is missing. {START_AGAIN}"
-            )
-        return ""
-
-    def check_nothing_changed(self) -> None:
-        if self.was_moved():
-            raise InputError(
-                f"{self.branch} was moved or deleted since the last run. {START_AGAIN}"
-            )
-        if changed := self.state.unseen(self.artifact.files):
-            raise InputError(
-                f"Since {self.branch} began, {' and '.join(changed)} changed. {START_AGAIN}"
-            )
-        if (changed := self.changed_standards()) and not self.settings.rescore:
-            raise InputError(
-                f"Since {self.branch} began, the {' and the '.join(changed)} changed. "
-                "Add --rescore to go on from its best text, or --restart to begin again."
-            )
-
-    def changed_standards(self) -> list[str]:
-        """The names of whatever the run was judged by that is no longer the same."""
-        stored = self.state.identity
-        return [name for name, value in self.identity.items() if value != stored.get(name)]
-
-    def rescore(self) -> None:
-        """Keep the keeps, and forget all that was measured by the old standard."""
-        identity = {**self.state.identity, **self.identity}
-        if "rubric" in self.changed_standards():
-            for name in ("dimensions", "points"):  # as a model read them in the old rubric
-                identity.pop(name, None)
-            saved = self.file("rubric.md")
-            if saved.exists() and read_text(saved).strip() != identity["rubric"].strip():
-                saved.replace(self.settings.results / f"{self.settings.tag}-old.rubric.md")
-        self.memory.idle.clear()
-        self.memory.sections.clear()
-        for path in self.memory.files:
-            self.memory.files[path] = FileMemory()
-        self.amend(
-            identity=identity,
-            memory=deepcopy(self.memory),
-            unmeasured=["champion", "original"],
-            verdict=None,
-            approved=False,
-            briefed_at=self.next_iteration(),
-            allowed_from=self.next_iteration(),
-        )
+    # -- Resuming
 
     def identify(self, identity: Mapping[str, str]) -> None:
         """Add what is known only after `begin`. What a stored run has already stays."""
@@ -174,37 +111,6 @@ class Ledger:
         remade = {old.commit: new.commit for old, new in zip(state.steps, steps, strict=True)}
         rows = [dataclasses.replace(row, commit=remade.get(row.commit, row.commit)) for row in rows]
         return dataclasses.replace(state, rows=rows, steps=steps)
-
-    def archive(self) -> str:
-        """Give the branch and the run's files a new tag. Empty where there is nothing to keep."""
-        tip = self.branch.tip()
-        suffixes = [suffix for suffix in ARCHIVED_FILES if self.file(suffix).exists()]
-        with uninterrupted():
-            old_tag = self.branch.set_aside(tip)
-            for suffix in suffixes:
-                self.file(suffix).rename(self.settings.results / f"{old_tag}.{suffix}")
-            self.branch.delete()
-        return old_tag if tip or suffixes else ""
-
-    def brief_with(self, goal: str, context: str) -> bool:
-        """Note a goal and a context. True where a finished run should look again for them."""
-        given = {digest(text) for text in (goal, context) if text.strip()}
-        if not self.saved:
-            self.briefings = sorted(given)
-            return False
-        if given.issubset(self.state.briefings):
-            return False
-        briefings = sorted(given.union(self.state.briefings))
-        if not self.state.verdict and not self.state.unmeasured:
-            self.amend(briefings=briefings)
-            return False
-        self.amend(
-            briefings=briefings,
-            briefed_at=self.next_iteration(),
-            allowed_from=self.next_iteration(),
-            unmeasured=sorted({*self.state.unmeasured, "champion"}),  # its critique is outdated
-        )
-        return True
 
     # -- Recording
 

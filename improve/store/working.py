@@ -136,7 +136,7 @@ class WorkingFiles:
         if merged:
             remarks = remarks_on({path: text for path, (_, text) in merged.items()})
             self.write(merged, {**(state.base or state.original.files), **results}, remarks)
-            say(f"Applied to {', '.join(merged)}.")
+            say(f"Applied to {', '.join(merged)}. To take it back, use --undo.")
         else:
             say("There is nothing to apply.")
         return True

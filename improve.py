@@ -5003,6 +5003,7 @@ from improve.base.errors import EditError
 from improve.base.safe_text import lf
 from improve.base.vocabulary import Edit
 from improve.formats.lines import Layout, indented, rewrapped, wraps_in
+from improve.formats.opening import WORD_SUFFIXES
 from improve.formats.parts import Kind
 from improve.formats.reading import READERS, Reading, language_of, read_as, stretch_around
 from improve.formats.syntax import new_syntax_fault
@@ -5165,7 +5166,8 @@ def fitted(path: str, text: str, patch: Patch) -> list[Splice]:
     if language not in READERS or not patch:
         return list(patch)
     whole = read_as(language, text)
-    wraps = READERS[language].wraps and not path.lower().endswith(".docx")  # Word wraps by itself
+    is_word = path.lower().endswith(WORD_SUFFIXES)  # which wraps by itself
+    wraps = READERS[language].wraps and not is_word
     result = []
     for (start, end), splices in by_stretch(whole, patch):
         old = Reading(language, text[start:end])
@@ -5993,7 +5995,7 @@ from pathlib import Path
 
 from improve.base.errors import InputError
 from improve.formats.container import Container
-from improve.text.files import MAX_BYTES, read_start, read_text
+from improve.text.files import BINARY, MAX_BYTES, read_start, read_text
 
 WORD_SUFFIXES = (".docx", ".docm", ".dotx")
 NOTEBOOK_SUFFIX = ".ipynb"
@@ -6015,6 +6017,8 @@ def open_container(path: Path) -> Container:
     container = container_of(read_start(path, MAX_CONTAINER), path)
     if len(container.text.encode()) > MAX_BYTES:
         raise InputError(f"{path} has over 1 MB of text. Split it and give one part at a time.")
+    if found := BINARY.search(container.text):
+        raise InputError(f"{path} has the control character {found[0]!r} in its text. Remove it.")
     return container
 
 
@@ -9798,11 +9802,10 @@ def track(document: Document, plan: Plan, text: str) -> None:
 
 def is_spaced(paragraph: Paragraph) -> bool:
     """Whether the author parts this paragraph from the others with blank lines."""
+    # A blank line that opens or closes the document parts nothing.
     beside = [each for each in (paragraph.previous, paragraph.following) if each]
-    has_text_beyond = any(
-        each.is_spacer and each.previous and each.following for each in beside
-    )  # and not just a blank line that closes the document
-    return not paragraph.marker and has_text_beyond and all(each.is_spacer for each in beside[-1:])
+    parts = any(each.is_spacer and each.previous and each.following for each in beside)
+    return not paragraph.marker and parts and beside[-1].is_spacer
 
 
 def new_mark(properties: Element) -> Piece:
@@ -9836,16 +9839,12 @@ class Tracker:
             seen = [piece for piece in old if piece.text and start <= piece.start < end]
             fields = {owner for piece in seen for owner in piece.owners if owner.is_locked}
             joins_next = start <= paragraph.end < end
-            unseen = [
-                piece
-                for piece in old
-                if (
-                    (piece.is_space and (start < piece.start <= end or joins_next))
-                    and piece.start >= start
-                )
-                or not fields.isdisjoint(piece.owners)
-            ]
-            self.strike(paragraph, [*seen, *unseen, *[paragraph.mark] * joins_next])
+            spaces = [piece for piece in old if piece.is_space and piece.start <= end]
+            # The space that closes a paragraph is at its very end, and shows once it is joined.
+            spaces = [each for each in spaces if each.start >= start + (not joins_next)]
+            codes = [piece for piece in old if not fields.isdisjoint(piece.owners)]
+            mark = [paragraph.mark] if joins_next else []
+            self.strike(paragraph, [*seen, *spaces, *codes, *mark])
             struck += [(paragraph, piece) for piece in seen]
         return struck
 
@@ -9862,7 +9861,9 @@ class Tracker:
         wrappers = tuple(wrapper for wrapper in wrappers if wrapper.tag not in INSERTIONS)
         pieces: list[Piece] = []
         for number, words in enumerate(new.replace(CELL_BREAK, "\n").split(NEW_PARAGRAPH)):
-            for _ in range(bool(number) * (1 + is_spaced(paragraph))):
+            if number:
+                pieces.append(new_mark(new_properties(paragraph)))
+            if number and is_spaced(paragraph):
                 pieces.append(new_mark(new_properties(paragraph)))
             pieces += self.looks.dress(words, look, wrappers)
         paragraph.pieces[index:index] = pieces
@@ -9926,9 +9927,8 @@ class Tracker:
         before, after = paragraph.previous, paragraph.following
         while before and before.mark.change:
             before = before.previous
-        if all(not each or each.is_spacer for each in (before, after)) and (after or before):
-            spacer = after or before
-            assert spacer
+        spacer = after or before
+        if spacer and all(each.is_spacer for each in (before, after) if each):
             self.strike(spacer, spacer.pieces)
 
     def add(self, addition: Addition) -> Element:

@@ -68,7 +68,8 @@ def paragraphs_in(blocks):
 
 
 def tidy(paragraphs):
-    return [" ".join(each.split()) for each in paragraphs if each.strip()]
+    """pandoc puts a space where a paragraph's mark was removed, even before a comma."""
+    return [" ".join(each.split()).replace(" ,", ",") for each in paragraphs if each.strip()]
 
 
 @pytest.mark.parametrize(("original", "text", "result"), CASES, ids=range(len(CASES)))

@@ -24,9 +24,13 @@ from word_kit import (
 )
 
 from improve.base.errors import InputError, Refused
+from improve.base.vocabulary import Edit
 from improve.formats.container import HELD, Remark
+from improve.formats.fitting import patch_for_file
 from improve.formats.opening import container_of, open_container
 from improve.formats.word import file as word_file
+from improve.guards.guards import Guards
+from improve.text.patches import apply_patch
 from improve.text.spans import Span
 
 
@@ -178,6 +182,37 @@ def test_an_edit_that_word_would_not_show_as_meant_is_refused(old, new, fault):
     file = opened(report())
     with pytest.raises(Refused, match=fault):
         file.check(file.text, file.text.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("is busy. Most", "is busy.\n\nMost"),
+        ("It shows.\n\nThe bridge", "It shows. The bridge"),
+        ("- Mend the gate by the mill\n", ""),
+        (
+            "Dogs are welcome on a lead. Bicycles",
+            "## Rules\n\n- Dogs are welcome on a lead.\n- Bicycles",
+        ),
+        ("taken in the spring", "made in spring"),
+        ("Clear the ditch", "Dig out the ditch"),
+        ("We counted them by hand.[^1] See", "They were counted by hand.[^1] Please see"),
+        ("shows the route", "gives the way"),
+        (
+            "to everyone,\nthe committee",
+            "to all who gave their time to this report,\nthe committee",
+        ),
+    ],
+)
+def test_ordinary_edits_land_as_written_and_pass_the_guards(old, new):
+    file = opened(report())
+    patch, _ = patch_for_file("a.docx", file.text, [Edit(old, new)])
+    text = apply_patch(file.text, patch)
+    assert text == file.text.replace(old, new)
+    Guards({"a.docx": file.text})({"a.docx": file.text}, {"a.docx": text})
+    file.check(file.text, text)
+    assert not file.hazards(file.text, text)
+    assert opened(file.with_text(text)).says(text)
 
 
 def test_comments_sit_on_their_words_and_other_parts_keep_their_bytes():

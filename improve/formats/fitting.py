@@ -12,6 +12,7 @@ from improve.base.errors import EditError
 from improve.base.safe_text import lf
 from improve.base.vocabulary import Edit
 from improve.formats.lines import Layout, indented, rewrapped, wraps_in
+from improve.formats.opening import WORD_SUFFIXES
 from improve.formats.parts import Kind
 from improve.formats.reading import READERS, Reading, language_of, read_as, stretch_around
 from improve.formats.syntax import new_syntax_fault
@@ -174,7 +175,8 @@ def fitted(path: str, text: str, patch: Patch) -> list[Splice]:
     if language not in READERS or not patch:
         return list(patch)
     whole = read_as(language, text)
-    wraps = READERS[language].wraps and not path.lower().endswith(".docx")  # Word wraps by itself
+    is_word = path.lower().endswith(WORD_SUFFIXES)  # which wraps by itself
+    wraps = READERS[language].wraps and not is_word
     result = []
     for (start, end), splices in by_stretch(whole, patch):
         old = Reading(language, text[start:end])

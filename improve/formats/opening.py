@@ -8,7 +8,7 @@ from pathlib import Path
 
 from improve.base.errors import InputError
 from improve.formats.container import Container
-from improve.text.files import MAX_BYTES, read_start, read_text
+from improve.text.files import BINARY, MAX_BYTES, read_start, read_text
 
 WORD_SUFFIXES = (".docx", ".docm", ".dotx")
 NOTEBOOK_SUFFIX = ".ipynb"
@@ -30,6 +30,8 @@ def open_container(path: Path) -> Container:
     container = container_of(read_start(path, MAX_CONTAINER), path)
     if len(container.text.encode()) > MAX_BYTES:
         raise InputError(f"{path} has over 1 MB of text. Split it and give one part at a time.")
+    if found := BINARY.search(container.text):
+        raise InputError(f"{path} has the control character {found[0]!r} in its text. Remove it.")
     return container
 
 

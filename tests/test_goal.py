@@ -7,6 +7,7 @@ from standin import HEDGES, draft, only
 from wide_kit import Editor, edit, fates, fix, mend, page, result_of, subjects
 
 from improve.base.goal import Goal, Requirement, length_in
+from improve.proposing.proposer import in_full
 
 BIO = (
     "Jo builds flood walls.\n\nJo has a cat called Pickle.\n\nThe wall at Paull guards the town.\n"
@@ -111,7 +112,7 @@ def test_a_near_miss_goes_back_with_the_judges_words_and_its_repair_replaces_it(
     told = service.asked("proposal")[1].prompt
     assert "held: miss" in told and WALL[1] in told and "the wall's place" in told
     assert repo.run("--tag", "draft", "--status", "--json").json["held"] == []
-    assert "This edit was held: miss" in service.asked("score")[-1].prompt
+    assert "This edit was turned down: miss" in service.asked("score")[-1].prompt
     assert all("a short bio about work" in request.prompt for request in service.requests)
 
 
@@ -240,3 +241,17 @@ def test_an_estimate_is_near_the_cost_and_changes_nothing(repo, service, words):
     assert 0.5 < estimate["calls"] / outcome["calls"] < 2
     assert 0.5 < estimate["tokens"] / outcome["tokens"] < 3
     assert repo.run("draft.txt", "--estimate").out == "Expect about 0 calls and 0 tokens.\n"
+
+
+@pytest.mark.parametrize(
+    ("quote", "passage"),
+    [
+        ("Jo builds [...] called  Pickle.", BIO[: BIO.index("\n\nThe wall")]),
+        ("Jo [...] the town.", None),  # two passages open so
+        ("Jo builds [...] wall", None),  # and two end so
+        ("the town. [...] Jo builds", None),
+        ("[...] the town.", None),
+    ],
+)
+def test_a_long_passage_may_be_quoted_by_its_ends_where_they_leave_no_doubt(quote, passage):
+    assert in_full(quote, BIO) == (passage or quote)

@@ -48,8 +48,9 @@ such as @PAIR-3 where each pair belongs, and then come the pairs. In a pair with
 Reply as JSON: {{"verdicts": [{{"pair", {NAMES}}}]}}, with every pair once, by its number.
 {FIELDS}"""
 FILLED_IN = (
-    "So that it can be read as a whole, the document has one version of each passage after its "
-    "marker. Which one was drawn by lot, and means nothing."
+    "So that it reads as a whole, the document has one version of each passage after its marker, "
+    "drawn by lot. That is no evidence for either version of that pair. The other pairs count as "
+    "the rest of the document."
 )
 BALLOT_SCHEMA = shape(
     verdicts={

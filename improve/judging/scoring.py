@@ -168,11 +168,11 @@ class Scorer:
     def not_to_raise(self) -> list[str]:
         lines = [f"- {rule}" for rule in self.assignment.off_limits]
         for attempt in self.settled[-MOST_SETTLED:]:
-            lines.append(f"- This edit was {attempt.outcome}: {brief(attempt.description, 80)}")
+            lines.append(f"- This edit was turned down: {brief(attempt.description, 80)}")
         if not lines:
             return []
         settled = fence("settled", "\n".join(lines))
-        return [f"These are settled, so leave them out of the dimensions' notes:\n{settled}"]
+        return [f"These are settled, so let no note ask for them. Name any other fault:\n{settled}"]
 
     def read(self, reply: Mapping[str, Any]) -> Score:
         awarded = {dimension["name"]: dimension["score"] for dimension in reply["dimensions"]}

@@ -12,6 +12,7 @@ from improve.base.errors import Refused
 from improve.base.safe_text import digest, lf
 from improve.base.vocabulary import Candidate, Files
 from improve.formats.fitting import patch_for_file
+from improve.judging.comparison import capitalises_nouns
 from improve.judging.judge import only_text
 from improve.loop.iteration import NO_EDITS, Draft
 from improve.proposing.editor import SectionCandidate
@@ -99,6 +100,8 @@ def last_copies(fix: Fix, champion: str, before: str, after: str) -> list[str]:
     alone = only_text(fix.files)
     passages = "\n".join(passage.old for passage in fix.passages)
     gone = set(novel(passages, after)) - set(novel(passages, alone)) - set(novel(passages, before))
+    if capitalises_nouns(champion):
+        gone = {name for name in gone if name[0].isdigit()}
     gone |= {link for link in LINK.findall(passages) if link in alone and link not in after}
     cut = [champion[start:end] for start, end, _ in fix.patch]
     phrases = {phrase for text in cut for phrase in phrases_in(text)}

@@ -153,8 +153,8 @@ class Editor:
         ]
         if self.one_at_a_time:
             parts.append(ONE_IS_KEPT)
-        proposal = ask_for_edits(self.model, parts, n)
         seen = Span(shown[0].start, shown[-1].end)
+        proposal = ask_for_edits(self.model, parts, n, page[seen])
         candidates: list[Candidate] = [
             SectionCandidate(each.description, each.edits, section=seen)
             for each in proposal.candidates
@@ -177,6 +177,7 @@ class Editor:
         part = "The goal's checklist:\n" + fence("checklist", "\n".join(lines))
         if goal.sets_a_length:
             part += "\nCode counts words by their spaces, so a lone mark such as # or - is one."
+            part += " Stay just within a limit, and spend the room on what the reader would want."
         if goal.sets_a_length and page.is_long:
             began = len(self.assignment.original.split())
             part += f" The whole began with {began}. Change this part's length in proportion."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from improve.judging.rubric import Rubric
 from improve.judging.taste import gist, taste_of
 from improve.models.model import Model
 from improve.models.replies import TEXT, Schema, shape
+from improve.text.patterns import leading_space, trailing_space
 
 SHOWN_KEEPS = 12  # the latest ones; the text itself shows the rest
 SHOWN_MISSES = 40
@@ -29,8 +31,9 @@ wordiness, filler, hype and poor order, and keep every fact. Keep the author's v
 each must be a gain that leaves the text whole. It may be a word, a paragraph or a function. Where \
 sentences must change together to read naturally, or facts move between them, make that one fix, \
 even of the whole text. No two fixes may quote the same words.
-- `find` quotes the text exactly, enough to match one place, and `replace` takes its place. A \
-fix's edits land together, as in a move. Set `all` to replace every occurrence, as in a rename.
+- `find` quotes the text exactly, enough to match one place, and `replace` takes its place. Quote \
+a long passage by its first and last ten words, with [...] between. A fix's edits land together, \
+as in a move. Set `all` to replace every occurrence, as in a rename.
 - Use only facts from the document and any context. Never invent or alter a figure, name, link or \
 claim, and leave no blank to fill in. Keep template variables and the syntax. Write for the \
 reader, never for the judge.
@@ -66,21 +69,24 @@ class Proposer:
             *(document(path, text) for path, text in champion.files.items()),
             *advice(champion, history, text, text),
         ]
-        return ask_for_edits(self.model, parts, n, len(champion.files) > 1).candidates
+        return ask_for_edits(self.model, parts, n, text, len(champion.files) > 1).candidates
 
 
 def document(path: str, text: str) -> str:
     return f"File {path}:\n{fence('document', text)}"
 
 
-def ask_for_edits(model: Model, parts: Sequence[str], n: int, with_paths: bool = False) -> Proposal:
+def ask_for_edits(
+    model: Model, parts: Sequence[str], n: int, shown: str, with_paths: bool = False
+) -> Proposal:
     request = f"Give up to {n} candidates."
     if with_paths:
         request += " Each edit also gives the `path` of its file."
     reply = model.ask([*parts, request], proposal_schema(n, with_paths))
     offered = reply["candidates"]
     return Proposal(
-        [read_candidate(item) for item in offered[:n]], reply["complete"] and len(offered) <= n
+        [read_candidate(item, lf(shown)) for item in offered[:n]],
+        reply["complete"] and len(offered) <= n,
     )
 
 
@@ -94,10 +100,27 @@ def proposal_schema(n: int, with_paths: bool) -> Schema:
     )
 
 
-def read_candidate(item: Mapping[str, Any] | None) -> Candidate:
+def read_candidate(item: Mapping[str, Any] | None, shown: str) -> Candidate:
     if item is None:
         return Candidate("malformed candidate")
-    return Candidate(item["description"], tuple(Edit(**edit) for edit in item["edits"]))
+    edits = (Edit(**{**edit, "find": in_full(edit["find"], shown)}) for edit in item["edits"])
+    return Candidate(item["description"], tuple(edits))
+
+
+def in_full(quote: str, text: str) -> str:
+    """The passage that a quote gives by its two ends, where just one has them. Else the quote."""
+    ends = [end.split() for end in quote.split("[...]")]
+    if len(ends) != 2 or not all(ends) or quote in text:
+        return quote
+    first, last = (r"\s+".join(map(re.escape, end)) for end in ends)
+    openings = list(re.finditer(first, text))
+    if len(openings) != 1:
+        return quote
+    closings = list(re.compile(last).finditer(text, openings[0].end()))
+    if len(closings) != 1:
+        return quote
+    passage = text[openings[0].start() : closings[0].end()]
+    return leading_space(quote) + passage + trailing_space(quote)
 
 
 def advice(champion: Version, history: Sequence[Attempt], text: str, section: str) -> list[str]:
@@ -130,7 +153,7 @@ def recount(history: Sequence[Attempt], text: str, section: str) -> list[str]:
         if any(quote in text for quote in quotes) and not any(quote in section for quote in quotes):
             continue
         if attempt.outcome == "waiting" and is_latest and still_applies(attempt, section):
-            lines.append(f"- queued: {description}")
+            lines.append(f"- queued, so take it as done: {description}")
         elif attempt.outcome not in ("kept", "dropped", "waiting"):
             edits = "; ".join(gist(edit, WHOLE_EDIT if is_latest else 80) for edit in attempt.edits)
             line = f"- {attempt.outcome}: {description} ({edits}): {attempt.reason}"

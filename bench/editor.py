@@ -1,8 +1,10 @@
 """Measure the embedded model as a copy editor, through the `improve` command.
 
-The folder holds grammar-jfleg-dev.jsonl, with `a` and `references`, and
-meaning-iterater.jsonl, with `a`, `b` and `label`. The first half of a
-file, or of each label, is for tuning. Reported rows are the last ones.
+The folder holds grammar-jfleg-dev.jsonl and concise-wiki.jsonl, with `a` and
+`references`, and meaning-iterater.jsonl, with `a`, `b` and `label`. The first
+half of a file, or of each label, is for tuning. Reported rows are the last ones.
+Each line of --texts has a `name`, a `text`, `faults` (strings that should go)
+and `facts` (strings that must stay).
 """
 
 import argparse
@@ -12,33 +14,35 @@ import random
 import re
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
+from pydoc_data.topics import topics
 from statistics import fmean
 from typing import Any
 
 from figures import share
 
 import improve
-from improve.embedded.judge import SmallJudge
-from improve.judging.scoring import Marks
+from improve.embedded.meaning import Meaning, broken_rule
+from improve.embedded.rewrite import Rewrite
+from improve.text.sentences import sentence_spans
 
 Row = dict[str, Any]
-PARTS = ("errors", "clean", "meaning")
-RUBRIC = "proofreading-quality"
+PROOFREAD = ("--criteria", "proofreading-quality")
 GLEU_DRAWS = 500
 TOKEN = re.compile(r"n't|'\w+|\w+(?=n't)|\w+(?:[-.,]\w+)*|\S")
 
 
-def sample(args: argparse.Namespace, name: str, count: int, label: str | None = None) -> list[Row]:
-    lines = improve.read_text(Path(args.data, name)).splitlines()
-    rows = [row for row in map(json.loads, lines) if row.get("label") == label]
+def rows_in(path: Path) -> list[Row]:
+    return [json.loads(line) for line in improve.read_text(path).splitlines() if line.strip()]
+
+
+def from_one_half(args: argparse.Namespace, rows: Sequence[Row], count: int) -> list[Row]:
     tuning = rows[: len(rows) // 2]
     if args.half == "tune":
-        return tuning[:count]
+        return list(tuning[:count])
     seen = {row["a"] for row in tuning}
     return [row for row in rows if row["a"] not in seen][-count:]
 
@@ -79,95 +83,133 @@ def gleu(rows: Sequence[Row], edited: Sequence[str]) -> float:
     return fmean(scores)
 
 
-def as_document(folder: Path, tag: str, paragraphs: Sequence[str]) -> Path:
-    path = folder / f"{tag}.txt"
-    path.write_text("\n\n".join(paragraphs) + "\n", encoding="utf-8")
-    return path
-
-
-def proofread(args: argparse.Namespace, folder: Path, tag: str, texts: Sequence[str]) -> list[str]:
-    """Each text after `improve FILE` has had them all, as the paragraphs of one document."""
-    path = as_document(folder, tag, texts)
+def edited(args: argparse.Namespace, tag: str, text: str, *flags: str) -> str:
+    """A text after `improve FILE --apply --force`."""
+    path = Path(f"{tag}.txt")
+    path.write_text(text, encoding="utf-8")
     models = ["--mutator", args.model, "--evaluator", args.model]
-    status = improve.main([str(path), "--criteria", RUBRIC, *models, "--apply", "--force"])
+    status = improve.main([str(path), *flags, *models, "--apply", "--force"])
     if status:
         raise improve.RunFailed(f"The climb on {tag} ended with status {status}.")
-    return improve.read_text(path).strip().split("\n\n")
+    return improve.read_text(path)
 
 
-def errors(args: argparse.Namespace, folder: Path) -> list[str]:
-    rows = sample(args, "grammar-jfleg-dev.jsonl", args.rows)
-    sources = [row["a"] for row in rows]
-    before = gleu(rows, sources)
-    after = gleu(rows, proofread(args, folder, "errors", sources))
-    gain = f"{before:.1f} to {after:.1f} ({after - before:+.1f}), on {len(rows)} sentences"
-    return [f"| Learners' sentences, proofread: GLEU | {gain} |"]
+def each_edited(args: argparse.Namespace, tag: str, rows: Sequence[Row], *flags: str) -> list[str]:
+    """The rows' sentences are the paragraphs of one document. A rule between them shows a cut."""
+    text = edited(args, tag, "\n\n* * *\n\n".join(row["a"] for row in rows) + "\n", *flags)
+    return [paragraph.strip() for paragraph in text.split("* * *")]
 
 
-def clean(args: argparse.Namespace, folder: Path) -> list[str]:
-    texts = [row["references"][0] for row in sample(args, "grammar-jfleg-dev.jsonl", args.rows)]
-    edited = proofread(args, folder, "clean", texts)
-    changed = sum(old != new for old, new in zip(texts, edited, strict=True))
-    return [f"| People's corrections of them, proofread: changed | {share(changed, len(texts))} |"]
+def gleu_gain(rows: Sequence[Row], results: Sequence[str]) -> str:
+    before = gleu(rows, [row["a"] for row in rows])
+    return f"{before:.1f} to {gleu(rows, results):.1f}, on {len(rows)} sentences"
 
 
-class Unscored(SmallJudge):
-    """Votes decide each edit, and scoring the whole text would take as long again."""
-
-    def score(self, files: improve.Files, champion: improve.Version | None) -> improve.Score:
-        return Marks(dict.fromkeys(self.rubric.points, 0.0)).as_score(self.rubric)
+def changed(rows: Sequence[Row], results: Sequence[str]) -> str:
+    return share(sum(row["a"] != new for row, new in zip(rows, results, strict=True)), len(rows))
 
 
-def meaning(args: argparse.Namespace, folder: Path) -> list[str]:
-    """People's edits are proposed in the mutator's place, to the real guards, judge and loop."""
-    labels = ("meaning-changed", "fluency")
-    rows = [
-        row
-        for label in labels
-        for row in sample(args, "meaning-iterater.jsonl", args.rows // 2, label)
-    ]
-    random.Random(0).shuffle(rows)
-    path = as_document(folder, "meaning", list(dict.fromkeys(row["a"] for row in rows)))
-    # Two edits of one sentence cannot both land, so only the first is proposed and counted.
-    rows = list({row["a"]: row for row in reversed(rows)}.values())
-    edits = [improve.Candidate(row["id"], (improve.Edit(row["a"], row["b"]),)) for row in rows]
+def errors(args: argparse.Namespace) -> dict[str, str]:
+    rows = from_one_half(args, rows_in(args.data / "grammar-jfleg-dev.jsonl"), args.rows)
+    results = each_edited(args, "errors", rows, *PROOFREAD)
+    return {"Learners' sentences, proofread: GLEU": gleu_gain(rows, results)}
 
-    def propose(_: object, attempts: Sequence[improve.Attempt], __: int) -> list[improve.Candidate]:
-        return [] if attempts else edits
 
-    settings = improve.Settings("meaning", edits=len(edits), threshold=None, evaluator=args.model)
-    with improve.Run(settings, [path], anywhere=True) as run:
-        guards = improve.Guards(run.files)
-        rubric = improve.Rubric.load(RUBRIC)
-        judge = Unscored(run.model("evaluator"), rubric, guards, run.memory, 2)
-        run.begin()
-        improve.climb(run, judge, propose)
-        assert run.state
-        outcomes = {attempt.description: attempt.outcome for attempt in run.state.attempts}
-    lines = []
-    for label in labels:
-        fates = Counter(outcomes[row["id"]] for row in rows if row["label"] == label)
-        kept = share(fates["kept"], fates.total())
-        lines.append(f"| Edits labelled `{label}`: kept | {kept}, and {fates['held']} held |")
-    return lines
+def concise(args: argparse.Namespace) -> dict[str, str]:
+    rows = from_one_half(args, rows_in(args.data / "concise-wiki.jsonl"), args.rows)
+    results = each_edited(args, "concise", rows)
+    had = sum(len(row["a"].split()) for row in rows)
+    ours = sum(len(text.split()) for text in results)
+    theirs = sum(fmean(len(text.split()) for text in row["references"]) for row in rows)
+    return {
+        "Wikipedia's sentences, tightened: GLEU": gleu_gain(rows, results),
+        "The same: changed": changed(rows, results),
+        "The same: words cut": f"{1 - ours / had:.1%}, where people cut {1 - theirs / had:.1%}",
+    }
+
+
+def clean(args: argparse.Namespace) -> dict[str, str]:
+    """On Python's language reference, which comes with Python: its sentences with no markup."""
+    paragraphs = [" ".join(each.split()) for text in topics.values() for each in text.split("\n\n")]
+    found = {text[start:end] for text in paragraphs for start, end in sentence_spans(text)}
+    plain = [text for text in found if re.fullmatch(r"[A-Z][A-Za-z ,;]{40,140}\.", text)]
+    rows = from_one_half(
+        args, [{"a": text} for text in sorted(plain, key=improve.digest)], args.rows
+    )
+    return {"Clean, edited sentences: changed": changed(rows, each_edited(args, "clean", rows))}
+
+
+def meaning(args: argparse.Namespace) -> dict[str, str]:
+    """People's edits meet the checks on meaning, without the votes."""
+    rows = rows_in(args.data / "meaning-iterater.jsonl")
+    measured = {}
+    with improve.open_model(
+        improve.Settings("meaning", evaluator=args.model), "evaluator"
+    ) as model:
+        checks = Meaning(model)
+        for label in ("meaning-changed", "fluency"):
+            labelled = [row for row in rows if row["label"] == label]
+            edits = [
+                Rewrite(row["a"], row["b"]) for row in from_one_half(args, labelled, args.rows)
+            ]
+            lawful = [edit for edit in edits if not broken_rule(edit, edit.old)]
+            passed = sum(not checks.doubt_about(edit) for edit in lawful)
+            measured[f"Edits labelled `{label}`: passed"] = (
+                f"{share(passed, len(edits))}; by the rules alone, {len(lawful)}"
+            )
+    return measured
+
+
+def wordy(args: argparse.Namespace) -> dict[str, str]:
+    """Strings are matched whatever their capitals and wrapping."""
+
+    def missing(strings: Sequence[str], text: str) -> list[str]:
+        flat = " ".join(text.lower().split())
+        return [each for each in strings if " ".join(each.lower().split()) not in flat]
+
+    rows = rows_in(args.texts)
+    removed = []
+    lost = []
+    for n, row in enumerate(rows):
+        result = edited(args, f"wordy-{n}", row["text"])
+        gone = missing(row["faults"], result)
+        removed += gone
+        lost += missing(row["facts"], result)
+        left = [fault for fault in row["faults"] if fault not in gone]
+        print(f"\n{row['name']}:\n{result}\nFaults left: {left}")
+        print(f"Facts lost: {missing(row['facts'], result)}\n")
+    return {
+        "Planted faults: removed": share(len(removed), sum(len(row["faults"]) for row in rows)),
+        "Facts: lost": share(len(lost), sum(len(row["facts"]) for row in rows)),
+    }
+
+
+PARTS = {part.__name__: part for part in (errors, concise, clean, meaning, wordy)}
 
 
 def measure(args: argparse.Namespace) -> int:
-    jobs = {"errors": errors, "clean": clean, "meaning": meaning}
-    lines = []
-    began = time.monotonic()
+    parts = args.only or [part for part in PARTS if args.texts or part != "wordy"]
+    if "wordy" in parts and not args.texts:
+        raise improve.InputError("The wordy part needs its texts. Give --texts FILE.")
+    measured = {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(sys.stderr):
-        for part in args.only or PARTS:
-            lines += jobs[part](args, Path(folder))
-    print("\n".join(["| Work | Measured |", "|---|---|", *lines]))
-    print(f"\nIt took {(time.monotonic() - began) / 60:.0f} minutes.")
+        for part in parts:
+            measured |= PARTS[part](args)
+    print("| Work | Measured |\n|---|---|")
+    for work, figure in measured.items():
+        print(f"| {work} | {figure} |")
     return 0
+
+
+def absolute(name: str) -> Path:
+    return Path(name).resolve()
 
 
 if __name__ == "__main__":
     parser = improve.Parser(description=__doc__)
     add = parser.add_argument
-    add("data", type=lambda name: Path(name).resolve(), help="the folder that holds the two files")
+    add("data", type=absolute, help="the folder that holds the three files")
+    add("--texts", type=absolute, help="wordy texts with planted faults and facts, as JSON lines")
     add("--model", default="local", help="`local`, or `local:` and another")
     add("--half", choices=("tune", "report"), default="report")
     add("--rows", type=improve.positive(int), default=60, help="for each part")

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from conftest import ROOT
 
 import improve
-from improve.embedded.model import READY_BUILDS, best_build, has_runtime
+from improve.embedded.model import has_runtime
+from improve.embedded.weights import READY_BUILDS, best_build, weights_in
 
 SPLIT = ["Q4_K_M/m-Q4_K_M-00001-of-00002.gguf", "Q4_K_M/m-Q4_K_M-00002-of-00002.gguf"]
 FETCH = """
@@ -90,5 +92,29 @@ def test_every_shard_is_fetched_even_where_an_earlier_run_left_one(fetch, tmp_pa
     assert fetch("a/split") == (first, SPLIT[1:])
 
 
-def test_the_default_is_a_ready_build_at_the_precision_that_was_measured(fetch):
-    assert fetch("") == ("SmolLM3-Q8_0.gguf", ["SmolLM3-Q8_0.gguf"])
+def test_the_default_is_a_ready_build_at_4_bits(fetch):
+    assert fetch("") == ("SmolLM3-Q4_K_M.gguf", ["SmolLM3-Q4_K_M.gguf"])
+
+
+def test_each_folder_and_each_training_of_it_is_converted_for_itself(tmp_path, monkeypatch):
+    def convert(folder, home):
+        home.mkdir(parents=True)
+        (home / "q8_0.gguf").write_text((folder / "model.safetensors").read_text())
+        conversions.append(folder)
+        return home / "q8_0.gguf"
+
+    def loaded_after_training(project, weights, time):
+        checkpoint = tmp_path / project / "model" / "model.safetensors"
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        checkpoint.write_text(weights)
+        os.utime(checkpoint, (time, time))
+        monkeypatch.chdir(tmp_path / project)
+        return weights_in(Path("model"), print).read_text()
+
+    conversions = []
+    monkeypatch.setattr("improve.embedded.weights.convert", convert)
+    monkeypatch.setattr("improve.embedded.weights.home_of", lambda name: tmp_path / "cache" / name)
+    trainings = [("a", "first", 1), ("b", "other", 1), ("a", "first", 1), ("a", "second", 2)]
+    for training in trainings:
+        assert loaded_after_training(*training) == training[1]
+    assert len(conversions) == 3

@@ -11,7 +11,8 @@ from functools import partial
 from improve.base.errors import InputError
 from improve.base.memory import FileMemory
 from improve.base.vocabulary import Attempt, Candidate, Score, Version
-from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
+from improve.cli.embedded import introduce
+from improve.cli.judges import assignment_for, judge_for, proposer_for
 from improve.cli.revise import fault_of
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
@@ -56,10 +57,10 @@ class ByFile(FilesJudge):
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
         run.brief_with(goal, guards.context)
+        if mutator.small:
+            introduce(run, args, mutator)
         mutator.start()
         evaluator.start()
-        if mutator.small:
-            make_way_for_a_small_mutator(run, args, rubric)
 
         originals = run.state.original.files if run.state else run.files
         judges = {}

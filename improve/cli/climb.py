@@ -9,7 +9,8 @@ from functools import partial
 from improve.base.errors import InputError
 from improve.base.settings import Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
-from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
+from improve.cli.embedded import introduce
+from improve.cli.judges import assignment_for, judge_for, proposer_for
 from improve.cli.revise import fault_of, review, revise, revises, undo
 from improve.guards.guards import Guards
 from improve.judging.judge import only_text
@@ -49,14 +50,14 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     goal = run.memory.goal
     goal.renew(args.goal, args.max_words or 0, len(guards.original[path].split()))
     run.brief_with(args.goal, guards.context)
+    if mutator.small:
+        introduce(run, args, mutator)
     mutator.start()
     evaluator.start()
     if criteria:
         rubric = settled_rubric(criteria, run, evaluator)
     else:
         rubric = new_rubric(run, evaluator, args.goal)
-    if mutator.small:
-        make_way_for_a_small_mutator(run, args, rubric)
     total = sum(rubric.points.values())
     if total != 100:
         run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-from typing import Any
 
 from improve.base.goal import Goal
 from improve.base.memory import Memory
 from improve.base.vocabulary import Judge, Propose
-from improve.embedded.jobs import Jobs
-from improve.embedded.judge import SmallJudge
-from improve.embedded.proposer import SmallProposer
+from improve.embedded.judge import EmbeddedJudge
+from improve.embedded.proposer import EmbeddedProposer
 from improve.guards.guards import Guards
 from improve.judging.assignment import Assignment
 from improve.judging.judge import RubricJudge, WideJudge
@@ -46,7 +44,7 @@ def judge_for(
 ) -> WideJudge:
     assert assignment.rubric
     if model.small:
-        return SmallJudge(model, assignment.rubric, guards, memory, sweeps or 2)
+        return EmbeddedJudge(model, assignment.rubric, guards, memory, sweeps or 2)
     return RubricJudge(model, assignment, guards, memory, passes=passes, sweeps=sweeps)
 
 
@@ -55,24 +53,9 @@ def proposer_for(
 ) -> Propose:
     assert assignment.rubric
     if model.small:
-        return SmallProposer(model, assignment.rubric, memory)
+        return EmbeddedProposer(model, assignment.rubric, memory)
     # The mutator is told of dropped edits along with the other attempts.
     return Editor(model, dataclasses.replace(assignment, taste=""), memory, one_at_a_time)
-
-
-def make_way_for_a_small_mutator(run: Run, args: argparse.Namespace, rubric: Rubric) -> None:
-    """Say what it does. It reads a little in each iteration and stops by itself, so let it."""
-    run.say(
-        f"Under this rubric the embedded model {Jobs.asked_by(rubric.text).describe()}, one "
-        "English sentence at a time. It cannot restructure, judge taste or follow a goal."
-    )
-    if run.settings.edits > 1:
-        enough = max(run.settings.max_iterations, sum(map(len, run.files.values())))
-        given = getattr(args, "given", ())
-        lifted: dict[str, Any] = {
-            name: enough for name in ("max_iterations", "patience") if name not in given
-        }
-        run.settings = dataclasses.replace(run.settings, **lifted)
 
 
 def rubric_judge(model: Model, rubric: Rubric, guards: Guards, goal: str = "") -> Judge:

@@ -16,35 +16,38 @@ from improve.text.files import read_text
 if TYPE_CHECKING:  # slow libraries are imported where they are first needed
     from gguf import GGMLQuantizationType, GGUFWriter
 
-# The checkpoints that we can convert: (model type, vocabulary size) -> llama.cpp's tokenizer.
-TOKENIZERS = {("llama", 49152): "smollm", ("smollm3", 128256): "smaug-bpe"}
+# The checkpoints that we can convert: (model type, vocabulary size) -> llama.cpp's tokenizer, and
+# the precision. At 4 bits SmolLM2 judges half as many pairs right.
+FAMILIES = {("llama", 49152): ("smollm", "Q8_0"), ("smollm3", 128256): ("smaug-bpe", "Q4_0")}
 
 
-def convert(folder: Path, target: Path) -> None:
-    """Write a SmolLM checkpoint as 8-bit GGUF. At 4 bits it judges half as many pairs right."""
+def convert(folder: Path, home: Path) -> Path:
+    """Write a SmolLM checkpoint into `home` as quantised GGUF, and return that file."""
     import gguf
 
     described = {file.stem: json.loads(file.read_bytes()) for file in folder.glob("*.json")}
     config = described.get("config", {})
     tokenizer = described.get("tokenizer", {})
     chat = described.get("tokenizer_config", {})
-    family = TOKENIZERS.get((config.get("model_type", ""), config.get("vocab_size", 0)))
+    family = FAMILIES.get((config.get("model_type", ""), config.get("vocab_size", 0)))
     is_bfloat16 = "bfloat16" in (config.get("torch_dtype"), config.get("dtype"))
     if not family or not tokenizer or not is_bfloat16:
         raise InputError(
             f"{folder} holds neither GGUF nor a SmolLM checkpoint. Give a GGUF build of the model."
         )
 
-    target.parent.mkdir(exist_ok=True)
+    splitter, precision = family
+    target = home / f"{precision.lower()}.gguf"
+    home.mkdir(exist_ok=True)
     unfinished = target.with_suffix(f".{os.getpid()}")
     writer = gguf.GGUFWriter(unfinished, config["model_type"])
     add_architecture(writer, config)
-    add_tokenizer(writer, family, tokenizer, chat["eos_token"])
+    add_tokenizer(writer, splitter, tokenizer, chat["eos_token"])
     writer.add_chat_template(chat.get("chat_template") or read_text(folder / "chat_template.jinja"))
     tensors = [
         tensor
         for file in sorted(folder.glob("*.safetensors"))
-        for tensor in tensors_in(file, config)
+        for tensor in tensors_in(file, config, precision)
     ]
     for tensor in tensors:
         tensor.announce(writer)
@@ -54,7 +57,7 @@ def convert(folder: Path, target: Path) -> None:
     for tensor in tensors:  # one at a time, so that the model is never in memory as a whole
         writer.write_tensor_data(tensor.quantised())
     writer.close()
-    unfinished.replace(target)
+    return unfinished.replace(target)
 
 
 def add_architecture(writer: GGUFWriter, config: Mapping[str, Any]) -> None:
@@ -95,12 +98,7 @@ class Tensor:
     offset: int
     shape: tuple[int, ...]
     rotary_heads: int  # 0 unless it is a query or a key
-
-    @property
-    def kind(self) -> GGMLQuantizationType:
-        from gguf import GGMLQuantizationType
-
-        return GGMLQuantizationType.Q8_0 if len(self.shape) > 1 else GGMLQuantizationType.F32
+    kind: GGMLQuantizationType
 
     def announce(self, writer: GGUFWriter) -> None:
         import gguf
@@ -121,7 +119,7 @@ class Tensor:
         return gguf.quantize(values.view(np.float32), self.kind)
 
 
-def tensors_in(file: Path, config: Mapping[str, Any]) -> Iterator[Tensor]:
+def tensors_in(file: Path, config: Mapping[str, Any], precision: str) -> Iterator[Tensor]:
     """Of one safetensors file. It is read here, since its library needs torch for bfloat16."""
     import gguf
 
@@ -136,7 +134,11 @@ def tensors_in(file: Path, config: Mapping[str, Any]) -> Iterator[Tensor]:
         if stored_as:
             offset = data_start + entry["data_offsets"][0]
             rotary_heads = heads.get(name.split(".")[-2], 0)
-            yield Tensor(stored_as, file, offset, tuple(entry["shape"]), rotary_heads)
+            shape = tuple(entry["shape"])
+            # The embeddings also choose each next token, which takes the finer precision.
+            bits = "Q8_0" if stored_as == "token_embd.weight" else precision
+            kind = gguf.GGMLQuantizationType[bits if len(shape) > 1 else "F32"]
+            yield Tensor(stored_as, file, offset, shape, rotary_heads, kind)
 
 
 def interleave_halves(tensor: Any, heads: int) -> Any:

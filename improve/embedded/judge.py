@@ -1,40 +1,27 @@
-"""Scores and votes from token probabilities."""
+"""The embedded judge: scores and votes, read from token probabilities."""
 
 from __future__ import annotations
 
-import itertools
-import math
 import random
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from statistics import fmean
-from typing import NamedTuple
 
 from improve.base.errors import Refused
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, lf
 from improve.base.vocabulary import Cost, Files, Flag, Score, Verdict, Version
-from improve.embedded.english import (
-    MODALS,
-    WORDY,
-    are_kin,
-    doubt_about,
-    is_a_request,
-    missing_from,
-    says_nothing,
-    substance_of,
-    unfaithful,
-    without_padding,
-)
-from improve.embedded.jobs import Jobs
+from improve.embedded.meaning import Meaning, broken_rule
+from improve.embedded.questions import asks_to_tighten, log_odds, says_nothing
+from improve.embedded.rewrite import Rewrite
 from improve.embedded.sentences import sentences_of
 from improve.guards.guards import Guards
-from improve.judging.decoys import AUDIT, DECOYS, WHOLE_SENTENCE, audit, damaged, scrambles
+from improve.judging.decoys import AUDIT, DECOYS, WHOLE_SENTENCE, audit, damaged
 from improve.judging.judge import WideJudge, only_text
 from improve.judging.rubric import Rubric
 from improve.judging.scoring import Marks
-from improve.judging.votes import Vote, count_votes, lost_facts
+from improve.judging.votes import Vote, count_votes
 from improve.models.model import Model
 from improve.text.differences import Change, changes
 from improve.text.pages import BLOCK, Page, Passage, evenly, separate_changes
@@ -42,14 +29,14 @@ from improve.text.patches import Patch, patch_between, trimmed
 from improve.text.patterns import words
 from improve.text.sentences import pieces_of
 
-# A small model's log-odds have a scale of their own, so each bar is a share of its decoys' figures.
-# A vote must lead by this share of the lead that a sound sentence has over a scrambled copy.
+# Each model's log-odds have a scale of their own. So a vote must lead by this share of the lead
+# that a sound sentence has over a scrambled copy.
 MARGIN = 0.1
-VERDICT_PASSAGES = 6  # that the final verdict reads, spread over the changes
+VERDICT_PASSAGES = 3  # that the final verdict reads, spread over the changes
 SCORED_AT_ONCE = 1500  # characters, after which the paragraph that is under way ends a part
-HALF_A_STAR = 12.5  # points; sound edits move a small model's score by several either way
-SMALL_SCORE = "Grade the text strictly by the rubric."
-SMALL_VOTE = (
+HALF_A_STAR = 12.5  # points; sound edits move the score by several either way
+SCORE = "Grade the text strictly by the rubric."
+VOTE = (
     "You are a strict copy editor. Errors and lost facts count most against a version, and then "
     "filler, hedges and hype."
 )
@@ -67,10 +54,14 @@ ABOUT_PADDING = (
     "The version with less filler is **",
     "The more direct version is **",
 )
-SAME_FACTS = "Is every fact in B also in A? Answer: **"
-SAYS_NOTHING = "The one that is only a pleasantry or a boast, with no information, is **"
+ABOUT_A_CUT = (
+    "The one that is only a pleasantry or a boast, with no information, is **",
+    "The one that a reader would miss least is **",
+    "The emptier one is **",
+    "The one that is mere filler is **",
+)
 LINE_OPENING = re.compile(r"(?m)^[ \t]*(?:#+|//+|[-*+•]|\d{1,3}[.)])[ ]")  # a bullet, a comment
-SPARE_SENTENCES = (  # decoys for a text that has too few of its own
+PLAIN_SENTENCES = (  # to scramble as decoys, and to set beside a sentence that is cut
     "The train to the coast leaves at noon.",
     "She keeps her keys in the top drawer.",
     "Each report is saved in its own folder.",
@@ -81,87 +72,31 @@ def on_one_line(text: str) -> str:
     return " ".join(LINE_OPENING.sub("", lf(text)).split())
 
 
-class ChangedPassage(NamedTuple):
-    """A changed passage, on one line."""
-
-    before: str
-    after: str
-    cut: Sequence[str] = ()  # the sentences that go, where that is all that the edit does
-
-    @classmethod
-    def of(cls, passages: Sequence[Passage] | Sequence[Change]) -> ChangedPassage:
-        old = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.old)]
-        new = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.new)]
-        gone = " ".join(piece for piece in old if piece and piece not in new)
-        cut = []
-        if set(new) <= {*old, ""} and WHOLE_SENTENCE.fullmatch(gone):
-            cut = [piece.strip() for piece in pieces_of(gone)]
-        return cls(" ".join(filter(None, old)), " ".join(filter(None, new)), cut)
-
-    @property
-    def cuts_nothing_of_substance(self) -> bool:
-        return bool(self.cut) and all(map(says_nothing, self.cut))
-
-    @property
-    def is_reworded(self) -> bool:
-        """Whether rules cannot judge its meaning, since words were swapped or reordered.
-
-        Only then is the model asked, which takes many a sound edit for a change of facts.
-        """
-        if self.cut:
-            return False
-        if missing_from(self.after, self.before):
-            return True
-        left = iter(words(self.before))
-        is_in_order = all(
-            any(are_kin(word, other) for other in left) for word in substance_of(self.after)
-        )
-        has_a_new_modal = bool(MODALS.intersection(words(self.after)) - set(words(self.before)))
-        is_another_claim = has_a_new_modal and not is_a_request(self.after)
-        return self.is_a_tightening and (is_another_claim or not is_in_order)
-
-    @property
-    def is_a_tightening(self) -> bool:
-        dropped = len(words(self.before)) - len(words(self.after))
-        is_padded = without_padding(self.before) != self.before or WORDY.search(self.before)
-        return dropped > 2 or (dropped > 0 and bool(is_padded))
+def as_rewrite(passages: Sequence[Passage] | Sequence[Change]) -> Rewrite:
+    """The sentences that change. Where whole ones are only cut, the new text is empty."""
+    old = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.old)]
+    new = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.new)]
+    gone = " ".join(piece for piece in old if piece and piece not in new)
+    if set(new) <= {*old, ""} and WHOLE_SENTENCE.fullmatch(gone):
+        return Rewrite(gone, "")
+    return Rewrite(" ".join(filter(None, old)), " ".join(filter(None, new)))
 
 
-def changed_passages(files: Files, patches: Sequence[Patch]) -> list[ChangedPassage]:
+def rewrites_by(patches: Sequence[Patch], files: Files) -> list[Rewrite]:
     """Each patch within its whole sentence or, where it reaches further, its passages."""
     [(path, text)] = files.items()
     page = Page(text)
-    sentences = sentences_of(path, text)
-    lots = []
+    spans = [sentence.span for sentence in sentences_of(path, text)]
+    rewrites = []
     for patch in patches:
-        first, last = patch[0].start, patch[-1].end
         around = [
-            each.span for each in sentences if each.span.start <= first <= last <= each.span.end
+            span for span in spans if span.start <= patch[0].start <= patch[-1].end <= span.end
         ]
         passages = page.passages_at(around, patch)
         if not passages or not passages[0].new.strip():
             passages = page.passages(patch)
-        lot = ChangedPassage.of(passages)
-        if lot.cut and not WHOLE_SENTENCE.fullmatch(lot.after):
-            # Beside a mere greeting, the model takes any sentence for better than none.
-            neighbour = plain_sentences(files)[0]
-            lot = ChangedPassage(" ".join([*lot.cut, neighbour]), neighbour, lot.cut)
-        lots.append(lot)
-    return lots
-
-
-class Thresholds(NamedTuple):
-    """What a model's log-odds must clear."""
-
-    vote: float
-    same_facts: float  # how sure it was that a scrambled copy says the same
-
-
-class Findings(NamedTuple):
-    """A model's answers about one pair, as log-odds."""
-
-    leads: Sequence[float]  # the edit's, in each sweep
-    same_facts: Sequence[float]  # in each direction, where it was asked
+        rewrites.append(as_rewrite(passages))
+    return rewrites
 
 
 def as_vote(sweep: int, lead: float, bar: float) -> Vote:
@@ -174,15 +109,6 @@ def as_vote(sweep: int, lead: float, bar: float) -> Vote:
     return {"sweep": sweep, "for": side, "margin": round(lead, 2), "reason": reason}
 
 
-def plain_sentences(files: Files) -> list[str]:
-    """A text's shortest whole sentences that say something, and then some spare ones."""
-    [(path, text)] = files.items()
-    own = [sentence.text for sentence in sentences_of(path, text) if not sentence.fixed]
-    fit = [each for each in own if WHOLE_SENTENCE.fullmatch(each) and scrambles(each)]
-    plain_ones = [each for each in fit if without_padding(each) == each and not says_nothing(each)]
-    return [*sorted(dict.fromkeys(plain_ones), key=len), *SPARE_SENTENCES]
-
-
 def parts_to_score(text: str) -> list[str]:
     """A long text in runs of paragraphs. Those that an edit leaves alone are not read again."""
     parts = [""]
@@ -193,42 +119,36 @@ def parts_to_score(text: str) -> list[str]:
     return parts
 
 
-class SmallJudge(WideJudge):
-    """Reads scores and votes from token probabilities. They do not vary, so one pass is enough."""
+class EmbeddedJudge(WideJudge):
+    """Probabilities do not vary, so one pass is enough."""
 
     concurrent = False  # taking turns would spoil the prefix cache
+    scores_each_iteration = False
 
     def __init__(
-        self,
-        model: Model,
-        rubric: Rubric,
-        guards: Guards,
-        memory: Memory,
-        sweeps: int,
+        self, model: Model, rubric: Rubric, guards: Guards, memory: Memory, sweeps: int
     ) -> None:
         self.model = model
         self.name = model.name
         self.rubric = rubric
         self.guards = guards
-        self.context = guards.context
-        self.allow = guards.allow
         self.sweeps = sweeps
         self.memory = memory
         memory.meet(self.name)
-        self.jobs = Jobs.asked_by(rubric.text)
         one_pass = len(rubric.points)
-        gate = 2 * (self.sweeps + 1)
-        verdict = 2 * self.sweeps * VERDICT_PASSAGES
-        self.cost = Cost(baseline=one_pass, score=one_pass, gate=gate, verdict=verdict)
+        verdict = 2 * sweeps * VERDICT_PASSAGES
+        self.cost = Cost(baseline=one_pass, score=one_pass, gate=2 * sweeps + 2, verdict=verdict)
+
+    @cached_property
+    def meaning(self) -> Meaning:
+        return Meaning(self.model)
 
     def guard(self, champion: Files, candidate: Files) -> None:
         self.guards(champion, candidate)
         old = only_text(champion)
-        lot = ChangedPassage.of(changes(old, only_text(candidate)))
-        if lot.cuts_nothing_of_substance:
-            return
-        fault = unfaithful(lot.before, lot.after, f"{old}\n{self.context}")
-        if fault and "faithful" not in self.allow:
+        rewrite = as_rewrite(changes(old, only_text(candidate)))
+        fault = broken_rule(rewrite, f"{old}\n{self.guards.context}")
+        if fault and "faithful" not in self.guards.allow:
             raise Refused(f"{fault} (guard: faithful)")
 
     def clearly_below(self, score: float, other: float) -> bool:
@@ -253,108 +173,81 @@ class SmallJudge(WideJudge):
 
     def grade(self, text: str, dimension: str) -> float:
         """From 0 to 1."""
-        system = f"Rubric:\n{self.rubric.text}\n\n{SMALL_SCORE}"
+        system = f"Rubric:\n{self.rubric.text}\n\n{SCORE}"
         begun = f'{{"criterion": "{dimension}", "stars_out_of_5": '
         odds = self.model.odds([system, text, begun], "12345")
         return sum((int(stars) - 1) / 4 * chance for stars, chance in odds.items())
 
-    def log_odds(self, turns: Sequence[str], one: str, other: str) -> float:
-        odds = self.model.odds(turns, [one, other])
-        return math.log(odds[one] / odds[other])
+    def leads(self, one: str, other: str, questions: Sequence[str], sweeps: range) -> list[float]:
+        """In each sweep, the log-odds that the answer is `one`, over both orders."""
 
-    def answers(self, a: str, b: str, questions: Sequence[str]) -> list[float]:
-        """For each question about a pair, the log-odds of A, or of Yes."""
-        pair = f"A: {a}\nB: {b}\nCompare them."
-        found = []
-        for question in questions:
-            options = ("Yes", "No") if question == SAME_FACTS else ("A", "B")
-            found.append(self.log_odds([SMALL_VOTE, pair, question], *options))
-        return found
+        def for_the_first(a: str, b: str) -> list[float]:
+            pair = f"A: {a}\nB: {b}\nCompare them."
+            asked = [questions[sweep % len(questions)] for sweep in sweeps]
+            return [log_odds(self.model, [VOTE, pair, question], "A", "B") for question in asked]
 
-    def examine(self, lot: ChangedPassage, sweeps: range, on_facts: bool) -> Findings:
-        is_about_padding = any(self.jobs) and lot.is_a_tightening
-        kind = ABOUT_PADDING if is_about_padding else ABOUT_ERRORS
-        questions = [kind[sweep % len(kind)] for sweep in sweeps]
-        if on_facts:
-            questions.append(SAME_FACTS)
-        first = self.answers(lot.after, lot.before, questions)
-        second = self.answers(lot.before, lot.after, questions)
         # Position bias adds the same in both orders, so half their difference is free of it.
-        leads = [(first[n] - second[n]) / 2 for n in range(len(sweeps))]
-        return Findings(leads, first[len(sweeps) :] + second[len(sweeps) :])
+        both = zip(for_the_first(one, other), for_the_first(other, one), strict=True)
+        return [(first - second) / 2 for first, second in both]
 
-    def bars(self, files: Files) -> Thresholds:
-        """Each call is slow, so the judge is tested and measured once in a run."""
+    def leads_of(self, rewrite: Rewrite, sweeps: range) -> list[float]:
+        is_shorter = len(words(rewrite.new)) < len(words(rewrite.old))
+        if not is_shorter or not asks_to_tighten(self.model, self.rubric.text):
+            return self.leads(rewrite.new, rewrite.old, ABOUT_ERRORS, sweeps)
+        if rewrite.new:
+            return self.leads(rewrite.new, rewrite.old, ABOUT_PADDING, sweeps)
+        return self.leads(rewrite.old, PLAIN_SENTENCES[0], ABOUT_A_CUT, sweeps)
+
+    def bar(self) -> float:
+        """The lead that wins a vote. Each call is slow, so the judge is tested once in a run."""
         if not self.memory.bars:
             self.model.calls.step("Testing the judge with decoys")
-            found: list[Findings] = []
-            audit(self.name, partial(self.try_decoys, files, found))
-            lead = fmean(abs(each) for findings in found for each in findings.leads)
-            same_facts = fmean(max(findings.same_facts) for findings in found)
-            self.memory.bars = [MARGIN * lead, same_facts]
-        return Thresholds(*self.memory.bars)
+            leads: list[float] = []
+            audit(self.name, partial(self.try_decoys, leads))
+            self.memory.bars = [MARGIN * fmean(map(abs, leads))]
+        return self.memory.bars[0]
 
-    def try_decoys(self, files: Files, found: list[Findings], attempt: int) -> int:
-        """Two sweeps on each of a few short sentences, against a scrambled copy."""
-        rng = random.Random(digest([files, attempt]))
-        sentences = itertools.islice(
-            itertools.cycle(plain_sentences(files)), attempt * DECOYS, None
-        )
-        right = 0
-        for sentence in itertools.islice(sentences, DECOYS):
-            found.append(
-                self.examine(ChangedPassage(sentence, damaged(sentence, rng)), range(2), True)
-            )
-            right += sum(lead < 0 for lead in found[-1].leads)
-        self.memory.decoys[digest([files, attempt])] = [right, AUDIT]
+    def try_decoys(self, leads: list[float], attempt: int) -> int:
+        """Two sweeps on each plain sentence, against a scrambled copy."""
+        rng = random.Random(attempt)
+        for sentence in PLAIN_SENTENCES:
+            leads += self.leads(sentence, damaged(sentence, rng), ABOUT_ERRORS, range(2))
+        right = sum(lead > 0 for lead in leads[-AUDIT:])
+        self.memory.decoys[digest([PLAIN_SENTENCES, attempt])] = [right, AUDIT]
         return right
 
-    def votes_on(self, lot: ChangedPassage, files: Files) -> list[Vote]:
-        bars = self.bars(files)
-        doubt = ""
-        if lot.cut and not lot.cuts_nothing_of_substance:
-            doubt = "a sentence that may say something"
-        elif not lot.cut:
-            doubt = doubt_about(lot.before, lot.after)
-        findings = self.examine(lot, range(self.sweeps), lot.is_reworded and not doubt)
-        votes = [as_vote(sweep, lead, bars.vote) for sweep, lead in enumerate(findings.leads)]
-        if any(answer < bars.same_facts for answer in findings.same_facts):
-            doubt = "the meaning, as the judge reads it"
-        wins = all(vote["for"] == "challenger" for vote in votes)
-        if wins and not doubt and any(self.finds_substance(cut, files) for cut in lot.cut):
-            doubt = "a sentence in which the judge finds something"
-        if doubt:
+    def doubt_about(self, rewrite: Rewrite) -> str:
+        if rewrite.new:
+            return self.meaning.doubt_about(rewrite)
+        if all(says_nothing(self.model, piece.strip()) for piece in pieces_of(rewrite.old)):
+            return ""
+        return "a sentence that may say something"
+
+    def votes_on(self, rewrite: Rewrite) -> list[Vote]:
+        bar = self.bar()
+        leads = self.leads_of(rewrite, range(self.sweeps))
+        votes = [as_vote(sweep, lead, bar) for sweep, lead in enumerate(leads)]
+        if doubt := self.doubt_about(rewrite):
             votes[0]["lost"] = [doubt]
+        else:
+            for vote in votes:
+                vote["reversed"] = False
         return votes
 
-    def finds_substance(self, sentence: str, files: Files) -> bool:
-        """Unless the model finds it clearly emptier than one of the text's plain sentences."""
-        plain_one = plain_sentences(files)[0]
-        [first] = self.answers(sentence, plain_one, [SAYS_NOTHING])
-        [second] = self.answers(plain_one, sentence, [SAYS_NOTHING])
-        return (first - second) / 2 <= self.bars(files).vote
-
     def poll_cost(self, edits: int) -> int:
-        decoys = 0 if self.memory.bars else 6 * DECOYS
+        decoys = 0 if self.memory.bars else 4 * DECOYS
         return self.cost.gate * edits + decoys
 
     def poll_edits(self, files: Files, patches: Sequence[Patch]) -> list[list[Vote]]:
-        self.bars(files)
-        votes = []
-        for n, lot in enumerate(changed_passages(files, patches), 1):
-            self.model.calls.step(f"Voting on edit {n} of {len(patches)}")
-            votes.append(self.votes_on(lot, files))
-        return votes
+        return [self.votes_on(rewrite) for rewrite in rewrites_by(patches, files)]
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
         """With one edit in an iteration none can be held, so a doubtful one loses."""
         old = only_text(champion.files)
         patch = trimmed(old, patch_between(old, only_text(challenger.files)))
-        verdict = count_votes(self.poll_edits(champion.files, [patch])[0])
-        doubts = lost_facts(verdict.votes)
-        if verdict.keep and doubts:
-            return Verdict(False, f"may lose or change {doubts[0]}", verdict.votes)
-        return verdict
+        [votes] = self.poll_edits(champion.files, [patch])
+        ruling = self.decide(votes, self.flags(champion.files, challenger.files))
+        return Verdict(ruling.keep, ruling.reason, votes)
 
     def conclude(self, original: Version, result: Version) -> Verdict:
         patches = separate_changes(only_text(original.files), only_text(result.files))
@@ -364,12 +257,8 @@ class SmallJudge(WideJudge):
         """The mean lead of some changed passages, on questions that the gate did not ask."""
         if not patches:
             return Verdict(False, "the two are the same")
-        bar = self.bars(original.files).vote
         sweeps = range(self.sweeps, 2 * self.sweeps)
-        lots = changed_passages(original.files, evenly(patches, VERDICT_PASSAGES))
-        leads = [self.examine(lot, sweeps, False).leads for lot in lots]
-        means = map(fmean, zip(*leads, strict=True))
-        verdict = count_votes([as_vote(*each, bar) for each in zip(sweeps, means, strict=True)])
-        if verdict.keep and result.score.value < original.score.value:
-            return Verdict(False, "won its votes, but scores below the original", verdict.votes)
-        return verdict
+        rewrites = rewrites_by(evenly(patches, VERDICT_PASSAGES), original.files)
+        leads = zip(*(self.leads_of(rewrite, sweeps) for rewrite in rewrites), strict=True)
+        means = zip(sweeps, map(fmean, leads), strict=True)
+        return count_votes([as_vote(sweep, mean, self.bar()) for sweep, mean in means])

@@ -1,4 +1,4 @@
-"""The embedded model: its weights and its runtime."""
+"""The embedded model: llama.cpp in a process of its own."""
 
 from __future__ import annotations
 
@@ -12,34 +12,23 @@ import sys
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from improve.base.errors import BadReply, InputError, RunFailed
-from improve.base.safe_text import brief, digest, keyless_env, plain
+from improve.base.safe_text import digest, keyless_env, plain
 from improve.base.vocabulary import T
-from improve.embedded.convert import convert
-from improve.embedded.jobs import stock_rubric
+from improve.embedded.questions import stock_rubric
+from improve.embedded.weights import DEFAULT_MODEL, build_in, home_of, weights_from_hub, weights_in
 from improve.models.calls import Calls
 from improve.models.model import Model
 from improve.models.openai import OpenAI
 from improve.models.replies import Parts, Schema, dig, portable
-from improve.models.transport import unusable_proxy
 
-DEFAULT_EMBEDDED = "HuggingFaceTB/SmolLM3-3B"
-READY_BUILDS = "ggml-org/SmolLM3-3B-GGUF"  # of the default, which spare the conversion
-# Of a repository's builds, the first of these is taken. Any other comes next, and unquantised last.
-QUANTISATIONS = ("q4_k_m", "q4_k", "q5_k_m", "q5_k", "q6_k", "q8_0", "q5_", "q4_")
-UNQUANTISED = re.compile(r"(?i)(?:bf|fp?)(16|32)")
-SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
-RUNTIME = ["xllamacpp", "gguf", "huggingface_hub"]
+RUNTIME = ["xllamacpp", "gguf", "huggingface_hub", "safetensors", "tokenizers"]
 HUB_REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(?<!gguf)")
-HUB_TIMEOUT = 15  # seconds
-CHECKPOINT_FILE = re.compile(
-    r"(config|tokenizer|tokenizer_config)\.json|chat_template\.jinja|model[-\w]*\.safetensors"
-)
 # The runtime lives in a process that ends when its input closes, so that neither Ctrl-C nor
 # kill -9 leaves it behind.
 SERVER = """
@@ -70,59 +59,10 @@ def has_runtime() -> bool:
     return all(importlib.util.find_spec(name) for name in RUNTIME)
 
 
-def best_build(paths: Iterable[str]) -> list[str]:
-    """Of some file names, those of one whole GGUF model, with its first shard first."""
-    builds = defaultdict(list)
-    for name in sorted(paths):
-        if name.endswith(".gguf") and not re.search("(?i)mmproj|imatrix.gguf", name):
-            builds[SHARD.sub(r"-of-\1", name)].append(name)
-
-    def is_whole(files: Sequence[str]) -> bool:
-        shard = SHARD.search(files[0])
-        return not shard or len(files) == int(shard[1])
-
-    def rank(files: Sequence[str]) -> int:
-        for place, kind in enumerate(QUANTISATIONS):
-            if kind in files[0].lower():
-                return place
-        bits = UNQUANTISED.search(files[0])
-        return len(QUANTISATIONS) + (int(bits[1]) if bits else 0)
-
-    return min(filter(is_whole, builds.values()), key=rank, default=[])
-
-
-def build_in(folder: Path) -> Path | None:
-    files = best_build(str(file.relative_to(folder)) for file in folder.rglob("*.gguf"))
-    return folder / files[0] if files else None
-
-
-def home_of(source: str) -> Path:
-    """Where a model's weights are kept."""
-    import huggingface_hub as hub
-
-    return hub.cached_assets_path("auto-improve") / re.sub(r"\W", "-", source)
-
-
-def files_of(repository: str) -> list[str]:
-    import huggingface_hub as hub
-
-    listing = hub.model_info(repository, timeout=HUB_TIMEOUT).siblings or []
-    return [file.rfilename for file in listing]
-
-
-@contextmanager
-def explaining_downloads(source: str) -> Iterator[None]:
-    import httpx2
-
-    try:
-        yield
-    except ImportError as error:  # of what a SOCKS proxy needs
-        raise InputError(unusable_proxy(error)) from error
-    except (OSError, ValueError, httpx2.HTTPError) as error:
-        raise RunFailed(
-            f"Could not download {source}: {brief(str(error), 100)}. "
-            "Check the name and the network."
-        ) from error
+def option_begun(token: str, options: Sequence[str]) -> str:
+    """The one option that a token opens, or else the token itself."""
+    begun = [option for option in options if token and option.startswith(token)]
+    return begun[0] if len(begun) == 1 else token
 
 
 class LocalModel(OpenAI):
@@ -137,7 +77,7 @@ class LocalModel(OpenAI):
             raise InputError(
                 "There is no model to use. Set GEMINI_API_KEY, or install the embedded one: "
                 "pip install '.[local]' in a clone "
-                "(for the lone script: pip install xllamacpp gguf huggingface_hub)."
+                f"(for the lone script: pip install {' '.join(RUNTIME)})."
             )
         on_disk = Path(source).expanduser().exists()
         if source and not on_disk and not HUB_REPOSITORY.fullmatch(source):
@@ -146,8 +86,8 @@ class LocalModel(OpenAI):
                 "Give a .gguf file, a folder or a Hugging Face repository."
             )
         self.source = source
-        self.default = DEFAULT_EMBEDDED  # what is loaded where there is no source
-        self.system_suffix = ""
+        self.default = DEFAULT_MODEL  # what is loaded where there is no source
+        self.is_smollm3 = False
         self.stack = stack
         self.url = ""
         self.starting = threading.Lock()
@@ -156,16 +96,14 @@ class LocalModel(OpenAI):
         self.headers = {"Authorization": f"Bearer {self.password}"}
 
     def stock_rubric(self, goal: str) -> str:
-        return stock_rubric(goal)
+        return stock_rubric(self, goal)
 
     def start(self) -> None:
         """Fetch the weights and start the runtime, unless that is done."""
         with self.starting:
             if not self.url:
                 weights = self.weights()
-                if "smollm3" in str(weights).lower():
-                    # Or its template adds the date, so that its answers change from day to day.
-                    self.system_suffix = "/system_override"
+                self.is_smollm3 = "smollm3" in str(weights).lower()
                 self.url = f"{self._serve(weights)}/v1/chat/completions"
 
     def _serve(self, weights: Path) -> str:
@@ -191,57 +129,29 @@ class LocalModel(OpenAI):
         cause = plain(log.read().decode(errors="replace"))[-200:]
         raise RunFailed(f"Could not load {weights}: {cause}. Check that it is a whole GGUF file.")
 
+    def needs_the_default_download(self) -> bool:
+        return (self.source or self.default) == DEFAULT_MODEL and not build_in(
+            home_of(DEFAULT_MODEL)
+        )
+
     def weights(self) -> Path:
         """The GGUF file to load, downloaded and converted where need be."""
         given = Path(self.source).expanduser()
         if self.source and given.is_file():
             return given
         if self.source and given.is_dir():
-            home = home_of(self.source)
-            return build_in(given) or build_in(home) or self._converted(self.source, given)
+            return weights_in(given, self.calls.say)
+        return weights_from_hub(self.source or self.default, self.calls.say)
 
-        source = self.source or self.default
-        return build_in(home_of(source)) or self._fetched(source)
-
-    def _fetched(self, source: str) -> Path:
-        home = home_of(source)
-        if source == DEFAULT_EMBEDDED:
-            with suppress(RunFailed), explaining_downloads(READY_BUILDS):
-                paths = [name for name in files_of(READY_BUILDS) if "q8_0" in name.lower()]
-                self._download(READY_BUILDS, best_build(paths), home)
-        if not build_in(home):
-            with explaining_downloads(source):
-                self.download(source, home)
-        return build_in(home) or self._converted(source, home)
-
-    def _converted(self, source: str, checkpoint: Path) -> Path:
-        self.calls.say(f"Converting {source} for llama.cpp, once.")
-        target = home_of(source) / "q8_0.gguf"
-        convert(checkpoint, target)
-        for downloaded in target.parent.glob("*.safetensors"):
-            downloaded.unlink()
-        return target
-
-    def download(self, source: str, home: Path) -> None:
-        """Fetch one GGUF build of a repository, or where it has none, its checkpoint."""
-        available = files_of(source)
-        checkpoint = [name for name in available if CHECKPOINT_FILE.fullmatch(name)]
-        self._download(source, best_build(available) or checkpoint, home)
-
-    def _download(self, source: str, paths: Sequence[str], home: Path) -> None:
-        import huggingface_hub as hub
-
-        if not paths:
-            raise RunFailed(f"{source} holds no whole model. Give a repository that has GGUF.")
-        urls = [hub.hf_hub_url(source, name) for name in paths]
-        size = sum(hub.get_hf_file_metadata(url, timeout=HUB_TIMEOUT).size or 0 for url in urls)
-        self.calls.say(f"Downloading {source} ({size / 1e9:.1f} GB), once, to {home}.")
-        for name in paths:
-            hub.hf_hub_download(source, name, local_dir=home)
-
-    def choice(self, turns: Sequence[str], schema: Schema | None = None, **options: Any) -> Any:
-        system = turns[0] + self.system_suffix if turns[0] else ""
-        return super().choice([system, *turns[1:]], schema, **options)
+    def first_choice(self, messages: list[dict[str, str]], options: Mapping[str, Any]) -> Any:
+        if self.is_smollm3:
+            messages = [dict(message) for message in messages]
+            first, last = messages[0], messages[-1]
+            if first["role"] == "system":  # or its template adds the date, and answers vary by day
+                first["content"] += "/system_override"
+            if last["role"] == "assistant":  # a half-written turn must open as its own turns do
+                last.update(reasoning_content="\n\n", content=f"\n{last['content']}")
+        return super().first_choice(messages, options)
 
     def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
         self.start()
@@ -276,7 +186,7 @@ class LocalModel(OpenAI):
             likeliest = dig(choice, "logprobs", "content", 0, "top_logprobs") or []
             chances: dict[str, float] = defaultdict(float)
             for entry in likeliest:
-                chances[entry["token"].strip()] += math.exp(entry["logprob"])
+                chances[option_begun(entry["token"].strip(), options)] += math.exp(entry["logprob"])
             if not any(option in chances for option in options):
                 raise BadReply(f"{self.name} did not answer with one of {', '.join(options)}")
             # An option that is not listed is no likelier than the last token that is.

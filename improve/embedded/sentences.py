@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from improve.base.safe_text import lf
-from improve.formats.prose import FIXED, prose_mask, prose_spans, spans_of
+from improve.formats.prose import FIXED, prose_mask, prose_spans
 from improve.text.differences import differing_stretches
-from improve.text.patterns import words
+from improve.text.patterns import GLUE, leading_space, trailing_space, words
 from improve.text.sentences import sentence_spans
 from improve.text.spans import Span
 
 SHORTEST_SENTENCE = 3  # words
 LONGEST_SENTENCE = 90
+SHARED_GLUE = frozenset(words("a am an in on so me was do as is we s t d m"))
 
 
 class Word(NamedTuple):
@@ -63,27 +64,50 @@ class Sentence:
         return "".join(gap + word for gap, word in zip(gaps, new, strict=True))[len(gaps[0]) :]
 
 
-def sentence_at(text: str, mask: str, start: int, end: int) -> Sentence:
+def sentence_at(text: str, mask: str, span: Span) -> Sentence:
     found = []
-    spans = [Span(start + a, start + b) for a, b in spans_of(re.compile(r"\S+"), mask[start:end])]
-    at = spans[0].start
-    for first, last in spans:
-        found.append(Word(text[first:last], lf(text[at:first]), FIXED in mask[first:last]))
-        at = last
-    return Sentence(Span(spans[0].start, at), found)
+    at = span.start
+    for word in re.compile(r"\S+").finditer(mask, *span):
+        found.append(Word(text[slice(*word.span())], lf(text[at : word.start()]), FIXED in word[0]))
+        at = word.end()
+    return Sentence(span, found)
 
 
 def sentences_of(path: str, text: str) -> list[Sentence]:
-    """The running text of a file, in order: of a program, that of its comments.
-
-    Code, tables, headings and block quotations have none.
-    """
+    """The sentences of a file's running text, in order."""
     mask = prose_mask(path, text)
     sentences = []
     for paragraph in prose_spans(path, text):
-        for start, end in sentence_spans(mask, paragraph):
-            own_words = words(mask[start:end])
-            is_long_enough = len(mask[start:end].split()) >= SHORTEST_SENTENCE
-            if is_long_enough and 1 < len(own_words) <= LONGEST_SENTENCE:
-                sentences.append(sentence_at(text, mask, start, end))
+        for span in sentence_spans(mask, paragraph):
+            masked = mask[span.start : span.end]
+            is_long_enough = len(masked.split()) >= SHORTEST_SENTENCE
+            if is_long_enough and 1 < len(words(masked)) <= LONGEST_SENTENCE:
+                sentences.append(sentence_at(text, mask, span))
     return sentences
+
+
+def is_english(text: str) -> bool:
+    """In English about one word in four is glue that no neighbouring language has."""
+    found = words(text)
+    if not all(word.isascii() for word in found) and not any(word in GLUE for word in found):
+        return False
+    glue = [word for word in found if word in GLUE and word not in SHARED_GLUE]
+    return len(found) < 20 or len(glue) >= len(found) / 10
+
+
+def with_its_space(text: str, span: Span) -> Span | None:
+    """What goes when this sentence is cut. None where a bare bullet or comment would be left."""
+    before = text[: span.start]
+    after = text[span.end :]
+    if re.match(r"[ \t]+\S", after):
+        return Span(span.start, span.end + len(leading_space(after)))
+    if re.search(r"[.!?][ \t]+\Z", before[-10:]):
+        return Span(len(before.rstrip()), span.end)
+    if before and not before.endswith(("\n", "\r")):
+        return None
+    opens_a_paragraph = not before or lf(trailing_space(before)).count("\n") > 1
+    if after.strip() and opens_a_paragraph:
+        return Span(span.start, span.end + len(leading_space(after).rstrip(" \t")))
+    if before.strip():
+        return Span(len(before.rstrip()), span.end)
+    return None

@@ -1,15 +1,15 @@
-"""improve-prose score and compare, and all three commands on a small model."""
+"""improve-prose score and compare, and all three commands on the embedded model."""
 
 from pathlib import Path
 
 import pytest
 from prose_kit import GUIDE, NOTES, editor, project
 from standin import RUBRIC, only
-from test_embedded import TIGHT, WORDY, small
+from test_embedded import TIGHT, WORDY, embedded
 
 from improve_prose.cli import main
 
-__all__ = ["editor", "project", "small"]
+__all__ = ["editor", "embedded", "project"]
 
 
 @pytest.fixture
@@ -86,9 +86,8 @@ def test_a_failed_vote_is_no_tie_and_the_same_words_need_none(folder, service):
     assert (result["winner"], result["calls"]) == ("neither", 0)
 
 
-def test_all_three_commands_work_with_a_small_model(project, small):
-    small.original = f"{GUIDE} {NOTES} {WORDY}"
-    small.rewrites = {WORDY: TIGHT}
+def test_all_three_commands_work_with_the_embedded_model(project, embedded):
+    embedded.tightenings = {WORDY: TIGHT}
     project.write("docs/notes.md", f"{NOTES}\n{WORDY}\n")
     project.write("old.md", f"{WORDY}\n")
     project.write("new.md", f"{TIGHT}\n")

@@ -1218,7 +1218,8 @@ from functools import partial
 from improve.base.errors import InputError
 from improve.base.memory import FileMemory
 from improve.base.vocabulary import Attempt, Candidate, Score, Version
-from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
+from improve.cli.embedded import introduce
+from improve.cli.judges import assignment_for, judge_for, proposer_for
 from improve.cli.revise import fault_of
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
@@ -1263,10 +1264,10 @@ class ByFile(FilesJudge):
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
         run.brief_with(goal, guards.context)
+        if mutator.small:
+            introduce(run, args, mutator)
         mutator.start()
         evaluator.start()
-        if mutator.small:
-            make_way_for_a_small_mutator(run, args, rubric)
 
         originals = run.state.original.files if run.state else run.files
         judges = {}
@@ -1347,7 +1348,8 @@ from functools import partial
 from improve.base.errors import InputError
 from improve.base.settings import Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
-from improve.cli.judges import assignment_for, judge_for, make_way_for_a_small_mutator, proposer_for
+from improve.cli.embedded import introduce
+from improve.cli.judges import assignment_for, judge_for, proposer_for
 from improve.cli.revise import fault_of, review, revise, revises, undo
 from improve.guards.guards import Guards
 from improve.judging.judge import only_text
@@ -1387,14 +1389,14 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     goal = run.memory.goal
     goal.renew(args.goal, args.max_words or 0, len(guards.original[path].split()))
     run.brief_with(args.goal, guards.context)
+    if mutator.small:
+        introduce(run, args, mutator)
     mutator.start()
     evaluator.start()
     if criteria:
         rubric = settled_rubric(criteria, run, evaluator)
     else:
         rubric = new_rubric(run, evaluator, args.goal)
-    if mutator.small:
-        make_way_for_a_small_mutator(run, args, rubric)
     total = sum(rubric.points.values())
     if total != 100:
         run.say(f"The rubric's points total {total:g}, so scores are rescaled to 100.")
@@ -1777,6 +1779,55 @@ def run_editor(name: str, text: str) -> str:
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/cli/embedded.py", r'''"""What a run says and allows when the embedded model is its mutator."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from typing import Any
+
+from improve.base.safe_text import counted
+from improve.embedded.model import LocalModel
+from improve.embedded.sentences import sentences_of
+from improve.loop.run import Run
+from improve.models.model import Model
+
+SECONDS_TO_START = 30  # on two cores, as docs/embedded.md has it
+SECONDS_A_SENTENCE = 10
+DOWNLOAD = "2.5 GB"  # of the default's ready build, and the entailment model
+
+
+def introduce(run: Run, args: argparse.Namespace, mutator: Model) -> None:
+    """Say what to expect, before any download. It stops by itself, so lift the usual limits."""
+    lines = [
+        "The embedded model corrects, tightens and cuts English sentences, one at a time. "
+        "It cannot restructure, change the tone, add anything or follow any other goal."
+    ]
+    if isinstance(mutator, LocalModel) and mutator.needs_the_default_download():
+        lines.append(f"It must first be downloaded, once: about {DOWNLOAD}.")
+    if not run.state:
+        sentences = sum(len(sentences_of(path, text)) for path, text in run.files.items())
+        minutes = max(1, round((SECONDS_TO_START + SECONDS_A_SENTENCE * sentences) / 60))
+        lines.append(
+            f"On two cores, expect about {counted(minutes, 'minute')} "
+            f"for {counted(sentences, 'sentence')}."
+        )
+    lines.append(
+        "For a stronger, faster model: export GEMINI_API_KEY=... "
+        "(free at https://aistudio.google.com/apikey)"
+    )
+    run.say("\n".join(lines))
+
+    if run.settings.edits > 1:
+        enough = max(run.settings.max_iterations, sum(map(len, run.files.values())))
+        limits = {"max_iterations": enough, "patience": enough, "threshold": None}
+        given = getattr(args, "given", ())
+        lifted: dict[str, Any] = {name: limits[name] for name in limits if name not in given}
+        run.settings = dataclasses.replace(run.settings, **lifted)
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/cli/estimate.py", r'''"""--estimate: what a climb should cost, worked out with no model and no change to any file."""
 
 from __future__ import annotations
@@ -1862,14 +1913,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-from typing import Any
 
 from improve.base.goal import Goal
 from improve.base.memory import Memory
 from improve.base.vocabulary import Judge, Propose
-from improve.embedded.jobs import Jobs
-from improve.embedded.judge import SmallJudge
-from improve.embedded.proposer import SmallProposer
+from improve.embedded.judge import EmbeddedJudge
+from improve.embedded.proposer import EmbeddedProposer
 from improve.guards.guards import Guards
 from improve.judging.assignment import Assignment
 from improve.judging.judge import RubricJudge, WideJudge
@@ -1904,7 +1953,7 @@ def judge_for(
 ) -> WideJudge:
     assert assignment.rubric
     if model.small:
-        return SmallJudge(model, assignment.rubric, guards, memory, sweeps or 2)
+        return EmbeddedJudge(model, assignment.rubric, guards, memory, sweeps or 2)
     return RubricJudge(model, assignment, guards, memory, passes=passes, sweeps=sweeps)
 
 
@@ -1913,24 +1962,9 @@ def proposer_for(
 ) -> Propose:
     assert assignment.rubric
     if model.small:
-        return SmallProposer(model, assignment.rubric, memory)
+        return EmbeddedProposer(model, assignment.rubric, memory)
     # The mutator is told of dropped edits along with the other attempts.
     return Editor(model, dataclasses.replace(assignment, taste=""), memory, one_at_a_time)
-
-
-def make_way_for_a_small_mutator(run: Run, args: argparse.Namespace, rubric: Rubric) -> None:
-    """Say what it does. It reads a little in each iteration and stops by itself, so let it."""
-    run.say(
-        f"Under this rubric the embedded model {Jobs.asked_by(rubric.text).describe()}, one "
-        "English sentence at a time. It cannot restructure, judge taste or follow a goal."
-    )
-    if run.settings.edits > 1:
-        enough = max(run.settings.max_iterations, sum(map(len, run.files.values())))
-        given = getattr(args, "given", ())
-        lifted: dict[str, Any] = {
-            name: enough for name in ("max_iterations", "patience") if name not in given
-        }
-        run.settings = dataclasses.replace(run.settings, **lifted)
 
 
 def rubric_judge(model: Model, rubric: Rubric, guards: Guards, goal: str = "") -> Judge:
@@ -3006,35 +3040,38 @@ from improve.text.files import read_text
 if TYPE_CHECKING:  # slow libraries are imported where they are first needed
     from gguf import GGMLQuantizationType, GGUFWriter
 
-# The checkpoints that we can convert: (model type, vocabulary size) -> llama.cpp's tokenizer.
-TOKENIZERS = {("llama", 49152): "smollm", ("smollm3", 128256): "smaug-bpe"}
+# The checkpoints that we can convert: (model type, vocabulary size) -> llama.cpp's tokenizer, and
+# the precision. At 4 bits SmolLM2 judges half as many pairs right.
+FAMILIES = {("llama", 49152): ("smollm", "Q8_0"), ("smollm3", 128256): ("smaug-bpe", "Q4_0")}
 
 
-def convert(folder: Path, target: Path) -> None:
-    """Write a SmolLM checkpoint as 8-bit GGUF. At 4 bits it judges half as many pairs right."""
+def convert(folder: Path, home: Path) -> Path:
+    """Write a SmolLM checkpoint into `home` as quantised GGUF, and return that file."""
     import gguf
 
     described = {file.stem: json.loads(file.read_bytes()) for file in folder.glob("*.json")}
     config = described.get("config", {})
     tokenizer = described.get("tokenizer", {})
     chat = described.get("tokenizer_config", {})
-    family = TOKENIZERS.get((config.get("model_type", ""), config.get("vocab_size", 0)))
+    family = FAMILIES.get((config.get("model_type", ""), config.get("vocab_size", 0)))
     is_bfloat16 = "bfloat16" in (config.get("torch_dtype"), config.get("dtype"))
     if not family or not tokenizer or not is_bfloat16:
         raise InputError(
             f"{folder} holds neither GGUF nor a SmolLM checkpoint. Give a GGUF build of the model."
         )
 
-    target.parent.mkdir(exist_ok=True)
+    splitter, precision = family
+    target = home / f"{precision.lower()}.gguf"
+    home.mkdir(exist_ok=True)
     unfinished = target.with_suffix(f".{os.getpid()}")
     writer = gguf.GGUFWriter(unfinished, config["model_type"])
     add_architecture(writer, config)
-    add_tokenizer(writer, family, tokenizer, chat["eos_token"])
+    add_tokenizer(writer, splitter, tokenizer, chat["eos_token"])
     writer.add_chat_template(chat.get("chat_template") or read_text(folder / "chat_template.jinja"))
     tensors = [
         tensor
         for file in sorted(folder.glob("*.safetensors"))
-        for tensor in tensors_in(file, config)
+        for tensor in tensors_in(file, config, precision)
     ]
     for tensor in tensors:
         tensor.announce(writer)
@@ -3044,7 +3081,7 @@ def convert(folder: Path, target: Path) -> None:
     for tensor in tensors:  # one at a time, so that the model is never in memory as a whole
         writer.write_tensor_data(tensor.quantised())
     writer.close()
-    unfinished.replace(target)
+    return unfinished.replace(target)
 
 
 def add_architecture(writer: GGUFWriter, config: Mapping[str, Any]) -> None:
@@ -3085,12 +3122,7 @@ class Tensor:
     offset: int
     shape: tuple[int, ...]
     rotary_heads: int  # 0 unless it is a query or a key
-
-    @property
-    def kind(self) -> GGMLQuantizationType:
-        from gguf import GGMLQuantizationType
-
-        return GGMLQuantizationType.Q8_0 if len(self.shape) > 1 else GGMLQuantizationType.F32
+    kind: GGMLQuantizationType
 
     def announce(self, writer: GGUFWriter) -> None:
         import gguf
@@ -3111,7 +3143,7 @@ class Tensor:
         return gguf.quantize(values.view(np.float32), self.kind)
 
 
-def tensors_in(file: Path, config: Mapping[str, Any]) -> Iterator[Tensor]:
+def tensors_in(file: Path, config: Mapping[str, Any], precision: str) -> Iterator[Tensor]:
     """Of one safetensors file. It is read here, since its library needs torch for bfloat16."""
     import gguf
 
@@ -3126,7 +3158,11 @@ def tensors_in(file: Path, config: Mapping[str, Any]) -> Iterator[Tensor]:
         if stored_as:
             offset = data_start + entry["data_offsets"][0]
             rotary_heads = heads.get(name.split(".")[-2], 0)
-            yield Tensor(stored_as, file, offset, tuple(entry["shape"]), rotary_heads)
+            shape = tuple(entry["shape"])
+            # The embeddings also choose each next token, which takes the finer precision.
+            bits = "Q8_0" if stored_as == "token_embd.weight" else precision
+            kind = gguf.GGMLQuantizationType[bits if len(shape) > 1 else "F32"]
+            yield Tensor(stored_as, file, offset, shape, rotary_heads, kind)
 
 
 def interleave_halves(tensor: Any, heads: int) -> Any:
@@ -3135,509 +3171,134 @@ def interleave_halves(tensor: Any, heads: int) -> Any:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/embedded/english.py", r'''"""What in an English sentence is padding, and what is its meaning."""
+add("improve/embedded/entailment.py", r'''"""A small model that tells whether one sentence follows from another."""
 
 from __future__ import annotations
 
-import itertools
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-
-from improve.base.safe_text import brief
-from improve.text.patterns import GLUE, LINK, NEGATION, VARIABLE, novel, words
-
-
-def families(text: str) -> list[frozenset[str]]:
-    return [frozenset(forms.split()) for forms in text.split(",")]
-
-
-# Phrases that say nothing. Each can be struck out, and leave its sentence whole.
-THROAT_CLEARING = re.compile(
-    r"""
-    ^(?: it(?:['’]s|[ ]is|[ ](?:may|might)[ ]be)[ ](?:\w+[ ])?(?:important|interesting|worth\w*)[ ]
-         (?:to[ ])?(?:not(?:e|ing)|mention(?:ing)?|point(?:ing)?[ ]out|say(?:ing)?)[ ]that
-       | it[ ](?:should|must)[ ](?:\w+[ ])?be[ ](?:noted|said|mentioned|pointed[ ]out)[ ]that
-       | it[ ]goes[ ]without[ ]saying[ ]that | the[ ]fact[ ](?:of[ ]the[ ]matter[ ])?is[ ]that
-       | (?:please|kindly)[ ](?:note|be[ ](?:advised|aware|informed))[ ]that
-       | (?:I|we)[ ](?:just[ ]|only[ ])?(?:wanted|want|would[ ]like|am[ ]writing|are[ ]writing)[ ]
-         to[ ](?:\w+ly[ ])?(?:let[ ]you[ ]know|inform[ ]you|say|mention|reach[ ]out|touch[ ]base)[ ]
-         (?:that|because|since|to[ ]say[ ]that)
-       | (?:I|we)(?:['’]m|['’]re|[ ]am|[ ]are)[ ](?:\w+[ ])?(?:thrilled|excited|delighted|proud)[ ]
-         to[ ](?:announce|share|say|report)[ ]that
-       | (?:I['’]m|I[ ]am|we[ ]are)[ ](?:just[ ]|only[ ])?writing[ ](?:because|since)
-       | (?:I|we)[ ](?:truly|really|honestly|firmly|strongly)[ ](?:believe|think|feel)[ ]that
-       | (?: needless[ ]to[ ]say|to[ ]be[ ](?:\w+[ ])?honest|in[ ]all[ ]honesty
-           | as[ ]a[ ]matter[ ]of[ ]fact|as[ ](?:you|we)[ ](?:\w+[ ]){0,2}know
-           | when[ ]all[ ]is[ ]said[ ]and[ ]done|without[ ]further[ ]ado
-           | in[ ]today['’]s[ ][\w -]{0,30}(?:world|age|landscape)
-         ),
-     )[ ]
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-FILLER = re.compile(
-    r"""
-      (?<!not[ ])(?<!n['’]t[ ])(?<![\w-])
-      (?: [Bb]asically|[Aa]ctually|[Rr]eally|[Ss]imply|[Tt]ruly|[Hh]onestly|[Oo]bviously|literally
-        | totally|definitely|absolutely|utterly|incredibly|amazingly|super|[Oo]f[ ]course
-      ),?[ ](?=\w)
-    | (?:(?<=\bam[ ])|(?<=\bis[ ])|(?<=\bwas[ ])|(?<=\bare[ ])|(?<=\bI[ ]))(?:kind|sort)[ ]of[ ]
-    | (?:(?<=might[ ])|(?<=could[ ])|(?<=may[ ]))(?:possibly|perhaps|maybe|potentially)[ ]
-    | ,[ ]if[ ](?: (?:that|it)(?:['’]s|[ ]is|[ ]would)[ ]not[ ][\w ]{0,15}(?:trouble|bother)
-                 | (?:that|it)(?:['’]s|[ ]is)[ ](?:OK|okay|all[ ]right)(?:[ ]with[ ]you)?
-                 | you[ ](?:do|would)(?:[ ]not|n['’]t)[ ]mind
-               )(?=[.?])
-    """,
-    re.VERBOSE,
-)
-HYPE = re.compile(
-    r"""
-    (?<![\w-])
-    (?: revolutionary|game[ -]chang(?:ing|er)|ground-?breaking|(?:cutting|bleeding)[ -]edge
-      | state-of-the-art|world[ -]class|best[ -]in[ -]class|next-gen(?:eration)?|top-notch
-      | (?:industry|market|world)-leading|unparalleled|unrivall?ed|unbeatable|innovative
-      | transformative|amazing|awesome|incredible|fantastic|stunning|phenomenal|magical
-      | mind-blowing|jaw-dropping|blazing(?:ly)?|seamless(?:ly)?|effortless(?:ly)?
-    )(?![\w-])
-    """,
-    re.VERBOSE,
-)
-# These take other words to mend, mostly the model's.
-WORDY = re.compile(
-    r"""
-    \b(?: in[ ]order[ ](?:to|for)|(?:due[ ]to|owing[ ]to|despite|spite[ ]of)[ ]the[ ]fact
-        | at[ ](?:this|the[ ]present)[ ](?:point|moment)[ ]in[ ]time|at[ ]the[ ]present[ ]time
-        | for[ ]the[ ]purposes?[ ]of|in[ ]the[ ]event[ ]that|prior[ ]to
-        | on[ ]an?[ ](?P<how>\w+)[ ]basis
-        | in[ ]the[ ]process[ ]of|in[ ]a[ ]position[ ]to|(?:with|in)[ ]regards?[ ]to
-        | (?:has|have)[ ]the[ ](?:cap)?ability[ ]to|a[ ](?:large|small)[ ]number[ ]of
-        | (?:makes?|made|(?:conduct|perform)(?:s|ed)?)[ ]an?[ ]
-          (?P<what>\w+(?:ion|ment|sis|view))[ ](?:of|to)
-        | each[ ]and[ ]every|first[ ]and[ ]foremost|the[ ]reason[ ]why|utili[sz]\w+
-        | (?:I|we)[ ]just[ ]wanted[ ]to|happen(?:s|ed)?[ ]to[ ](?:see|notice|be|have|know)
-        | (?:I|we)[ ](?:was|were|am|are)[ ](?:\w+[ ]){0,2}(?:wondering|hoping)|by[ ]any[ ]chance
-        | you[ ]will[ ](?:\w+[ ])?need[ ]to
-      )\b
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-PLAINER = {  # those of them that always have the same remedy
-    "in order to": "to",
-    "due to the fact that": "because",
-    "owing to the fact that": "because",
-    "despite the fact that": "although",
-    "in spite of the fact that": "although",
-    "in the event that": "if",
-    "at this point in time": "now",
-    "at the present time": "now",
-    "has the ability to": "can",
-    "have the ability to": "can",
-    "each and every": "every",
-}
-HEDGED_REQUEST = re.compile(
-    r"""
-    (?:I|we)[ ](?:was|were|am|are)[ ](?:just[ ])?(?:wondering[ ](?:if|whether)|hoping(?:[ ]that)?)
-    [ ]you[ ]
-    (?: (?:might[ ]|may[ ]|would[ ])?(?P<have>have[ ](?!a[ ]look|been|had|seen|\w+ed\b))
-      | (?:could|would|might|can)[ ](?:be[ ]able[ ]to[ ])?(?!have|be\b|mind|like|know)
-    )
-    (?P<rest>.+)[.?]
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-COURTESY = re.compile(
-    r"""
-    \b(?: (?:hop(?:e|ing)|trust)\b[\w ,'’]{0,40}\b(?:well|good|great|lovely|nice|helps?|helpful)
-        | (?:sorry|apologi[sz]e|apologies|forgive[ ]me)\b[\w ,'’]{0,20}
-          \b(?:bother|troubl|disturb|intru|pester|long|your[ ]time)\w*
-        | (?:thanks?|appreciate)\b[\w ]{0,30}\b(?:time|reading|consideration|patience|advance)
-        | (?:do[ ]not|don['’]t)[ ]hesitate|let['’]s[ ](?:dive|jump)|stay[ ]tuned
-      )\b
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-# What a courtesy or a boast is made of. Any other word may be a fact.
-EMPTY_WORDS = frozenset(
-    words("""
-    hope hoping trust email message note letter finds find doing keeping going well good great
-    lovely nice day week weekend helps helpful sorry apologise apologize apologies forgive bother
-    bothering trouble troubling disturb disturbing intrude intrusion pester long again know realise
-    realize sure busy probably must taking take thank thanks appreciate reading consideration
-    patience advance please hesitate contact reach ask questions further let dive jump right stay
-    tuned believe think feel say solution product platform tool experience technology approach
-    opportunity journey offering best world ever
-    """)
-)
-# Words that an editor may add or drop, and leave the facts as they were.
-LIGHT_WORDS = GLUE | frozenset(
-    words("""
-    he him his she her hers ours yours theirs whom whose where than then also too very quite just
-    much into onto upon out up such some any own one ones get gets got getting make makes made
-    making thing things way fact please now here having doing done or finally carry carries
-    carried carrying not cannot
-    """)
-)
-PUFFED_UP = re.compile(  # hype before the word that it praises
-    rf"""
-    (?:{HYPE.pattern}(?:,|[ ]and)?[ ])+
-    (?!(?:{"|".join(sorted(LIGHT_WORDS))})\b)(?=\w)
-    """,
-    re.VERBOSE,
-)
-STRUCK = "\0"  # marks where padding was
-SHARED_GLUE = frozenset(words("a am an in on so me was do as is we s t d m"))
-MODALS = frozenset(words("can could should would may might must"))
-CONNECTIVES = frozenset(
-    words("although though but whereas while until before after if when because")
-)
-PERSONS = {
-    "writer": frozenset(words("i me my we us our")),
-    "reader": frozenset(words("you your yours yourself")),
-}
-# Forms of one word that their spelling does not show.
-IRREGULAR = families("""
-    go goes went gone goed, buy buys bought buyed, think thought thinked, eat ate eaten,
-    teach taught teached, catch caught catched, bring brought bringed, see saw seen,
-    take took taken, tell told, sell sold, find found, leave left, feel felt, lose lost,
-    good well better best, bad badly worse worst, person persons people, less fewer,
-    much many, life lives, mouse mice, foot feet
-""")
-NEGATING_PREFIX = re.compile("un|in|im|il|ir|de|dis|non|mis|anti")
-BARE_NEGATION = re.compile(r"(?i)\b(?:do|does|did|ca|wo|is|was|are|were|has|have|[cw]ould)nt\b")
-SYMBOL = re.compile(r"[^\w\s.,;:?'’-]")
-RUN_TOGETHER = re.compile(r"[^\W\d][.,][^\W\d]")  # "one.Two"
-CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"}
-CONTRACTIONS |= {"'re": " are", "'m": " am", "'ve": " have", "'ll": " will", "'d": " would"}
-# A change within one of these is a matter of agreement, and never of taste.
-AGREEING = families("""
-    am is are be been, was were, has have of, do does, a an, this these, that those, then than,
-    to too, their there they're, your you're, its it's, whose who's
-""")
-BRITISH = {
-    r"(?<=\w{3})our": "or",
-    r"(?<=\w{3}[iy])s(?=e|ing|ation)": "z",
-    r"(?<=\w{2}[tb])re(?=s?\b)": "er",
-    r"(?<=\w{3}e)ll(?=ed|ing|er)": "l",
-    r"(?<=[cf])ence": "ense",
-    r"(?<=og)ue\b|(?<=gram)me|(?<=judg)e(?=ment)": "",
-}
-
-
-def is_english(text: str) -> bool:
-    """In English about one word in four is glue that no neighbouring language has."""
-    found = words(text)
-    if not all(word.isascii() for word in found) and not any(word in GLUE for word in found):
-        return False
-    glue = [word for word in found if word in GLUE and word not in SHARED_GLUE]
-    return len(found) < 20 or len(glue) >= len(found) / 10
-
-
-def without_padding(sentence: str) -> str:
-    return HYPE.sub("", FILLER.sub("", THROAT_CLEARING.sub("", sentence)))
-
-
-def substance_of(sentence: str) -> list[str]:
-    """The words that may carry a fact."""
-    bare = WORDY.sub(lambda wordy: wordy["how"] or wordy["what"] or " ", without_padding(sentence))
-    return [word for word in words(bare) if word not in LIGHT_WORDS and word not in MODALS]
-
-
-def says_nothing(sentence: str) -> bool:
-    """Whether it is a courtesy or a boast, with no word that could be a fact."""
-    has_a_mark = COURTESY.search(sentence) or HYPE.search(sentence)
-    rest = re.sub(r"(?i)(?:do not|don['’]t) hesitate|not too much trouble", "", sentence)
-    rest = rest.replace("your time", "")
-    if not has_a_mark or NEGATION.search(rest):
-        return False
-    return EMPTY_WORDS.issuperset(substance_of(rest))
-
-
-def are_kin(one: str, other: str) -> bool:
-    """Whether two words may be forms, or spellings, of one."""
-    from rapidfuzz.distance import OSA, Indel, Prefix
-
-    short, long = sorted((one, other), key=len)
-    if long.endswith(short) and NEGATING_PREFIX.fullmatch(long.removesuffix(short)):
-        return False
-    if Prefix.similarity(one, other) >= max(3, len(short) - 2, len(long) - 6):
-        return True
-    is_a_slip = OSA.distance(one, other) <= 1 or Indel.normalized_similarity(one, other) >= 0.7
-    return is_a_slip or any({one, other} <= forms for forms in IRREGULAR)
-
-
-def missing_from(other: str, sentence: str) -> list[str]:
-    """The substance of a sentence that another has in no form."""
-    theirs = words(other)
-    closed_up = {"".join(pair) for pair in itertools.pairwise(theirs)}  # "wide spread"
-    for pair in itertools.pairwise(words(sentence)):
-        if "".join(pair) in theirs:
-            closed_up.update(pair)
-    return [
-        word
-        for word in dict.fromkeys(substance_of(sentence))
-        if word not in closed_up and not any(are_kin(word, their) for their in theirs)
-    ]
-
-
-def added_to(old: str, new: str) -> list[str]:
-    """The substance that a sentence gains. Where it grows, a word that it had counts too."""
-    if len(substance_of(new)) <= len(substance_of(old)):
-        return missing_from(old, new)
-    gone = Counter(words(old)) - Counter(words(new))
-    return [
-        word
-        for word in Counter(substance_of(new)) - Counter(words(old))
-        if not any(word in other or are_kin(word, other) for other in gone)  # or two, run together
-    ]
-
-
-def count_negations(text: str) -> int:
-    bare = without_padding(text)
-    return len(NEGATION.findall(bare)) + len(BARE_NEGATION.findall(bare))
-
-
-def unfaithful(old: str, new: str, source: str) -> str:
-    """Why a change cannot be left to a small judge, which cannot audit facts. Empty if it can."""
-    added = novel(new, source)
-    if added:
-        return f"brings in a number or name: {', '.join(added)}"
-    fixed = VARIABLE.findall(old) + LINK.findall(old)
-    lost = novel(old, new) + [text for text in fixed if text not in new]
-    if lost:
-        return f"loses a number, name or link: {', '.join(lost)}"
-    if count_negations(old) != count_negations(new):
-        return "adds or drops a negation"
-    symbols = set(SYMBOL.findall(new)) - set(source)
-    if symbols:
-        return f"brings in a stray symbol: {' '.join(sorted(symbols))}"
-    if len(RUN_TOGETHER.findall(new)) > len(RUN_TOGETHER.findall(old)):
-        return "runs two sentences together"
-    return ""
-
-
-def spliced(before: Sequence[str], after: Sequence[str]) -> bool:
-    """Whether a rewrite keeps part of two clauses, and drops the word that relates them."""
-    kept = set(after) - GLUE
-    for at, word in enumerate(before):
-        if word in CONNECTIVES and word not in after:
-            keeps_first_clause = at == 0 or not kept.isdisjoint(before[:at])
-            keeps_second_clause = not kept.isdisjoint(before[at:])
-            if keeps_first_clause and keeps_second_clause:
-                return True
-    return False
-
-
-def crosses_clauses(before: Sequence[str], after: Sequence[str]) -> bool:
-    """Whether a word of substance has moved to the other side of an "if" or its like."""
-    for connective in CONNECTIVES.intersection(before, after):
-        for word in set(before).intersection(after) - LIGHT_WORDS:
-            was_first = before.index(word) < before.index(connective)
-            if was_first != (after.index(word) < after.index(connective)):
-                return True
-    return False
-
-
-def is_a_request(sentence: str) -> bool:
-    return "you" in words(sentence) and sentence.endswith("?")
-
-
-def persons_in(text: str) -> set[str]:
-    return {person for person, forms in PERSONS.items() if not forms.isdisjoint(words(text))}
-
-
-def doubt_about(old: str, new: str) -> str:
-    """What an edit may lose or change, as far as its words show. Empty where they show nothing.
-
-    One word in the place of another is left to the model.
-    """
-    lost = missing_from(new, old)
-    added = added_to(old, new)
-    if len(lost) > len(added):
-        return f'"{brief(" ".join(lost), 60)}"'
-    if len(added) > len(lost) + len(WORDY.findall(old)):  # a wordy phrase may give way to a word
-        return f'the meaning, by adding "{brief(" ".join(added), 60)}"'
-    before = words(without_padding(old))
-    after = words(new)
-    if not MODALS.isdisjoint(before) and MODALS.isdisjoint(after) and not is_a_request(new):
-        return "how sure or binding it is"
-    if spliced(before, after) or crosses_clauses(before, after):
-        return "how its clauses relate"
-    had = persons_in(old)
-    has = persons_in(new)
-    if had and has and (has - had or "reader" in had - has):
-        return "whom it is about"
-    return ""
-
-
-def struck_out(sentence: str, patterns: Collection[re.Pattern[str]]) -> str:
-    """A sentence without these kinds of padding, wherever it is still whole without them."""
-    text = sentence
-    for pattern in patterns:
-        if pattern is WORDY:
-            for phrase, plainer in PLAINER.items():
-                text = re.sub(rf"(?i)\b{phrase}\b", plainer, text)
-        elif pattern is HYPE:
-            text = PUFFED_UP.sub(STRUCK, text)
-        else:
-            text = pattern.sub(STRUCK, text)
-    request = HEDGED_REQUEST.fullmatch(text.replace(STRUCK, ""))
-    if request and WORDY in patterns:
-        return f"{'Do you have' if request['have'] else 'Could you'} {request['rest']}?"
-    if text == sentence:
-        return sentence
-    # "a fast, seamless tool" loses its comma too.
-    text = re.sub(rf"(?i)(\b(?:an?|the|our|its) [\w{STRUCK}-]+), {STRUCK}", r"\1 ", text)
-    text = re.sub(rf"\b([Aa])n? {STRUCK}+(?=(\w+))", article_for, text).replace(STRUCK, "")
-    if sentence[0].isupper():
-        text = text[:1].upper() + text[1:]
-    return text
-
-
-def article_for(match: re.Match[str]) -> str:
-    opens_with_a_vowel = re.match(r"(?i)(?!uni|us[eu]|eu|one)[aeiou]|hour|hon", match[2])
-    return f"{match[1]}n " if opens_with_a_vowel else f"{match[1]} "
-
-
-def in_one_style(text: str) -> str:
-    """The same for two texts that differ only in contractions, quotation marks or dashes."""
-    text = text.translate(str.maketrans("‘’“”–—", "''\"\"--"))
-    text = re.sub(r"(?i)\b(it|that|there|he|she|what)'s\b", r"\1 is", text)
-    for short, full in CONTRACTIONS.items():
-        text = text.replace(short, full)
-    return text
-
-
-def is_a_matter_of_style(old: str, new: str) -> bool:
-    """Whether both are right, so that the choice is the author's."""
-    american = old
-    for british, replacement in BRITISH.items():
-        american = re.sub(british, replacement, american)
-    return in_one_style(new) in (in_one_style(old), in_one_style(american))
-
-
-def mends_an_error(old: str, new: str) -> bool:
-    """Whether a correction changes the form of a word, which a sound sentence seldom invites.
-
-    Commas, articles and prepositions can as often be had either way.
-    """
-    before = Counter(re.findall(r"[\w']+", old.lower().replace("’", "'")))
-    after = Counter(re.findall(r"[\w']+", new.lower().replace("’", "'")))
-    for cut, put in itertools.product(before - after, after - before):
-        if any({cut, put} <= forms for forms in AGREEING):
-            return True
-        if not {cut, put} <= LIGHT_WORDS and are_kin(cut, put):
-            return True
-    return False
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/embedded/jobs.py", r'''"""Which of the embedded model's jobs a rubric asks for."""
-
-from __future__ import annotations
-
-import itertools
-import re
-from typing import NamedTuple
-
-from improve.embedded.english import FILLER, HYPE, THROAT_CLEARING, WORDY
-
-# A rubric asks for a job by one of these words. Every rubric asks for errors to be corrected.
-ASKS_TO_TIGHTEN = re.compile(
-    r"(?i)concis|brevity|brief|short|tight|econom|filler|padding|hedg|word(y|iness)|direct\b|plain"
-)
-ASKS_FOR_NO_HYPE = re.compile(
-    r"(?i)hype|adjective|superlative|exaggerat|boast|buzzword|flatter|clich|salesy|plain|filler"
-)
-ASKS_TO_CUT = re.compile(
-    r"(?i)pleasantr|apolog|platitude|throat|flatter|filler|padding|concis|brevity|econom|short"
-)
-FORBIDS = re.compile(  # a line such as "Do not shorten it" asks for nothing
-    r"(?im)^.*(?:(?:not|n['’]t|never) (?:shorten|cut|tighten|rewrite|change)|leave .* alone).*"
-)
-
-
-class Jobs(NamedTuple):
-    """What a small mutator does besides correcting errors."""
-
-    tighten: bool
-    drop_hype: bool
-    cut: bool
-
-    @classmethod
-    def asked_by(cls, rubric: str) -> Jobs:
-        text = FORBIDS.sub("", rubric)
-        patterns = (ASKS_TO_TIGHTEN, ASKS_FOR_NO_HYPE, ASKS_TO_CUT)
-        return cls(*(bool(pattern.search(text)) for pattern in patterns))
-
-    @property
-    def padding(self) -> list[re.Pattern[str]]:
-        """The kinds that may be struck out."""
-        kinds = [THROAT_CLEARING, FILLER, WORDY] if self.tighten else []
-        return [*kinds, HYPE] if self.drop_hype else kinds
-
-    def finds_fault_with(self, sentence: str) -> bool:
-        return any(pattern.search(sentence) for pattern in self.padding)
-
-    def describe(self) -> str:
-        verbs = ("tightens", "drops hype", "cuts sentences that say nothing")
-        doing = ["corrects errors", *itertools.compress(verbs, self)]
-        if len(doing) == 1:
-            return "only corrects errors"
-        return f"{', '.join(doing[:-1])} and {doing[-1]}"
-
-
-PROOFREADING = re.compile(r"(?i)proof-?read|typo|spell|gramma|punctuat|errors|mistakes")
-# A small model would take minutes to write a rubric, and write a poor one.
-CORRECTNESS = "### Correctness ({} points)\n- Spelling, grammar and punctuation are right."
-DIRECTNESS = "### Directness (50 points)\n- Has no filler, hedges, hype or pleasantries."
-
-
-def stock_rubric(goal: str) -> str:
-    """The rubric of a small model that is given none."""
-    if PROOFREADING.search(goal) and not any(Jobs.asked_by(goal)):
-        return CORRECTNESS.format(100)
-    return f"{CORRECTNESS.format(50)}\n\n{DIRECTNESS}"
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/embedded/judge.py", r'''"""Scores and votes from token probabilities."""
-
-from __future__ import annotations
-
-import itertools
 import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+Array = NDArray[np.float32]
+
+# The shape of DeBERTa-v3-small (He et al., 2021), as its config.json gives it.
+LAYERS = 6
+HEADS = 12
+HEAD_SIZE = 64
+LONGEST = 512  # tokens
+EXACT_DISTANCE = 128  # tokens that are further apart share a position, on a logarithmic scale
+ENTAILED = 1  # of its three labels; the others are "contradicted" and "neutral"
+
+
+def gelu(x: Array) -> Array:
+    result: Array = 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    return result
+
+
+def softmax(x: Array) -> Array:
+    raised: Array = np.exp(x - x.max(-1, keepdims=True))
+    raised /= raised.sum(-1, keepdims=True)
+    return raised
+
+
+def relative_positions(length: int) -> NDArray[np.intp]:
+    """For each two tokens, the row of the position table that says how far apart they are."""
+    distance = np.subtract.outer(np.arange(length), np.arange(length))
+    far = np.maximum(abs(distance), EXACT_DISTANCE) / EXACT_DISTANCE
+    steps = np.ceil(np.log(far) / math.log((LONGEST - 1) / EXACT_DISTANCE) * (EXACT_DISTANCE - 1))
+    bucket = np.sign(distance) * (np.minimum(abs(distance), EXACT_DISTANCE) + steps)
+    rows: NDArray[np.intp] = (bucket + 2 * EXACT_DISTANCE).astype(np.intp)
+    return rows
+
+
+class Entailment:
+    """Runs the checkpoint with numpy, which spares users the gigabytes of torch."""
+
+    def __init__(self, folder: Path) -> None:
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        stored = load_file(folder / "model.safetensors")
+        self.weights = {name.removeprefix("deberta."): value for name, value in stored.items()}
+        table = self.normalised(self.weights["encoder.rel_embeddings.weight"], "encoder")
+        self.layers = [f"encoder.layer.{n}" for n in range(LAYERS)]
+        self.positions = {
+            (layer, role): self.heads(table, layer, role).swapaxes(1, 2)
+            for layer in self.layers
+            for role in ("query", "key")
+        }
+
+    def knows(self, word: str) -> bool:
+        """Whether it is among the model's 128,000 tokens, which serve as a dictionary."""
+        return self.tokenizer.token_to_id(f"▁{word}") is not None
+
+    def chance(self, premise: str, claim: str) -> float:
+        """That the claim follows from the premise. It is 0 where the two are too long to read."""
+        tokens = self.tokenizer.encode((premise, claim)).ids
+        if len(tokens) > LONGEST:
+            return 0
+        x = self.normalised(self.weights["embeddings.word_embeddings.weight"][tokens], "embeddings")
+        rows = relative_positions(len(tokens))[None]
+        for layer in self.layers:
+            attended = self.dense(self.attend(x, layer, rows), f"{layer}.attention.output.dense")
+            x = self.normalised(x + attended, f"{layer}.attention.output")
+            inner = gelu(self.dense(x, f"{layer}.intermediate.dense"))
+            x = self.normalised(x + self.dense(inner, f"{layer}.output.dense"), f"{layer}.output")
+        pooled = gelu(self.dense(x[0], "pooler.dense"))
+        return float(softmax(self.dense(pooled, "classifier"))[ENTAILED])
+
+    def attend(self, x: Array, layer: str, rows: NDArray[np.intp]) -> Array:
+        """Each token weighs another by both their contents, and by each one's distance."""
+        query, key, value = (self.heads(x, layer, role) for role in ("query", "key", "value"))
+        scores = query @ key.swapaxes(1, 2)
+        scores += np.take_along_axis(query @ self.positions[layer, "key"], rows, 2)
+        from_keys = (key @ self.positions[layer, "query"]).swapaxes(1, 2)
+        scores += np.take_along_axis(from_keys, rows, 1)
+        mixed = softmax(scores / math.sqrt(3 * HEAD_SIZE)) @ value
+        return mixed.swapaxes(0, 1).reshape(x.shape)
+
+    def heads(self, x: Array, layer: str, role: str) -> Array:
+        projected = self.dense(x, f"{layer}.attention.self.{role}_proj")
+        return projected.reshape(len(x), HEADS, HEAD_SIZE).swapaxes(0, 1)
+
+    def dense(self, x: Array, name: str) -> Array:
+        result: Array = x @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+        return result
+
+    def normalised(self, x: Array, name: str) -> Array:
+        x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-7)
+        result: Array = x * self.weights[f"{name}.LayerNorm.weight"]
+        result += self.weights[f"{name}.LayerNorm.bias"]
+        return result
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/judge.py", r'''"""The embedded judge: scores and votes, read from token probabilities."""
+
+from __future__ import annotations
+
 import random
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from statistics import fmean
-from typing import NamedTuple
 
 from improve.base.errors import Refused
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, lf
 from improve.base.vocabulary import Cost, Files, Flag, Score, Verdict, Version
-from improve.embedded.english import (
-    MODALS,
-    WORDY,
-    are_kin,
-    doubt_about,
-    is_a_request,
-    missing_from,
-    says_nothing,
-    substance_of,
-    unfaithful,
-    without_padding,
-)
-from improve.embedded.jobs import Jobs
+from improve.embedded.meaning import Meaning, broken_rule
+from improve.embedded.questions import asks_to_tighten, log_odds, says_nothing
+from improve.embedded.rewrite import Rewrite
 from improve.embedded.sentences import sentences_of
 from improve.guards.guards import Guards
-from improve.judging.decoys import AUDIT, DECOYS, WHOLE_SENTENCE, audit, damaged, scrambles
+from improve.judging.decoys import AUDIT, DECOYS, WHOLE_SENTENCE, audit, damaged
 from improve.judging.judge import WideJudge, only_text
 from improve.judging.rubric import Rubric
 from improve.judging.scoring import Marks
-from improve.judging.votes import Vote, count_votes, lost_facts
+from improve.judging.votes import Vote, count_votes
 from improve.models.model import Model
 from improve.text.differences import Change, changes
 from improve.text.pages import BLOCK, Page, Passage, evenly, separate_changes
@@ -3645,14 +3306,14 @@ from improve.text.patches import Patch, patch_between, trimmed
 from improve.text.patterns import words
 from improve.text.sentences import pieces_of
 
-# A small model's log-odds have a scale of their own, so each bar is a share of its decoys' figures.
-# A vote must lead by this share of the lead that a sound sentence has over a scrambled copy.
+# Each model's log-odds have a scale of their own. So a vote must lead by this share of the lead
+# that a sound sentence has over a scrambled copy.
 MARGIN = 0.1
-VERDICT_PASSAGES = 6  # that the final verdict reads, spread over the changes
+VERDICT_PASSAGES = 3  # that the final verdict reads, spread over the changes
 SCORED_AT_ONCE = 1500  # characters, after which the paragraph that is under way ends a part
-HALF_A_STAR = 12.5  # points; sound edits move a small model's score by several either way
-SMALL_SCORE = "Grade the text strictly by the rubric."
-SMALL_VOTE = (
+HALF_A_STAR = 12.5  # points; sound edits move the score by several either way
+SCORE = "Grade the text strictly by the rubric."
+VOTE = (
     "You are a strict copy editor. Errors and lost facts count most against a version, and then "
     "filler, hedges and hype."
 )
@@ -3670,10 +3331,8 @@ ABOUT_PADDING = (
     "The version with less filler is **",
     "The more direct version is **",
 )
-SAME_FACTS = "Is every fact in B also in A? Answer: **"
-SAYS_NOTHING = "The one that is only a pleasantry or a boast, with no information, is **"
 LINE_OPENING = re.compile(r"(?m)^[ \t]*(?:#+|//+|[-*+•]|\d{1,3}[.)])[ ]")  # a bullet, a comment
-SPARE_SENTENCES = (  # decoys for a text that has too few of its own
+PLAIN_SENTENCES = (  # to scramble as decoys, and to set beside a sentence that is cut
     "The train to the coast leaves at noon.",
     "She keeps her keys in the top drawer.",
     "Each report is saved in its own folder.",
@@ -3684,87 +3343,31 @@ def on_one_line(text: str) -> str:
     return " ".join(LINE_OPENING.sub("", lf(text)).split())
 
 
-class ChangedPassage(NamedTuple):
-    """A changed passage, on one line."""
-
-    before: str
-    after: str
-    cut: Sequence[str] = ()  # the sentences that go, where that is all that the edit does
-
-    @classmethod
-    def of(cls, passages: Sequence[Passage] | Sequence[Change]) -> ChangedPassage:
-        old = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.old)]
-        new = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.new)]
-        gone = " ".join(piece for piece in old if piece and piece not in new)
-        cut = []
-        if set(new) <= {*old, ""} and WHOLE_SENTENCE.fullmatch(gone):
-            cut = [piece.strip() for piece in pieces_of(gone)]
-        return cls(" ".join(filter(None, old)), " ".join(filter(None, new)), cut)
-
-    @property
-    def cuts_nothing_of_substance(self) -> bool:
-        return bool(self.cut) and all(map(says_nothing, self.cut))
-
-    @property
-    def is_reworded(self) -> bool:
-        """Whether rules cannot judge its meaning, since words were swapped or reordered.
-
-        Only then is the model asked, which takes many a sound edit for a change of facts.
-        """
-        if self.cut:
-            return False
-        if missing_from(self.after, self.before):
-            return True
-        left = iter(words(self.before))
-        is_in_order = all(
-            any(are_kin(word, other) for other in left) for word in substance_of(self.after)
-        )
-        has_a_new_modal = bool(MODALS.intersection(words(self.after)) - set(words(self.before)))
-        is_another_claim = has_a_new_modal and not is_a_request(self.after)
-        return self.is_a_tightening and (is_another_claim or not is_in_order)
-
-    @property
-    def is_a_tightening(self) -> bool:
-        dropped = len(words(self.before)) - len(words(self.after))
-        is_padded = without_padding(self.before) != self.before or WORDY.search(self.before)
-        return dropped > 2 or (dropped > 0 and bool(is_padded))
+def as_rewrite(passages: Sequence[Passage] | Sequence[Change]) -> Rewrite:
+    """The sentences that change. Where whole ones are only cut, the new text is empty."""
+    old = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.old)]
+    new = [on_one_line(piece) for passage in passages for piece in pieces_of(passage.new)]
+    gone = " ".join(piece for piece in old if piece and piece not in new)
+    if set(new) <= {*old, ""} and WHOLE_SENTENCE.fullmatch(gone):
+        return Rewrite(gone, "")
+    return Rewrite(" ".join(filter(None, old)), " ".join(filter(None, new)))
 
 
-def changed_passages(files: Files, patches: Sequence[Patch]) -> list[ChangedPassage]:
+def rewrites_by(patches: Sequence[Patch], files: Files) -> list[Rewrite]:
     """Each patch within its whole sentence or, where it reaches further, its passages."""
     [(path, text)] = files.items()
     page = Page(text)
-    sentences = sentences_of(path, text)
-    lots = []
+    spans = [sentence.span for sentence in sentences_of(path, text)]
+    rewrites = []
     for patch in patches:
-        first, last = patch[0].start, patch[-1].end
         around = [
-            each.span for each in sentences if each.span.start <= first <= last <= each.span.end
+            span for span in spans if span.start <= patch[0].start <= patch[-1].end <= span.end
         ]
         passages = page.passages_at(around, patch)
         if not passages or not passages[0].new.strip():
             passages = page.passages(patch)
-        lot = ChangedPassage.of(passages)
-        if lot.cut and not WHOLE_SENTENCE.fullmatch(lot.after):
-            # Beside a mere greeting, the model takes any sentence for better than none.
-            neighbour = plain_sentences(files)[0]
-            lot = ChangedPassage(" ".join([*lot.cut, neighbour]), neighbour, lot.cut)
-        lots.append(lot)
-    return lots
-
-
-class Thresholds(NamedTuple):
-    """What a model's log-odds must clear."""
-
-    vote: float
-    same_facts: float  # how sure it was that a scrambled copy says the same
-
-
-class Findings(NamedTuple):
-    """A model's answers about one pair, as log-odds."""
-
-    leads: Sequence[float]  # the edit's, in each sweep
-    same_facts: Sequence[float]  # in each direction, where it was asked
+        rewrites.append(as_rewrite(passages))
+    return rewrites
 
 
 def as_vote(sweep: int, lead: float, bar: float) -> Vote:
@@ -3777,15 +3380,6 @@ def as_vote(sweep: int, lead: float, bar: float) -> Vote:
     return {"sweep": sweep, "for": side, "margin": round(lead, 2), "reason": reason}
 
 
-def plain_sentences(files: Files) -> list[str]:
-    """A text's shortest whole sentences that say something, and then some spare ones."""
-    [(path, text)] = files.items()
-    own = [sentence.text for sentence in sentences_of(path, text) if not sentence.fixed]
-    fit = [each for each in own if WHOLE_SENTENCE.fullmatch(each) and scrambles(each)]
-    plain_ones = [each for each in fit if without_padding(each) == each and not says_nothing(each)]
-    return [*sorted(dict.fromkeys(plain_ones), key=len), *SPARE_SENTENCES]
-
-
 def parts_to_score(text: str) -> list[str]:
     """A long text in runs of paragraphs. Those that an edit leaves alone are not read again."""
     parts = [""]
@@ -3796,42 +3390,36 @@ def parts_to_score(text: str) -> list[str]:
     return parts
 
 
-class SmallJudge(WideJudge):
-    """Reads scores and votes from token probabilities. They do not vary, so one pass is enough."""
+class EmbeddedJudge(WideJudge):
+    """Probabilities do not vary, so one pass is enough."""
 
     concurrent = False  # taking turns would spoil the prefix cache
+    scores_each_iteration = False
 
     def __init__(
-        self,
-        model: Model,
-        rubric: Rubric,
-        guards: Guards,
-        memory: Memory,
-        sweeps: int,
+        self, model: Model, rubric: Rubric, guards: Guards, memory: Memory, sweeps: int
     ) -> None:
         self.model = model
         self.name = model.name
         self.rubric = rubric
         self.guards = guards
-        self.context = guards.context
-        self.allow = guards.allow
         self.sweeps = sweeps
         self.memory = memory
         memory.meet(self.name)
-        self.jobs = Jobs.asked_by(rubric.text)
         one_pass = len(rubric.points)
-        gate = 2 * (self.sweeps + 1)
-        verdict = 2 * self.sweeps * VERDICT_PASSAGES
-        self.cost = Cost(baseline=one_pass, score=one_pass, gate=gate, verdict=verdict)
+        verdict = 2 * sweeps * VERDICT_PASSAGES
+        self.cost = Cost(baseline=one_pass, score=one_pass, gate=2 * sweeps + 2, verdict=verdict)
+
+    @cached_property
+    def meaning(self) -> Meaning:
+        return Meaning(self.model)
 
     def guard(self, champion: Files, candidate: Files) -> None:
         self.guards(champion, candidate)
         old = only_text(champion)
-        lot = ChangedPassage.of(changes(old, only_text(candidate)))
-        if lot.cuts_nothing_of_substance:
-            return
-        fault = unfaithful(lot.before, lot.after, f"{old}\n{self.context}")
-        if fault and "faithful" not in self.allow:
+        rewrite = as_rewrite(changes(old, only_text(candidate)))
+        fault = broken_rule(rewrite, f"{old}\n{self.guards.context}")
+        if fault and "faithful" not in self.guards.allow:
             raise Refused(f"{fault} (guard: faithful)")
 
     def clearly_below(self, score: float, other: float) -> bool:
@@ -3856,108 +3444,82 @@ class SmallJudge(WideJudge):
 
     def grade(self, text: str, dimension: str) -> float:
         """From 0 to 1."""
-        system = f"Rubric:\n{self.rubric.text}\n\n{SMALL_SCORE}"
+        system = f"Rubric:\n{self.rubric.text}\n\n{SCORE}"
         begun = f'{{"criterion": "{dimension}", "stars_out_of_5": '
         odds = self.model.odds([system, text, begun], "12345")
         return sum((int(stars) - 1) / 4 * chance for stars, chance in odds.items())
 
-    def log_odds(self, turns: Sequence[str], one: str, other: str) -> float:
-        odds = self.model.odds(turns, [one, other])
-        return math.log(odds[one] / odds[other])
+    def leads(self, one: str, other: str, questions: Sequence[str], sweeps: range) -> list[float]:
+        """In each sweep, the log-odds that the answer is `one`, over both orders."""
 
-    def answers(self, a: str, b: str, questions: Sequence[str]) -> list[float]:
-        """For each question about a pair, the log-odds of A, or of Yes."""
-        pair = f"A: {a}\nB: {b}\nCompare them."
-        found = []
-        for question in questions:
-            options = ("Yes", "No") if question == SAME_FACTS else ("A", "B")
-            found.append(self.log_odds([SMALL_VOTE, pair, question], *options))
-        return found
+        def for_the_first(a: str, b: str) -> list[float]:
+            pair = f"A: {a}\nB: {b}\nCompare them."
+            asked = [questions[sweep % len(questions)] for sweep in sweeps]
+            return [log_odds(self.model, [VOTE, pair, question], "A", "B") for question in asked]
 
-    def examine(self, lot: ChangedPassage, sweeps: range, on_facts: bool) -> Findings:
-        is_about_padding = any(self.jobs) and lot.is_a_tightening
-        kind = ABOUT_PADDING if is_about_padding else ABOUT_ERRORS
-        questions = [kind[sweep % len(kind)] for sweep in sweeps]
-        if on_facts:
-            questions.append(SAME_FACTS)
-        first = self.answers(lot.after, lot.before, questions)
-        second = self.answers(lot.before, lot.after, questions)
         # Position bias adds the same in both orders, so half their difference is free of it.
-        leads = [(first[n] - second[n]) / 2 for n in range(len(sweeps))]
-        return Findings(leads, first[len(sweeps) :] + second[len(sweeps) :])
+        both = zip(for_the_first(one, other), for_the_first(other, one), strict=True)
+        return [(first - second) / 2 for first, second in both]
 
-    def bars(self, files: Files) -> Thresholds:
-        """Each call is slow, so the judge is tested and measured once in a run."""
+    def leads_of(self, rewrite: Rewrite, sweeps: range) -> list[float]:
+        old, new = rewrite.old, rewrite.new
+        if not new:  # the model takes any sentence for better than none
+            old, new = f"{old} {PLAIN_SENTENCES[0]}", PLAIN_SENTENCES[0]
+        tightens = len(words(new)) < len(words(old)) and asks_to_tighten(
+            self.model, self.rubric.text
+        )
+        return self.leads(new, old, ABOUT_PADDING if tightens else ABOUT_ERRORS, sweeps)
+
+    def bar(self) -> float:
+        """The lead that wins a vote. Each call is slow, so the judge is tested once in a run."""
         if not self.memory.bars:
             self.model.calls.step("Testing the judge with decoys")
-            found: list[Findings] = []
-            audit(self.name, partial(self.try_decoys, files, found))
-            lead = fmean(abs(each) for findings in found for each in findings.leads)
-            same_facts = fmean(max(findings.same_facts) for findings in found)
-            self.memory.bars = [MARGIN * lead, same_facts]
-        return Thresholds(*self.memory.bars)
+            leads: list[float] = []
+            audit(self.name, partial(self.try_decoys, leads))
+            self.memory.bars = [MARGIN * fmean(map(abs, leads))]
+        return self.memory.bars[0]
 
-    def try_decoys(self, files: Files, found: list[Findings], attempt: int) -> int:
-        """Two sweeps on each of a few short sentences, against a scrambled copy."""
-        rng = random.Random(digest([files, attempt]))
-        sentences = itertools.islice(
-            itertools.cycle(plain_sentences(files)), attempt * DECOYS, None
-        )
-        right = 0
-        for sentence in itertools.islice(sentences, DECOYS):
-            found.append(
-                self.examine(ChangedPassage(sentence, damaged(sentence, rng)), range(2), True)
-            )
-            right += sum(lead < 0 for lead in found[-1].leads)
-        self.memory.decoys[digest([files, attempt])] = [right, AUDIT]
+    def try_decoys(self, leads: list[float], attempt: int) -> int:
+        """Two sweeps on each plain sentence, against a scrambled copy."""
+        rng = random.Random(attempt)
+        for sentence in PLAIN_SENTENCES:
+            leads += self.leads(sentence, damaged(sentence, rng), ABOUT_ERRORS, range(2))
+        right = sum(lead > 0 for lead in leads[-AUDIT:])
+        self.memory.decoys[digest([PLAIN_SENTENCES, attempt])] = [right, AUDIT]
         return right
 
-    def votes_on(self, lot: ChangedPassage, files: Files) -> list[Vote]:
-        bars = self.bars(files)
-        doubt = ""
-        if lot.cut and not lot.cuts_nothing_of_substance:
-            doubt = "a sentence that may say something"
-        elif not lot.cut:
-            doubt = doubt_about(lot.before, lot.after)
-        findings = self.examine(lot, range(self.sweeps), lot.is_reworded and not doubt)
-        votes = [as_vote(sweep, lead, bars.vote) for sweep, lead in enumerate(findings.leads)]
-        if any(answer < bars.same_facts for answer in findings.same_facts):
-            doubt = "the meaning, as the judge reads it"
-        wins = all(vote["for"] == "challenger" for vote in votes)
-        if wins and not doubt and any(self.finds_substance(cut, files) for cut in lot.cut):
-            doubt = "a sentence in which the judge finds something"
-        if doubt:
+    def doubt_about(self, rewrite: Rewrite) -> str:
+        if rewrite.new:
+            return self.meaning.doubt_about(rewrite)
+        if all(says_nothing(self.model, piece.strip()) for piece in pieces_of(rewrite.old)):
+            return ""
+        return "a sentence that may say something"
+
+    def votes_on(self, rewrite: Rewrite) -> list[Vote]:
+        bar = self.bar()
+        leads = self.leads_of(rewrite, range(self.sweeps))
+        votes = [as_vote(sweep, lead, bar) for sweep, lead in enumerate(leads)]
+        if doubt := self.doubt_about(rewrite):
             votes[0]["lost"] = [doubt]
+        else:
+            for vote in votes:
+                vote["reversed"] = False
         return votes
 
-    def finds_substance(self, sentence: str, files: Files) -> bool:
-        """Unless the model finds it clearly emptier than one of the text's plain sentences."""
-        plain_one = plain_sentences(files)[0]
-        [first] = self.answers(sentence, plain_one, [SAYS_NOTHING])
-        [second] = self.answers(plain_one, sentence, [SAYS_NOTHING])
-        return (first - second) / 2 <= self.bars(files).vote
-
     def poll_cost(self, edits: int) -> int:
-        decoys = 0 if self.memory.bars else 6 * DECOYS
+        decoys = 0 if self.memory.bars else 4 * DECOYS
         return self.cost.gate * edits + decoys
 
     def poll_edits(self, files: Files, patches: Sequence[Patch]) -> list[list[Vote]]:
-        self.bars(files)
-        votes = []
-        for n, lot in enumerate(changed_passages(files, patches), 1):
-            self.model.calls.step(f"Voting on edit {n} of {len(patches)}")
-            votes.append(self.votes_on(lot, files))
-        return votes
+        return [self.votes_on(rewrite) for rewrite in rewrites_by(patches, files)]
 
     def gate(self, champion: Version, challenger: Version) -> Verdict:
         """With one edit in an iteration none can be held, so a doubtful one loses."""
         old = only_text(champion.files)
         patch = trimmed(old, patch_between(old, only_text(challenger.files)))
-        verdict = count_votes(self.poll_edits(champion.files, [patch])[0])
-        doubts = lost_facts(verdict.votes)
-        if verdict.keep and doubts:
-            return Verdict(False, f"may lose or change {doubts[0]}", verdict.votes)
-        return verdict
+        [votes] = self.poll_edits(champion.files, [patch])
+        ruling = self.decide(votes, self.flags(champion.files, challenger.files))
+        return Verdict(ruling.keep, ruling.reason, votes)
 
     def conclude(self, original: Version, result: Version) -> Verdict:
         patches = separate_changes(only_text(original.files), only_text(result.files))
@@ -3967,19 +3529,131 @@ class SmallJudge(WideJudge):
         """The mean lead of some changed passages, on questions that the gate did not ask."""
         if not patches:
             return Verdict(False, "the two are the same")
-        bar = self.bars(original.files).vote
         sweeps = range(self.sweeps, 2 * self.sweeps)
-        lots = changed_passages(original.files, evenly(patches, VERDICT_PASSAGES))
-        leads = [self.examine(lot, sweeps, False).leads for lot in lots]
-        means = map(fmean, zip(*leads, strict=True))
-        verdict = count_votes([as_vote(*each, bar) for each in zip(sweeps, means, strict=True)])
-        if verdict.keep and result.score.value < original.score.value:
-            return Verdict(False, "won its votes, but scores below the original", verdict.votes)
-        return verdict
+        rewrites = rewrites_by(evenly(patches, VERDICT_PASSAGES), original.files)
+        leads = zip(*(self.leads_of(rewrite, sweeps) for rewrite in rewrites), strict=True)
+        means = zip(sweeps, map(fmean, leads), strict=True)
+        return count_votes([as_vote(sweep, mean, self.bar()) for sweep, mean in means])
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/embedded/model.py", r'''"""The embedded model: its weights and its runtime."""
+add("improve/embedded/meaning.py", r'''"""Whether a rewrite says what its sentence did: by rules, and then by two models."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from improve.base.safe_text import brief
+from improve.embedded.questions import is_filler
+from improve.embedded.rewrite import Rewrite, bare
+from improve.embedded.weights import Say, entailment_weights
+from improve.models.model import Model
+from improve.text.differences import Stretch, one_by_one
+from improve.text.patterns import LINK, NEGATION, VARIABLE, novel
+
+if TYPE_CHECKING:  # numpy is slow to import, and comes only with the `local` extra
+    from improve.embedded.entailment import Entailment
+
+FOLLOWS = 0.8  # the chance of entailment below which a claim may be new, or lost
+SHORTEST_ASIDE = 5  # words; a phrase this long may go with its "not", if the models agree
+LIKE_SPELLING = 0.7  # the share of letters that a misspelt word has in common with the right one
+BARE_NEGATION = re.compile(r"(?i)\b(?:do|does|did|ca|wo|is|was|are|were|has|have|[cw]ould)nt\b")
+SYMBOL = re.compile(r"[^\w\s.,;:?'’-]")
+RUN_TOGETHER = re.compile(r"[^\W\d][.,][^\W\d]")  # "one.Two"
+
+
+@lru_cache(maxsize=1)
+def entailment_model(say: Say) -> Entailment:
+    from improve.embedded.entailment import Entailment
+
+    return Entailment(entailment_weights(say))
+
+
+def negations(text: str) -> int:
+    return len(NEGATION.findall(text)) + len(BARE_NEGATION.findall(text))
+
+
+def changes_a_negation(rewrite: Rewrite) -> bool:
+    if negations(rewrite.old) == negations(rewrite.new):
+        return False
+    asides = [
+        stretch
+        for stretch in rewrite.stretches
+        if rewrite.only_drops(stretch) and len(rewrite.dropped(stretch).split()) >= SHORTEST_ASIDE
+    ]
+    return negations(rewrite.old) != negations(rewrite.without(asides).new)
+
+
+def broken_rule(rewrite: Rewrite, source: str) -> str:
+    """Why a change cannot be left to the models. Empty if it can."""
+    old, new = rewrite.old, rewrite.new
+    added = novel(new, source)
+    if added:
+        return f"brings in a number or name: {', '.join(added)}"
+    fixed = VARIABLE.findall(old) + LINK.findall(old)
+    lost = novel(old, new) + [text for text in fixed if text not in new]
+    if lost:
+        return f"loses a number, name or link: {', '.join(lost)}"
+    if changes_a_negation(rewrite):
+        return "adds or drops a negation"
+    symbols = set(SYMBOL.findall(new)) - set(source)
+    if symbols:
+        return f"brings in a stray symbol: {' '.join(sorted(symbols))}"
+    if len(RUN_TOGETHER.findall(new)) > len(RUN_TOGETHER.findall(old)):
+        return "runs two sentences together"
+    return ""
+
+
+class Meaning:
+    """The entailment model notices any loss, even of hype, so the language model has a say too."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.entailment = entailment_model(model.calls.say)
+
+    def follows(self, premise: str, claim: str) -> bool:
+        return self.entailment.chance(premise, claim) >= FOLLOWS
+
+    def respellings(self, rewrite: Rewrite) -> list[Stretch]:
+        """Where something that is no word gives way to one like it."""
+        from rapidfuzz.distance import Indel
+
+        found = []
+        for swap in rewrite.swaps:
+            cut, put = bare(rewrite.cut(swap)), bare(rewrite.put(swap))
+            is_alike = cut != put and Indel.normalized_similarity(cut, put) >= LIKE_SPELLING
+            if is_alike and cut.isalpha() and not self.entailment.knows(cut):
+                found.append(swap)
+        return found
+
+    def respelled(self, rewrite: Rewrite) -> str:
+        """The old sentence, with only its spelling mended."""
+        return rewrite.without(set(rewrite.swaps) - set(self.respellings(rewrite))).new
+
+    def losses(self, rewrite: Rewrite) -> list[Stretch]:
+        """The stretches in which the old words said something more, and not as filler."""
+        respellings = set(self.respellings(rewrite))
+        lost = []
+        for stretch in rewrite.stretches:
+            fuller = rewrite.without(set(one_by_one(stretch)) - respellings).new
+            dropped = rewrite.dropped(stretch)
+            if not dropped or fuller == rewrite.new or self.follows(rewrite.new, fuller):
+                continue
+            if not is_filler(self.model, dropped, rewrite.old):
+                lost.append(stretch)
+        return lost
+
+    def doubt_about(self, rewrite: Rewrite) -> str:
+        """What a rewrite may lose or change. Empty where the models find nothing."""
+        if not self.follows(self.respelled(rewrite), rewrite.new):
+            return "the meaning, since it says more than the original did"
+        return ", ".join(f'"{brief(rewrite.dropped(at), 60)}"' for at in self.losses(rewrite))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/model.py", r'''"""The embedded model: llama.cpp in a process of its own."""
 
 from __future__ import annotations
 
@@ -3993,34 +3667,23 @@ import sys
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from improve.base.errors import BadReply, InputError, RunFailed
-from improve.base.safe_text import brief, digest, keyless_env, plain
+from improve.base.safe_text import digest, keyless_env, plain
 from improve.base.vocabulary import T
-from improve.embedded.convert import convert
-from improve.embedded.jobs import stock_rubric
+from improve.embedded.questions import stock_rubric
+from improve.embedded.weights import DEFAULT_MODEL, build_in, home_of, weights_from_hub, weights_in
 from improve.models.calls import Calls
 from improve.models.model import Model
 from improve.models.openai import OpenAI
 from improve.models.replies import Parts, Schema, dig, portable
-from improve.models.transport import unusable_proxy
 
-DEFAULT_EMBEDDED = "HuggingFaceTB/SmolLM3-3B"
-READY_BUILDS = "ggml-org/SmolLM3-3B-GGUF"  # of the default, which spare the conversion
-# Of a repository's builds, the first of these is taken. Any other comes next, and unquantised last.
-QUANTISATIONS = ("q4_k_m", "q4_k", "q5_k_m", "q5_k", "q6_k", "q8_0", "q5_", "q4_")
-UNQUANTISED = re.compile(r"(?i)(?:bf|fp?)(16|32)")
-SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
-RUNTIME = ["xllamacpp", "gguf", "huggingface_hub"]
+RUNTIME = ["xllamacpp", "gguf", "huggingface_hub", "safetensors", "tokenizers"]
 HUB_REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(?<!gguf)")
-HUB_TIMEOUT = 15  # seconds
-CHECKPOINT_FILE = re.compile(
-    r"(config|tokenizer|tokenizer_config)\.json|chat_template\.jinja|model[-\w]*\.safetensors"
-)
 # The runtime lives in a process that ends when its input closes, so that neither Ctrl-C nor
 # kill -9 leaves it behind.
 SERVER = """
@@ -4049,6 +3712,701 @@ os._exit(0)
 
 def has_runtime() -> bool:
     return all(importlib.util.find_spec(name) for name in RUNTIME)
+
+
+def option_begun(token: str, options: Sequence[str]) -> str:
+    """The one option that a token opens, or else the token itself."""
+    begun = [option for option in options if token and option.startswith(token)]
+    return begun[0] if len(begun) == 1 else token
+
+
+class LocalModel(OpenAI):
+    """llama.cpp on this machine, started at the first call."""
+
+    timeout = 1800.0
+    small = True
+
+    def __init__(self, source: str, calls: Calls, stack: ExitStack) -> None:
+        Model.__init__(self, f"local:{source}" if source else "local", calls)
+        if not has_runtime():
+            raise InputError(
+                "There is no model to use. Set GEMINI_API_KEY, or install the embedded one: "
+                "pip install '.[local]' in a clone "
+                f"(for the lone script: pip install {' '.join(RUNTIME)})."
+            )
+        on_disk = Path(source).expanduser().exists()
+        if source and not on_disk and not HUB_REPOSITORY.fullmatch(source):
+            raise InputError(
+                f"There is no model at {source}. "
+                "Give a .gguf file, a folder or a Hugging Face repository."
+            )
+        self.source = source
+        self.default = DEFAULT_MODEL  # what is loaded where there is no source
+        self.is_smollm3 = False
+        self.stack = stack
+        self.url = ""
+        self.starting = threading.Lock()
+        self.known: dict[str, dict[str, float]] = {}  # the odds that were already read
+        self.password = os.urandom(16).hex()  # keeps other users of this machine off the server
+        self.headers = {"Authorization": f"Bearer {self.password}"}
+
+    def stock_rubric(self, goal: str) -> str:
+        return stock_rubric(self, goal)
+
+    def start(self) -> None:
+        """Fetch the weights and start the runtime, unless that is done."""
+        with self.starting:
+            if not self.url:
+                weights = self.weights()
+                self.is_smollm3 = "smollm3" in str(weights).lower()
+                self.url = f"{self._serve(weights)}/v1/chat/completions"
+
+    def _serve(self, weights: Path) -> str:
+        """Start the runtime on these weights, and return its address."""
+        log = self.stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - the stack has it
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-c", SERVER, weights],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+            env=keyless_env(),
+            start_new_session=True,
+        )
+        self.stack.enter_context(server)
+        self.stack.callback(server.kill)
+        assert server.stdin and server.stdout
+        print(self.password, file=server.stdin, flush=True)
+        for line in server.stdout:
+            if line.startswith("http"):
+                return str(line.strip())
+        log.seek(0)
+        cause = plain(log.read().decode(errors="replace"))[-200:]
+        raise RunFailed(f"Could not load {weights}: {cause}. Check that it is a whole GGUF file.")
+
+    def needs_the_default_download(self) -> bool:
+        return (self.source or self.default) == DEFAULT_MODEL and not build_in(
+            home_of(DEFAULT_MODEL)
+        )
+
+    def weights(self) -> Path:
+        """The GGUF file to load, downloaded and converted where need be."""
+        given = Path(self.source).expanduser()
+        if self.source and given.is_file():
+            return given
+        if self.source and given.is_dir():
+            return weights_in(given, self.calls.say)
+        return weights_from_hub(self.source or self.default, self.calls.say)
+
+    def first_choice(self, messages: list[dict[str, str]], options: Mapping[str, Any]) -> Any:
+        if self.is_smollm3:
+            messages = [dict(message) for message in messages]
+            first, last = messages[0], messages[-1]
+            if first["role"] == "system":  # or its template adds the date, and answers vary by day
+                first["content"] += "/system_override"
+            if last["role"] == "assistant":  # a half-written turn must open as its own turns do
+                last.update(reasoning_content="\n\n", content=f"\n{last['content']}")
+        return super().first_choice(messages, options)
+
+    def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
+        self.start()
+        turns = [system, "\n\n".join(self.texts(parts))]
+        grammar = portable(schema or {}, drop={"default", "salvage"})  # it honours the bounds
+        return self.chat(turns, grammar, max_tokens=1024)
+
+    def call(
+        self,
+        request: object,
+        turns: Sequence[str],
+        send: Callable[[], str],
+        parse: Callable[[str], T],
+    ) -> T:
+        self.start()
+        self.calls.count(0, sum(len(turn) for turn in turns))
+        return self.calls.make([self.name, turns, request], send, parse)
+
+    def write(self, turns: Sequence[str], **options: Any) -> str:
+        """The next turn, cut short where `max_tokens` or `stop` say so."""
+
+        def send() -> str:
+            return str(dig(self.choice(turns, **options), "message", "content") or "")
+
+        return self.call(options, turns, send, str.strip)
+
+    def odds(self, turns: Sequence[str], options: Sequence[str]) -> dict[str, float]:
+        """How likely each option is to continue the last turn: the model's own, half written."""
+
+        def send() -> str:
+            choice = self.choice(turns, max_tokens=1, temperature=0, logprobs=True, top_logprobs=20)
+            likeliest = dig(choice, "logprobs", "content", 0, "top_logprobs") or []
+            chances: dict[str, float] = defaultdict(float)
+            for entry in likeliest:
+                chances[option_begun(entry["token"].strip(), options)] += math.exp(entry["logprob"])
+            if not any(option in chances for option in options):
+                raise BadReply(f"{self.name} did not answer with one of {', '.join(options)}")
+            # An option that is not listed is no likelier than the last token that is.
+            floor = math.exp(likeliest[-1]["logprob"])
+            weights = {option: chances[option] or floor for option in options}
+            total = sum(weights.values())
+            return json.dumps({option: weight / total for option, weight in weights.items()})
+
+        # Probabilities do not vary, so a runner-up that comes round again is not read twice.
+        key = digest([turns, options])
+        if key not in self.known:
+            self.known[key] = self.call(options, turns, send, json.loads)
+        return self.known[key]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/proposer.py", r'''"""The embedded mutator: it cuts, tightens or corrects one sentence after another."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from improve.base.errors import Unjudged
+from improve.base.memory import Memory
+from improve.base.safe_text import brief, counted, digest, lf
+from improve.base.vocabulary import Attempt, Candidate, Edit, Version
+from improve.embedded.meaning import SYMBOL, Meaning, broken_rule
+from improve.embedded.questions import asks_to_tighten, says_nothing
+from improve.embedded.rewrite import Rewrite, in_the_authors_style
+from improve.embedded.sentences import (
+    Sentence,
+    bare_words,
+    can_be_cut,
+    is_english,
+    sentences_of,
+)
+from improve.judging.rubric import Rubric
+from improve.models.model import Model
+from improve.proposing.editor import FINISHED, SectionCandidate
+from improve.text.differences import Stretch, with_margin
+from improve.text.patches import WORD_OR_MARK
+from improve.text.patterns import names, words
+
+CERTAIN = 0.95  # how sure the model must be of a correction, or it may be a matter of taste
+SAY_PROGRESS_EVERY = 60  # seconds
+SOUND = "OK"
+# The model is quick to restyle, so its answer SOUND counts tenfold. In trials it gave that answer
+# a chance of under 9% on wordy sentences.
+LEAN_TO_SOUND = [[SOUND, 2.3]]
+# Each is an instruction, and then worked examples.
+CORRECT = (
+    "Correct the spelling, grammar and punctuation. Change as little as you can. If nothing is "
+    "wrong, repeat the text.",
+    "Him and me has visit the librery last week, but it's doors was lock.",
+    "He and I visited the library last week, but its doors were locked.",
+    "Plenty of visitors do not know that the town is so old.",
+    "Plenty of visitors do not know that the town is so old.",
+)
+TIGHTEN = (
+    "Edit the sentence: take out its filler, hedges and hype, put plain words for wordy phrases, "
+    f"and correct any error. Keep every fact, and the other words. If it has no such fault, answer "
+    f"{SOUND}.",
+    "It should be stressed that the museum carries out an inspection of its rooms day in, day out.",
+    "The museum inspects its rooms daily.",
+    "The ferry usually leaves from the north pier, but only when the sea is calm.",
+    SOUND,
+    "Frankly, our breathtaking, best-of-breed app quite literally let drivers pay by phone.",
+    "Our app lets drivers pay by phone.",
+    "Both methods can be used to estimate the age of a tree.",
+    SOUND,
+    "I am getting in touch to tell you that, in my humble opinion, the roof is somewhat in need of "
+    "repair before winter.",
+    "I think the roof needs repair before winter.",
+)
+
+
+def is_worth_a_vote(sentence: Sentence, rewrite: Rewrite) -> bool:
+    old, new = rewrite.old, rewrite.new
+    if new == old or not words(new):
+        return False
+    if old.endswith((".", "?", "!")) and not new.endswith((".", "?", "!")):
+        return False  # it was cut short
+    keeps_markup = SYMBOL.findall(old.replace("!", "")) == SYMBOL.findall(new.replace("!", ""))
+    keeps_fixed = sentence.fixed <= bare_words(new.split())
+    return keeps_markup and keeps_fixed and not broken_rule(rewrite, old)
+
+
+def first_change(rewrite: Rewrite) -> str:
+    """For a commit's subject: "he go" to "he goes", and 2 more."""
+    first, *others = rewrite.stretches
+    first = with_margin(first, 1)
+    more = f", and {len(others)} more" if others else ""
+    return f'"{brief(rewrite.cut(first), 30)}" to "{brief(rewrite.put(first), 30)}"{more}'
+
+
+class EmbeddedProposer:
+    """Reads on until it has one edit, so that each fix is shown as it lands."""
+
+    def __init__(self, model: Model, rubric: Rubric, memory: Memory) -> None:
+        self.model = model
+        self.rubric = rubric
+        self.memory = memory
+        self.meaning = Meaning(model)
+        self.replies: dict[str, str] = {}
+        self.began = self.last_spoke = 0.0
+        self.unread_at_first = 0
+
+    def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
+        [(path, text)] = champion.files.items()
+        sentences = sentences_of(path, text)
+        if not sentences or not is_english(" ".join(sentence.text for sentence in sentences)):
+            self.model.calls.say(f"The embedded model finds no English sentences in {path}.")
+            return []
+        tried = {each.edits for each in history if each.outcome not in ("waiting", "kept")}
+        unread = [each for each in sentences if self.key(each.text) not in self.memory.idle]
+        for read, sentence in enumerate(unread):
+            self.show_progress(len(unread) - read, len(sentences))
+            for candidate in self.candidates(text, sentence):
+                if candidate.edits not in tried:
+                    return [candidate]
+            self.finish(sentence.text)
+        return []
+
+    def key(self, sentence: str) -> str:
+        return digest([sentence, self.rubric.text, self.model.name])
+
+    def finish(self, sentence: str) -> None:
+        self.memory.idle[self.key(sentence)] = FINISHED
+
+    def show_progress(self, unread: int, total: int) -> None:
+        now = time.monotonic()
+        if not self.began:
+            self.began = self.last_spoke = now
+            self.unread_at_first = unread
+        self.model.calls.step(f"Reading sentence {total - unread + 1} of {total}")
+        read = self.unread_at_first - unread
+        if read > 0 and now - self.last_spoke >= SAY_PROGRESS_EVERY:
+            self.last_spoke = now
+            minutes = counted(max(1, round((now - self.began) * unread / read / 60)), "minute")
+            self.model.calls.say(f"{unread} of {total} sentences to go, about {minutes} left.")
+
+    def candidates(self, text: str, sentence: Sentence) -> Iterator[SectionCandidate]:
+        """The boldest first. Each is made only if those before it were turned down."""
+        if asks_to_tighten(self.model, self.rubric.text):
+            has_particulars = sentence.fixed or names(sentence.text)
+            may_go = not has_particulars and can_be_cut(text, sentence.span)
+            if may_go and says_nothing(self.model, sentence.text):
+                yield self.offer(f'cut "{brief(sentence.text, 50)}"', text, sentence, "")
+            tighter = self.tightened(sentence.text)
+            if is_worth_a_vote(sentence, tighter):
+                yield self.offer(
+                    f'tighten "{brief(sentence.text, 50)}"', text, sentence, tighter.new
+                )
+        for rewrite in self.corrections(sentence.text):
+            if is_worth_a_vote(sentence, rewrite):
+                yield self.offer(f"correct {first_change(rewrite)}", text, sentence, rewrite.new)
+
+    def offer(self, description: str, text: str, sentence: Sentence, new: str) -> SectionCandidate:
+        self.finish(new)  # or the model would polish its own work
+        edit = Edit(lf(text[slice(*sentence.span)]), sentence.as_written(new))
+        return SectionCandidate(description, (edit,), section=sentence.span)
+
+    def tightened(self, sentence: str) -> Rewrite:
+        """The sentence in fewer words, or else as it is."""
+        reply = self.ask(TIGHTEN, sentence, logit_bias=LEAN_TO_SOUND)
+        if not reply.startswith(SOUND):
+            rewrite = self.with_its_details(in_the_authors_style(sentence, reply))
+            if len(words(rewrite.new)) < len(words(sentence)):
+                return rewrite
+        return Rewrite(sentence, sentence)
+
+    def corrections(self, sentence: str) -> Iterator[Rewrite]:
+        """All that the model would correct, and then only the spelling."""
+        rewrite = in_the_authors_style(sentence, self.ask(CORRECT, sentence))
+        respelled = self.meaning.respelled(rewrite)
+        if respelled != sentence or any(self.insists(rewrite, at) for at in rewrite.stretches):
+            yield self.with_its_details(rewrite)
+            yield Rewrite(sentence, respelled)
+
+    def with_its_details(self, rewrite: Rewrite) -> Rewrite:
+        """Put back what was dropped and is no filler, so that the rest of the edit can be kept."""
+        return rewrite.without(
+            [at for at in self.meaning.losses(rewrite) if rewrite.only_drops(at)]
+        )
+
+    def insists(self, rewrite: Rewrite, stretch: Stretch) -> bool:
+        """Whether the model all but rules out the author's choice in this place."""
+        old = rewrite.old
+        alone = rewrite.without(set(rewrite.stretches) - {stretch}).new
+        pairs = zip(re.finditer(WORD_OR_MARK, old), re.findall(WORD_OR_MARK, alone), strict=False)
+        for theirs, ours in pairs:
+            if theirs[0] != ours:
+                turns = [*CORRECT, old, old[: theirs.start()].rstrip()]
+                with suppress(Unjudged):  # where the two begin with the same token
+                    return self.model.odds(turns, [theirs[0], ours])[ours] >= CERTAIN
+                break
+        return False
+
+    def ask(self, lesson: Sequence[str], sentence: str, **options: object) -> str:
+        turns = [*lesson, sentence]
+        key = digest(turns)
+        if key not in self.replies:
+            most = len(sentence) // 2 + 10
+            self.replies[key] = self.model.write(
+                turns, temperature=0, stop=["\n"], max_tokens=most, **options
+            )
+        return self.replies[key]
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/questions.py", r'''"""What the embedded model is asked about a rubric, a sentence, or a few words of one.
+
+Each question is a short list of worked examples, which the model continues with one word.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from improve.models.model import Model
+
+
+def log_odds(model: Model, turns: Sequence[str], one: str, other: str) -> float:
+    odds = model.odds(turns, [one, other])
+    return math.log(odds[one] / odds[other])
+
+
+class Question(NamedTuple):
+    instruction: str
+    examples: str
+    yes: str
+    no: str
+    # The log-odds that count as yes. They are the default model's: SmolLM2's are a tenth as large,
+    # so it seldom cuts anything.
+    bar: float
+
+    def holds_for(self, model: Model, case: str) -> bool:
+        turns = [self.instruction, "Go on.", f"{self.examples}{case} =>"]
+        return log_odds(model, turns, self.yes, self.no) > self.bar
+
+
+ONLY_PROOFREADING = Question(
+    "Say what each brief for an editor is about. errors: nothing but spelling, grammar and "
+    "punctuation. style: also length, tone, clarity or content.",
+    """Mend my spelling => errors
+Mend my spelling and make it snappier => style
+Accuracy (60 points) - No typos. Pace (40 points) - Gets to the point. => style
+Typos (60 points) - None is left. Usage (40 points) - Commas and tenses are right. => errors
+""",
+    yes="errors",
+    no="style",
+    bar=2.5,  # in trials, briefs that asked for both reached 1.1, and proofreading began at 4
+)
+IS_EMPTY = Question(
+    "Label each sentence. empty: only a courtesy, a platitude or a boast, which would fit a text "
+    "on any subject. specific: it names a particular thing, event, request or reason.",
+    """Warmest wishes, and apologies for cluttering your inbox. => empty
+Warmest wishes, and apologies for the late parcel. => specific
+We pride ourselves on an unrivalled commitment to excellence. => empty
+We pride ourselves on our unrivalled oak furniture. => specific
+Please keep the gate shut. => specific
+Change is the one constant of modern life. => empty
+I am delighted to add that our marvellous choir reached the final. => specific
+Should anything be unclear, I remain entirely at your disposal. => empty
+""",
+    yes="empty",
+    no="specific",
+    bar=0.25,  # in trials, courtesies that carried a fact stayed below 0
+)
+IS_FILLER = Question(
+    "An editor drops the quoted words from each sentence. Say what is lost. filler: padding, hype "
+    "or politeness. fact: a detail, a condition or a limit.",
+    """Frankly, our breathtaking app lets drivers pay by phone.
+"Frankly" => filler
+"by phone" => fact
+"breathtaking" => filler
+I am delighted to report that the north pier is mostly open, if you would be so kind as to visit.
+"north" => fact
+"I am delighted to report that" => filler
+"mostly" => fact
+"if you would be so kind as to visit" => filler
+""",
+    yes="filler",
+    no="fact",
+    bar=8,  # it leans to "filler": in trials, facts reached 7.5, and most filler passed 9
+)
+IS_ALL_FILLER = IS_FILLER._replace(bar=1)  # of a whole sentence it is less sure
+# The embedded model would take minutes to write a rubric, and write a poor one.
+CORRECTNESS = "### Correctness ({} points)\n- Spelling, grammar and punctuation are right."
+DIRECTNESS = "### Directness (50 points)\n- Has no filler, hedges, hype or pleasantries."
+PROOFREADING_RUBRIC = CORRECTNESS.format(100)
+EDITING_RUBRIC = f"{CORRECTNESS.format(50)}\n\n{DIRECTNESS}"
+
+
+def asks_to_tighten(model: Model, brief: str) -> bool:
+    """Whether a rubric or a goal wants more than its errors corrected."""
+    if brief in (PROOFREADING_RUBRIC, EDITING_RUBRIC):
+        return brief == EDITING_RUBRIC
+    return not ONLY_PROOFREADING.holds_for(model, " ".join(brief.replace("#", "").split()))
+
+
+def says_nothing(model: Model, sentence: str) -> bool:
+    """Asked in two ways, since "It has drawbacks" would fit any subject too."""
+    whole = f'{sentence}\n"{sentence.rstrip(".!?")}"'
+    return IS_EMPTY.holds_for(model, sentence) and IS_ALL_FILLER.holds_for(model, whole)
+
+
+def is_filler(model: Model, phrase: str, sentence: str) -> bool:
+    return IS_FILLER.holds_for(model, f'{sentence}\n"{phrase}"')
+
+
+def stock_rubric(model: Model, goal: str) -> str:
+    """The rubric of a run that is given none."""
+    if goal and not asks_to_tighten(model, goal):
+        return PROOFREADING_RUBRIC
+    return EDITING_RUBRIC
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/rewrite.py", r'''"""A sentence beside a rewrite of it, so that each difference can be weighed and undone."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from improve.text.differences import Stretch, differing_stretches, one_by_one
+
+CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"}
+CONTRACTIONS |= {"'re": " are", "'m": " am", "'ve": " have", "'ll": " will", "'d": " would"}
+AMERICAN_FOR_BRITISH = {
+    r"(?<=\w{3})our": "or",
+    r"(?<=\w{3}[iy])s(?=e|ing|ation)": "z",
+    r"(?<=\w{2}[tb])re(?=s?\b)": "er",
+    r"(?<=\w{3}e)ll(?=ed|ing|er)": "l",
+    r"(?<=[cf])ence": "ense",
+    r"(?<=og)ue\b|(?<=gram)me|(?<=judg)e(?=ment)": "",
+}
+
+
+def bare(word: str) -> str:
+    return word.strip(string.punctuation).lower()
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    old: str
+    new: str
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        """Where the two differ, in words."""
+        return differing_stretches(self.old.split(), self.new.split())
+
+    @property
+    def swaps(self) -> list[Stretch]:
+        """The stretches, a word at a time where one has as many words after as before."""
+        return [swap for stretch in self.stretches for swap in one_by_one(stretch)]
+
+    def cut(self, stretch: Stretch) -> str:
+        return " ".join(self.old.split()[stretch.old_start : stretch.old_end])
+
+    def put(self, stretch: Stretch) -> str:
+        return " ".join(self.new.split()[stretch.new_start : stretch.new_end])
+
+    def dropped(self, stretch: Stretch) -> str:
+        """What is cut, without the words at its ends that only change a capital or a comma."""
+        cut = self.cut(stretch).split()
+        put = set(map(bare, self.put(stretch).split()))
+        gone = [at for at, word in enumerate(cut) if bare(word) not in put]
+        return " ".join(cut[gone[0] : gone[-1] + 1]).strip(",.;:?!") if gone else ""
+
+    def only_drops(self, stretch: Stretch) -> bool:
+        cut = set(map(bare, self.cut(stretch).split()))
+        return cut.issuperset(map(bare, self.put(stretch).split()))
+
+    def without(self, stretches: Collection[Stretch]) -> Rewrite:
+        """With the author's words back in these places."""
+        new = self.new.split()
+        for stretch in sorted(stretches, reverse=True):
+            new[stretch.new_start : stretch.new_end] = self.cut(stretch).split()
+        return Rewrite(self.old, " ".join(new))
+
+
+def spelled_out(text: str) -> str:
+    """The same for two texts that differ only in contractions, quotation marks or dashes."""
+    text = text.translate(str.maketrans("‘’“”–—", "''\"\"--"))
+    text = re.sub(r"(?i)\b(it|that|there|he|she|what)'s\b", r"\1 is", text)
+    for short, full in CONTRACTIONS.items():
+        text = text.replace(short, full)
+    return text
+
+
+def is_a_matter_of_style(old: str, new: str) -> bool:
+    """Whether both are right, so that the choice is the author's."""
+    american = old
+    for british, replacement in AMERICAN_FOR_BRITISH.items():
+        american = re.sub(british, replacement, american)
+    return spelled_out(new) in (spelled_out(old), spelled_out(american))
+
+
+def in_the_authors_style(sentence: str, reply: str) -> Rewrite:
+    """A model's reply, with the author's contractions, national spellings and first letter."""
+
+    def uncontracted(contraction: re.Match[str]) -> str:
+        in_full = spelled_out(contraction[0])
+        is_new = contraction[0] not in sentence and in_full in sentence
+        return in_full if is_new else contraction[0]
+
+    new = re.sub(r"\w+['’]\w+", uncontracted, reply)
+    if not sentence.endswith((".", "?", "!")):  # a list item that is no whole sentence stays so
+        new = new.rstrip(".,;:") + sentence[len(sentence.rstrip(",;:")) :]
+    if sentence[0].islower() and not new.startswith("I "):  # it may be a name, such as "curl"
+        new = new[:1].lower() + new[1:]
+    rewrite = Rewrite(sentence, new)
+    return rewrite.without(
+        [at for at in rewrite.swaps if is_a_matter_of_style(rewrite.cut(at), rewrite.put(at))]
+    )
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/sentences.py", r'''"""The running text of a file, as the embedded model is given it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from improve.base.safe_text import lf
+from improve.formats.prose import FIXED, prose_mask, prose_spans
+from improve.text.differences import differing_stretches
+from improve.text.patterns import GLUE, words
+from improve.text.sentences import sentence_spans
+from improve.text.spans import Span
+
+SHORTEST_SENTENCE = 3  # words
+LONGEST_SENTENCE = 90
+SHARED_GLUE = frozenset(words("a am an in on so me was do as is we s t d m"))
+
+
+class Word(NamedTuple):
+    text: str
+    gap: str  # what stands before it: a space, or a line's end with the next one's indentation
+    is_fixed: bool  # whether it holds code, a link, a variable or part of a quotation
+
+
+def bare_words(written: Iterable[str]) -> Counter[str]:
+    return Counter(word.rstrip(".,;:?!") for word in written)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A sentence of running text, or a fragment such as a list item."""
+
+    span: Span
+    words: Sequence[Word]
+
+    @property
+    def fixed(self) -> Counter[str]:
+        """The words that must stay as they are."""
+        return bare_words(word.text for word in self.words if word.is_fixed)
+
+    @property
+    def text(self) -> str:
+        """On one line."""
+        return " ".join(word.text for word in self.words)
+
+    def as_written(self, rewrite: str) -> str:
+        """A rewrite of it, wrapped where the sentence was, so that a comment keeps its marks."""
+        new = rewrite.split()
+        if not new:
+            return ""
+        gaps = [" "] * len(new)
+        stretches = differing_stretches([word.text for word in self.words], new)
+        for index, word in enumerate(self.words):
+            at = index
+            for stretch in stretches:
+                if stretch.old_end <= index:
+                    at = index - stretch.old_end + stretch.new_end
+                elif stretch.old_start <= index:
+                    at = min(index - stretch.old_start + stretch.new_start, stretch.new_end)
+            if at < len(new) and word.gap not in ("", " "):
+                gaps[at] = word.gap
+        return "".join(gap + word for gap, word in zip(gaps, new, strict=True))[len(gaps[0]) :]
+
+
+def sentence_at(text: str, mask: str, span: Span) -> Sentence:
+    found = []
+    at = span.start
+    for word in re.compile(r"\S+").finditer(mask, *span):
+        found.append(Word(text[slice(*word.span())], lf(text[at : word.start()]), FIXED in word[0]))
+        at = word.end()
+    return Sentence(span, found)
+
+
+def sentences_of(path: str, text: str) -> list[Sentence]:
+    """The sentences of a file's running text, in order."""
+    mask = prose_mask(path, text)
+    sentences = []
+    for paragraph in prose_spans(path, text):
+        for span in sentence_spans(mask, paragraph):
+            masked = mask[span.start : span.end]
+            is_long_enough = len(masked.split()) >= SHORTEST_SENTENCE
+            if is_long_enough and 1 < len(words(masked)) <= LONGEST_SENTENCE:
+                sentences.append(sentence_at(text, mask, span))
+    return sentences
+
+
+def is_english(text: str) -> bool:
+    """In English about one word in four is glue that no neighbouring language has."""
+    found = words(text)
+    if not all(word.isascii() for word in found) and not any(word in GLUE for word in found):
+        return False
+    glue = [word for word in found if word in GLUE and word not in SHARED_GLUE]
+    return len(found) < 20 or len(glue) >= len(found) / 10
+
+
+def can_be_cut(text: str, span: Span) -> bool:
+    """Not where a bare bullet, comment mark or tag would be left."""
+    before = text[max(0, span.start - 10) : span.start]
+    has_one_after = re.compile(r"[ \t]+\S").match(text, span.end)
+    return bool(has_one_after or re.search(r"(?:\A|[\r\n]|[.!?][ \t]+)\Z", before))
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/embedded/weights.py", r'''"""Finding, downloading and converting the embedded model's weights."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from improve.base.errors import InputError, RunFailed
+from improve.base.safe_text import brief, digest
+from improve.embedded.convert import convert
+from improve.models.transport import unusable_proxy
+
+Say = Callable[[str], None]
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+READY_BUILDS = "ggml-org/SmolLM3-3B-GGUF"  # of the default, which spare the conversion
+ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-small"
+ENTAILMENT_FILES = ("tokenizer.json", "model.safetensors")
+# Of a repository's builds, the first of these is taken. Any other comes next, and unquantised last.
+QUANTISATIONS = ("q4_k_m", "q4_k", "q4_0", "q5_k_m", "q5_k", "q6_k", "q8_0", "q5_", "q4_")
+UNQUANTISED = re.compile(r"(?i)(?:bf|fp?)(16|32)")
+SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)")
+HUB_TIMEOUT = 15  # seconds
+CHECKPOINT_FILE = re.compile(
+    r"(config|tokenizer|tokenizer_config)\.json|chat_template\.jinja|model[-\w]*\.safetensors"
+)
 
 
 def best_build(paths: Iterable[str]) -> list[str]:
@@ -4106,594 +4464,55 @@ def explaining_downloads(source: str) -> Iterator[None]:
         ) from error
 
 
-class LocalModel(OpenAI):
-    """llama.cpp on this machine, started at the first call."""
-
-    timeout = 1800.0
-    small = True
-
-    def __init__(self, source: str, calls: Calls, stack: ExitStack) -> None:
-        Model.__init__(self, f"local:{source}" if source else "local", calls)
-        if not has_runtime():
-            raise InputError(
-                "There is no model to use. Set GEMINI_API_KEY, or install the embedded one: "
-                "pip install '.[local]' in a clone "
-                "(for the lone script: pip install xllamacpp gguf huggingface_hub)."
-            )
-        on_disk = Path(source).expanduser().exists()
-        if source and not on_disk and not HUB_REPOSITORY.fullmatch(source):
-            raise InputError(
-                f"There is no model at {source}. "
-                "Give a .gguf file, a folder or a Hugging Face repository."
-            )
-        self.source = source
-        self.default = DEFAULT_EMBEDDED  # what is loaded where there is no source
-        self.system_suffix = ""
-        self.stack = stack
-        self.url = ""
-        self.starting = threading.Lock()
-        self.known: dict[str, dict[str, float]] = {}  # the odds that were already read
-        self.password = os.urandom(16).hex()  # keeps other users of this machine off the server
-        self.headers = {"Authorization": f"Bearer {self.password}"}
-
-    def stock_rubric(self, goal: str) -> str:
-        return stock_rubric(goal)
-
-    def start(self) -> None:
-        """Fetch the weights and start the runtime, unless that is done."""
-        with self.starting:
-            if not self.url:
-                weights = self.weights()
-                if "smollm3" in str(weights).lower():
-                    # Or its template adds the date, so that its answers change from day to day.
-                    self.system_suffix = "/system_override"
-                self.url = f"{self._serve(weights)}/v1/chat/completions"
-
-    def _serve(self, weights: Path) -> str:
-        """Start the runtime on these weights, and return its address."""
-        log = self.stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - the stack has it
-        server = subprocess.Popen(
-            [sys.executable, "-P", "-c", SERVER, weights],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            text=True,
-            env=keyless_env(),
-            start_new_session=True,
-        )
-        self.stack.enter_context(server)
-        self.stack.callback(server.kill)
-        assert server.stdin and server.stdout
-        print(self.password, file=server.stdin, flush=True)
-        for line in server.stdout:
-            if line.startswith("http"):
-                return str(line.strip())
-        log.seek(0)
-        cause = plain(log.read().decode(errors="replace"))[-200:]
-        raise RunFailed(f"Could not load {weights}: {cause}. Check that it is a whole GGUF file.")
-
-    def weights(self) -> Path:
-        """The GGUF file to load, downloaded and converted where need be."""
-        given = Path(self.source).expanduser()
-        if self.source and given.is_file():
-            return given
-        if self.source and given.is_dir():
-            home = home_of(self.source)
-            return build_in(given) or build_in(home) or self._converted(self.source, given)
-
-        source = self.source or self.default
-        return build_in(home_of(source)) or self._fetched(source)
-
-    def _fetched(self, source: str) -> Path:
-        home = home_of(source)
-        if source == DEFAULT_EMBEDDED:
-            with suppress(RunFailed), explaining_downloads(READY_BUILDS):
-                paths = [name for name in files_of(READY_BUILDS) if "q8_0" in name.lower()]
-                self._download(READY_BUILDS, best_build(paths), home)
-        if not build_in(home):
-            with explaining_downloads(source):
-                self.download(source, home)
-        return build_in(home) or self._converted(source, home)
-
-    def _converted(self, source: str, checkpoint: Path) -> Path:
-        self.calls.say(f"Converting {source} for llama.cpp, once.")
-        target = home_of(source) / "q8_0.gguf"
-        convert(checkpoint, target)
-        for downloaded in target.parent.glob("*.safetensors"):
-            downloaded.unlink()
-        return target
-
-    def download(self, source: str, home: Path) -> None:
-        """Fetch one GGUF build of a repository, or where it has none, its checkpoint."""
-        available = files_of(source)
-        checkpoint = [name for name in available if CHECKPOINT_FILE.fullmatch(name)]
-        self._download(source, best_build(available) or checkpoint, home)
-
-    def _download(self, source: str, paths: Sequence[str], home: Path) -> None:
-        import huggingface_hub as hub
-
-        if not paths:
-            raise RunFailed(f"{source} holds no whole model. Give a repository that has GGUF.")
-        urls = [hub.hf_hub_url(source, name) for name in paths]
-        size = sum(hub.get_hf_file_metadata(url, timeout=HUB_TIMEOUT).size or 0 for url in urls)
-        self.calls.say(f"Downloading {source} ({size / 1e9:.1f} GB), once, to {home}.")
-        for name in paths:
-            hub.hf_hub_download(source, name, local_dir=home)
-
-    def choice(self, turns: Sequence[str], schema: Schema | None = None, **options: Any) -> Any:
-        system = turns[0] + self.system_suffix if turns[0] else ""
-        return super().choice([system, *turns[1:]], schema, **options)
-
-    def send(self, parts: Parts, schema: Schema | None, system: str) -> str:
-        self.start()
-        turns = [system, "\n\n".join(self.texts(parts))]
-        grammar = portable(schema or {}, drop={"default", "salvage"})  # it honours the bounds
-        return self.chat(turns, grammar, max_tokens=1024)
-
-    def call(
-        self,
-        request: object,
-        turns: Sequence[str],
-        send: Callable[[], str],
-        parse: Callable[[str], T],
-    ) -> T:
-        self.start()
-        self.calls.count(0, sum(len(turn) for turn in turns))
-        return self.calls.make([self.name, turns, request], send, parse)
-
-    def write(self, turns: Sequence[str], **options: Any) -> str:
-        """The next turn, cut short where `max_tokens` or `stop` say so."""
-
-        def send() -> str:
-            return str(dig(self.choice(turns, **options), "message", "content") or "")
-
-        return self.call(options, turns, send, str.strip)
-
-    def odds(self, turns: Sequence[str], options: Sequence[str]) -> dict[str, float]:
-        """How likely each option is to continue the last turn: the model's own, half written."""
-
-        def send() -> str:
-            choice = self.choice(turns, max_tokens=1, temperature=0, logprobs=True, top_logprobs=20)
-            likeliest = dig(choice, "logprobs", "content", 0, "top_logprobs") or []
-            chances: dict[str, float] = defaultdict(float)
-            for entry in likeliest:
-                chances[entry["token"].strip()] += math.exp(entry["logprob"])
-            if not any(option in chances for option in options):
-                raise BadReply(f"{self.name} did not answer with one of {', '.join(options)}")
-            # An option that is not listed is no likelier than the last token that is.
-            floor = math.exp(likeliest[-1]["logprob"])
-            weights = {option: chances[option] or floor for option in options}
-            total = sum(weights.values())
-            return json.dumps({option: weight / total for option, weight in weights.items()})
-
-        # Probabilities do not vary, so a runner-up that comes round again is not read twice.
-        key = digest([turns, options])
-        if key not in self.known:
-            self.known[key] = self.call(options, turns, send, json.loads)
-        return self.known[key]
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/embedded/proposer.py", r'''"""Correcting and tightening, one sentence after another."""
-
-from __future__ import annotations
-
-import itertools
-import re
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-
-from improve.base.errors import Spent, Unjudged
-from improve.base.memory import Memory
-from improve.base.safe_text import brief, counted, digest, lf
-from improve.base.vocabulary import Attempt, Candidate, Edit, Version
-from improve.embedded.english import (
-    AGREEING,
-    IRREGULAR,
-    LIGHT_WORDS,
-    SYMBOL,
-    doubt_about,
-    in_one_style,
-    is_a_matter_of_style,
-    is_english,
-    mends_an_error,
-    missing_from,
-    says_nothing,
-    struck_out,
-    unfaithful,
-)
-from improve.embedded.jobs import Jobs
-from improve.embedded.sentences import Sentence, bare_words, sentences_of
-from improve.judging.rubric import Rubric
-from improve.models.model import Model
-from improve.proposing.editor import FINISHED, SectionCandidate
-from improve.text.differences import differing_stretches, one_by_one, with_margin
-from improve.text.numbers import DIGITS
-from improve.text.patches import WORD_OR_MARK, apply_patch
-from improve.text.patterns import leading_space, trailing_space, words
-from improve.text.spans import Span, Splice
-
-READ_AT_ONCE = 20  # sentences in an iteration, so that a long text is committed as it is read
-CERTAIN = 0.95  # how sure the model must be of a change that may be a matter of taste
-SPELLING = re.compile(r"[\w'’]+")
-CORRECT = (  # the instruction, and then worked examples
-    "Correct the spelling, grammar and punctuation. Change as little as you can. If nothing is "
-    "wrong, repeat the text.",
-    "Him and me has visit the librery last week, but it's doors was lock.",
-    "He and I visited the library last week, but its doors were locked.",
-    "A lot of people do not know that it is a very old town.",
-    "A lot of people do not know that it is a very old town.",
-)
-TIGHTEN = (
-    "Make the sentence direct: cut its filler, hedges and hype, and correct any errors. Keep every "
-    "fact, and add nothing.",
-    "Prior to opening, the museum conducts an inspection of its rooms on a daily basis.",
-    "Before opening, the museum inspects its rooms daily.",
-    "I was hoping that you could return it by 5 pm.",
-    "Could you return it by 5 pm?",
-    "We were wondering whether you might have a spare key.",
-    "Do you have a spare key?",
-)
-
-
-def with_own_style(sentence: str, rewrite: str) -> str:
-    """A rewrite, with the author's contractions, quotation marks and national spellings back."""
-
-    def as_the_author_has_it(contraction: re.Match[str]) -> str:
-        in_full = in_one_style(contraction[0])
-        is_new = contraction[0] not in sentence and in_full in sentence
-        return in_full if is_new else contraction[0]
-
-    old = sentence.split()
-    new = re.sub(r"\w+['’]\w+", as_the_author_has_it, rewrite).split()
-    stretches = [pair for found in differing_stretches(old, new) for pair in one_by_one(found)]
-    for old_start, old_end, new_start, new_end in reversed(stretches):
-        cut = old[old_start:old_end]
-        if is_a_matter_of_style(" ".join(cut), " ".join(new[new_start:new_end])):
-            new[new_start:new_end] = cut
-    return " ".join(new)
-
-
-def differs_in_its_ending(one: str, other: str) -> bool:
-    short, long = sorted((one, other), key=len)
-    is_inflected = long.removeprefix(short) in ("s", "es", "d", "ed", "ing")
-    return is_inflected or any({one, other} <= forms for forms in AGREEING + IRREGULAR)
-
-
-def with_only_its_spellings(sentence: Sentence, rewrite: str) -> str:
-    """The sentence, with just the forms that a rewrite gives to its own words."""
-    from rapidfuzz.distance import Indel
-
-    old = list(SPELLING.finditer(sentence.text))
-    new = SPELLING.findall(rewrite)
-    fixed = SPELLING.findall(" ".join(sentence.fixed))
-    dropped = sorted({word[0] for word in old if not DIGITS.search(word[0])} - {*new, *fixed})
-
-    def origin(word: str) -> str:
-        kin = [other for other in dropped if mends_an_error(other, word)]
-        return max(kin, key=lambda other: Indel.normalized_similarity(other, word), default=word)
-
-    had = [word[0] for word in old]
-    patch = []
-    for block in Indel.opcodes(had, [word if word in had else origin(word) for word in new]):
-        if block.tag != "equal":
-            continue
-        for at in range(block.src_start, block.src_end):
-            form = new[at - block.src_start + block.dest_start]
-            # Beside other changes, a new ending may be right only with those.
-            is_beside = 0 < at == block.src_start or at + 1 == block.src_end < len(old)
-            if not (is_beside and differs_in_its_ending(had[at], form)):
-                patch.append(Splice(*old[at].span(), form))
-    return apply_patch(sentence.text, patch)
-
-
-def in_the_same_shape(sentence: str, rewrite: str) -> str:
-    """A list item that is no whole sentence stays that way, and a name keeps its small letter."""
-    is_whole = sentence.endswith((".", "?", "!"))
-    if not is_whole:
-        rewrite = rewrite.rstrip(".,;:") + sentence[len(sentence.rstrip(",;:")) :]
-    may_be_a_name = sentence.split()[0] not in LIGHT_WORDS
-    if sentence[0].islower() and (may_be_a_name or not is_whole) and not rewrite.startswith("I "):
-        return rewrite[:1].lower() + rewrite[1:]
-    return rewrite
-
-
-def is_sound(sentence: Sentence, rewrite: str) -> bool:
-    """Whether a rewrite is worth a vote."""
-    text = sentence.text
-    if rewrite == text or not words(rewrite):
-        return False
-    if text.endswith((".", "?", "!")) and not rewrite.endswith((".", "?", "!")):
-        return False  # it was cut short
-    keeps_markup = SYMBOL.findall(text.replace("!", "")) == SYMBOL.findall(rewrite.replace("!", ""))
-    keeps_fixed = sentence.fixed <= bare_words(rewrite.split())
-    return keeps_markup and keeps_fixed and not unfaithful(text, rewrite, text)
-
-
-def edits_ruled_out(history: Sequence[Attempt]) -> set[tuple[Edit, ...]]:
-    """Scores are rough, so an edit that was only outscored gets another turn after a keep."""
-    keeps = [attempt.iteration for attempt in history if attempt.outcome == "kept"]
-    last_keep = max(keeps, default=0)
-    ruled_out = set()
-    for attempt in history:
-        outscored_long_ago = attempt.outcome == "outscored" and attempt.iteration <= last_keep
-        if attempt.outcome not in ("spare", "waiting", "kept") and not outscored_long_ago:
-            ruled_out.add(attempt.edits)
-    return ruled_out
-
-
-def with_its_space(text: str, span: Span) -> Span | None:
-    """What goes when these sentences are cut. None where a bare bullet or comment would be left."""
-    before = text[: span.start]
-    after = text[span.end :]
-    if re.match(r"[ \t]+\S", after):
-        return Span(span.start, span.end + len(leading_space(after)))
-    if re.search(r"[.!?][ \t]+\Z", before[-10:]):
-        return Span(len(before.rstrip()), span.end)
-    if before and not before.endswith(("\n", "\r")):
-        return None
-    opens_a_paragraph = not before or lf(trailing_space(before)).count("\n") > 1
-    if after.strip() and opens_a_paragraph:
-        return Span(span.start, span.end + len(leading_space(after).rstrip(" \t")))
-    if before.strip():
-        return Span(len(before.rstrip()), span.end)
-    return None
-
-
-def first_change(old: str, new: str) -> str:
-    """For a commit's subject: "he go" to "he goes", and 2 more."""
-    before = old.split()
-    after = new.split()
-    first, *others = differing_stretches(before, after)
-    first = with_margin(first, 1)
-    cut = brief(" ".join(before[first.old_start : first.old_end]), 30)
-    put = brief(" ".join(after[first.new_start : first.new_end]), 30)
-    more = f", and {len(others)} more" if others else ""
-    return f'"{cut}" to "{put}"{more}'
-
-
-def time_left(seconds: float) -> str:
-    return f"about {counted(max(1, round(seconds / 60)), 'minute')} left"
-
-
-class SmallProposer:
-    """Goes through a text's sentences in order, and has a small model edit each by itself."""
-
-    def __init__(self, model: Model, rubric: Rubric, memory: Memory) -> None:
-        self.model = model
-        self.jobs = Jobs.asked_by(rubric.text)
-        self.memory = memory
-        self.replies: dict[str, str] = {}
-        self.began = 0.0
-        self.unread_at_first = 0  # characters
-
-    def __call__(self, champion: Version, history: Sequence[Attempt], n: int) -> list[Candidate]:
-        [(path, text)] = champion.files.items()
-        sentences = sentences_of(path, text)
-        if not sentences or not is_english(" ".join(sentence.text for sentence in sentences)):
-            self.model.calls.say(f"The embedded model finds no English sentences in {path}.")
-            return []
-        ruled_out = edits_ruled_out(history)
-        # Correcting comes last, so a corrected sentence is finished. A tightened one is read again.
-        corrected = {
-            edit.replace
-            for attempt in history
-            if attempt.outcome == "kept" and attempt.description.startswith("correct")
-            for edit in attempt.edits
-        }
-        unread = [
-            index
-            for index, sentence in enumerate(sentences)
-            if self.key(sentence) not in self.memory.idle
-            and lf(text[slice(*sentence.span)]) not in corrected
-        ]
-        pace = self.pace([sentences[index] for index in unread])
-        if pace and len(unread) > READ_AT_ONCE / 2:
-            self.model.calls.say(f"{len(unread)} of {len(sentences)} sentences to go{pace}.")
-
-        found: list[Candidate] = []
-        taken = 0  # the offset up to which the text has its candidates
-        # The votes take about twice as long as the reading, and need time too.
-        enough = time.monotonic() + (self.model.calls.deadline - time.monotonic()) / 5
-        for read, index in enumerate(unread):
-            if len(found) == n or (found and (read >= READ_AT_ONCE or time.monotonic() > enough)):
-                break
-            if sentences[index].span.start < taken:
-                continue
-            self.model.calls.step(f"Reading sentence {index + 1} of {len(sentences)}{pace}")
-            ideas = self.ideas(text, sentences[index:])
-            try:
-                idea = next((idea for idea in ideas if idea.edits not in ruled_out), None)
-            except (Spent, Unjudged):
-                if not found:
-                    raise
-                break
-            if idea and idea.section:
-                found.append(idea)
-                taken = idea.section.end
-            else:
-                self.memory.idle[self.key(sentences[index])] = FINISHED
-        return found
-
-    def key(self, sentence: Sentence) -> str:
-        return digest([sentence.text, self.jobs, self.model.name])
-
-    def pace(self, unread: Sequence[Sentence]) -> str:
-        """The time left, to go on a line of progress, once an iteration has shown the speed."""
-        left = sum(len(sentence.text) for sentence in unread)
-        if not self.began:
-            self.began = time.monotonic()
-            self.unread_at_first = left
-        if left >= self.unread_at_first:
-            return ""
-        seconds = (time.monotonic() - self.began) * left / (self.unread_at_first - left)
-        return f", {time_left(seconds)}"
-
-    def has_a_fault(self, sentence: Sentence) -> bool:
-        own_words = " ".join(word.text for word in sentence.words if not word.is_fixed)
-        return self.jobs.finds_fault_with(own_words)
-
-    def ideas(self, text: str, sentences: Sequence[Sentence]) -> Iterator[SectionCandidate]:
-        """Edits to the first of these sentences, the best first. Each is made only if needed."""
-        sentence = sentences[0]
-        if self.jobs.cut:
-            yield from self.cuts(text, sentences)
-        written = lf(text[slice(*sentence.span)])
-        for verb, rewrite in self.rewrites(sentence):
-            if is_sound(sentence, rewrite):
-                edit = Edit(written, sentence.as_written(rewrite))
-                subject = f'"{brief(sentence.text, 50)}"'
-                if verb == "correct":
-                    subject = first_change(sentence.text, rewrite)
-                yield SectionCandidate(f"{verb} {subject}", (edit,), section=sentence.span)
-
-    def cuts(self, text: str, sentences: Sequence[Sentence]) -> Iterator[SectionCandidate]:
-        """Neighbours that say nothing go together, so that they leave no empty paragraph."""
-        start = end = sentences[0].span.start
-        for sentence in sentences:
-            between = lf(text[end : sentence.span.start])
-            is_a_neighbour = not between.strip() and between.count("\n") < 2
-            if not is_a_neighbour or sentence.fixed or not says_nothing(sentence.text):
-                break
-            end = sentence.span.end
-        span = with_its_space(text, Span(start, end))
-        if start < end and span:
-            edit = Edit(lf(text[span.start : span.end]), "")
-            yield SectionCandidate(f'cut "{brief(edit.find, 50)}"', (edit,), section=span)
-
-    def rewrites(self, sentence: Sentence) -> Iterator[tuple[str, str]]:
-        text = sentence.text
-        if self.has_a_fault(sentence):
-            # Striking out is safer than new words, so the model gets only what that leaves.
-            tighter = [struck_out(text, self.jobs.padding)]
-            if self.jobs.tighten and self.jobs.finds_fault_with(tighter[0]):
-                tighter.insert(0, struck_out(self.ask(TIGHTEN, tighter[0]), self.jobs.padding))
-            # One that would only be held comes after one that can be kept.
-            tighter.sort(key=lambda rewrite: bool(doubt_about(text, rewrite)))
-            yield from (("tighten", rewrite) for rewrite in tighter if len(rewrite) < len(text))
-        rewrite = self.ask(CORRECT, text)
-        has_other_words = missing_from(rewrite, text) or doubt_about(text, rewrite)
-        is_whole = is_sound(sentence, rewrite) and not has_other_words
-        if is_whole and (mends_an_error(text, rewrite) or self.insists(text, rewrite)):
-            yield "correct", rewrite
-        yield "correct", with_only_its_spellings(sentence, rewrite)
-
-    def insists(self, old: str, new: str) -> bool:
-        """Whether the model all but rules out the author's choice, where they first differ."""
-        atoms = itertools.zip_longest(
-            re.finditer(WORD_OR_MARK, old), re.finditer(WORD_OR_MARK, new)
-        )
-        for theirs, ours in atoms:
-            if not theirs or not ours:
-                break
-            if theirs[0] != ours[0]:
-                begun = old[: theirs.start()].rstrip()
-                turns = [*CORRECT, old, begun]
-                with suppress(Unjudged):  # where neither is a token of its own
-                    return self.model.odds(turns, [theirs[0], ours[0]])[ours[0]] >= CERTAIN
-                break
-        return False
-
-    def ask(self, lesson: Sequence[str], sentence: str) -> str:
-        turns = [*lesson, sentence]
-        key = digest(turns)
-        if key not in self.replies:
-            most = len(sentence) // 2 + 10
-            self.replies[key] = self.model.write(turns, temperature=0, stop=["\n"], max_tokens=most)
-        return with_own_style(sentence, in_the_same_shape(sentence, self.replies[key]))
-''')
-
-# --------------------------------------------------------------------------------------------------
-add("improve/embedded/sentences.py", r'''"""The running text of a file, as the embedded model is given it."""
-
-from __future__ import annotations
-
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
-
-from improve.base.safe_text import lf
-from improve.formats.prose import FIXED, prose_mask, prose_spans, spans_of
-from improve.text.differences import differing_stretches
-from improve.text.patterns import words
-from improve.text.sentences import sentence_spans
-from improve.text.spans import Span
-
-SHORTEST_SENTENCE = 3  # words
-LONGEST_SENTENCE = 90
-
-
-class Word(NamedTuple):
-    text: str
-    gap: str  # what stands before it: a space, or a line's end with the next one's indentation
-    is_fixed: bool  # whether it holds code, a link, a variable or part of a quotation
-
-
-def bare_words(written: Iterable[str]) -> Counter[str]:
-    return Counter(word.rstrip(".,;:?!") for word in written)
-
-
-@dataclass(frozen=True)
-class Sentence:
-    """A sentence of running text, or a fragment such as a list item."""
-
-    span: Span
-    words: Sequence[Word]
-
-    @property
-    def fixed(self) -> Counter[str]:
-        """The words that must stay as they are."""
-        return bare_words(word.text for word in self.words if word.is_fixed)
-
-    @property
-    def text(self) -> str:
-        """On one line."""
-        return " ".join(word.text for word in self.words)
-
-    def as_written(self, rewrite: str) -> str:
-        """A rewrite of it, wrapped where the sentence was."""
-        new = rewrite.split()
-        gaps = [" "] * len(new)
-        stretches = differing_stretches([word.text for word in self.words], new)
-        for index, word in enumerate(self.words):
-            at = index
-            for stretch in stretches:
-                if stretch.old_end <= index:
-                    at = index - stretch.old_end + stretch.new_end
-                elif stretch.old_start <= index:
-                    at = min(index - stretch.old_start + stretch.new_start, stretch.new_end)
-            if at < len(new) and word.gap not in ("", " "):
-                gaps[at] = word.gap
-        return "".join(gap + word for gap, word in zip(gaps, new, strict=True))[len(gaps[0]) :]
-
-
-def sentence_at(text: str, mask: str, start: int, end: int) -> Sentence:
-    found = []
-    spans = [Span(start + a, start + b) for a, b in spans_of(re.compile(r"\S+"), mask[start:end])]
-    at = spans[0].start
-    for first, last in spans:
-        found.append(Word(text[first:last], lf(text[at:first]), FIXED in mask[first:last]))
-        at = last
-    return Sentence(Span(spans[0].start, at), found)
-
-
-def sentences_of(path: str, text: str) -> list[Sentence]:
-    """The running text of a file, in order: of a program, that of its comments.
-
-    Code, tables, headings and block quotations have none.
-    """
-    mask = prose_mask(path, text)
-    sentences = []
-    for paragraph in prose_spans(path, text):
-        for start, end in sentence_spans(mask, paragraph):
-            own_words = words(mask[start:end])
-            is_long_enough = len(mask[start:end].split()) >= SHORTEST_SENTENCE
-            if is_long_enough and 1 < len(own_words) <= LONGEST_SENTENCE:
-                sentences.append(sentence_at(text, mask, start, end))
-    return sentences
+def download(source: str, paths: Sequence[str], home: Path, say: Say) -> None:
+    import huggingface_hub as hub
+
+    if not paths:
+        raise RunFailed(f"{source} holds no whole model. Give a repository that has GGUF.")
+    urls = [hub.hf_hub_url(source, name) for name in paths]
+    size = sum(hub.get_hf_file_metadata(url, timeout=HUB_TIMEOUT).size or 0 for url in urls)
+    say(f"Downloading {source} ({size / 1e9:.1f} GB), once, to {home}.")
+    for name in paths:
+        hub.hf_hub_download(source, name, local_dir=home)
+
+
+def converted(source: str, checkpoint: Path, home: Path, say: Say) -> Path:
+    say(f"Converting {source} for llama.cpp, once.")
+    build = convert(checkpoint, home)
+    for downloaded in home.glob("*.safetensors"):
+        downloaded.unlink()
+    return build
+
+
+def weights_in(folder: Path, say: Say) -> Path:
+    """A folder's GGUF build, or one made of the checkpoint that it now holds."""
+    folder = folder.resolve()
+    stamps = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]
+    home = home_of(f"{folder.name}-{digest([str(folder), stamps])}")
+    return build_in(folder) or build_in(home) or converted(str(folder), folder, home, say)
+
+
+def weights_from_hub(source: str, say: Say) -> Path:
+    """One GGUF build of a repository or, where it has none, one made of its checkpoint."""
+    home = home_of(source)
+    if source == DEFAULT_MODEL and not build_in(home):
+        with suppress(RunFailed), explaining_downloads(READY_BUILDS):
+            download(READY_BUILDS, best_build(files_of(READY_BUILDS)), home, say)
+    if not build_in(home):
+        with explaining_downloads(source):
+            available = files_of(source)
+            checkpoint = [name for name in available if CHECKPOINT_FILE.fullmatch(name)]
+            download(source, best_build(available) or checkpoint, home, say)
+    return build_in(home) or converted(source, home, home, say)
+
+
+def entailment_weights(say: Say) -> Path:
+    """The folder of the model that checks meaning."""
+    home = home_of(ENTAILMENT_MODEL)
+    if not all((home / name).exists() for name in ENTAILMENT_FILES):
+        with explaining_downloads(ENTAILMENT_MODEL):
+            download(ENTAILMENT_MODEL, ENTAILMENT_FILES, home, say)
+    return home
 ''')
 
 # --------------------------------------------------------------------------------------------------

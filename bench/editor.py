@@ -142,7 +142,7 @@ def clean(args: argparse.Namespace) -> dict[str, str]:
 def meaning(args: argparse.Namespace) -> dict[str, str]:
     """People's edits meet the checks on meaning, without the votes."""
     rows = rows_in(args.data / "meaning-iterater.jsonl")
-    measured = {}
+    measured: dict[str, str] = {}
     with improve.open_model(
         improve.Settings("meaning", evaluator=args.model), "evaluator"
     ) as model:
@@ -191,7 +191,7 @@ def measure(args: argparse.Namespace) -> int:
     parts = args.only or [part for part in PARTS if args.texts or part != "wordy"]
     if "wordy" in parts and not args.texts:
         raise improve.InputError("The wordy part needs its texts. Give --texts FILE.")
-    measured = {}
+    measured: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(sys.stderr):
         for part in parts:
             measured |= PARTS[part](args)

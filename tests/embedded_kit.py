@@ -8,7 +8,7 @@ from rapidfuzz.distance import Indel
 from standin import Raw
 
 import improve
-from improve.embedded.judge import ABOUT_A_CUT, PLAIN_SENTENCES
+from improve.embedded.judge import PLAIN_SENTENCES
 from improve.embedded.model import RUNTIME
 from improve.embedded.proposer import CORRECT, SOUND, TIGHTEN
 from improve.embedded.questions import IS_EMPTY, IS_FILLER, ONLY_PROOFREADING
@@ -96,12 +96,12 @@ class Embedded:
         for question, holds in [
             (ONLY_PROOFREADING, "Proofread" in case),
             (IS_EMPTY, case in self.empty),
-            (IS_FILLER, case.strip('"') in self.filler),
+            (IS_FILLER, case.strip('"') in self.filler or case.strip('"') + "." in self.empty),
         ]:
             if turns[0] == question.instruction:
-                return leaning(question.yes, question.no, question.bar + (1 if holds else -1))
+                return leaning(question.yes, question.no, 12 if holds else -1)
         a, b = re.fullmatch(r"A: (.*)\nB: (.*)\nCompare them.", turns[1]).groups()
-        return leaning("A", "B", self.scale * (3 + self.lead_of(a, b, last)))
+        return leaning("A", "B", self.scale * (3 + self.lead_of(a, b)))
 
     def mended(self, sentence):
         return swapped(swapped(sentence, self.tightenings), self.corrections)
@@ -113,9 +113,7 @@ class Embedded:
         ]
         return leaning(ours, theirs, 6 if self.insists else 1)
 
-    def lead_of(self, a, b, question):
-        if question in ABOUT_A_CUT:
-            return self.lead * ((a in self.empty) - (b in self.empty))
+    def lead_of(self, a, b):
         if sorted(a.split()) == sorted(b.split()):
             return 4 if a in PLAIN_SENTENCES else -4
         left = [(Indel.distance(text, self.mended(text)), len(text)) for text in (a, b)]

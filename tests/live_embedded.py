@@ -1,14 +1,15 @@
 """Checks on real weights.
 
-They download about 3.7 GB, so pytest runs them only when it is given this file.
+They download about 0.9 GB, so pytest runs them only when it is given this file.
 """
 
 import pytest
 
 import improve
+from improve.embedded.meaning import entailment_model
+from improve.embedded.proposer import CORRECT, SOUND
 
 TINY = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
-SMALLER = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def test_the_openai_client_against_a_real_llama_server(repo, monkeypatch):
@@ -35,12 +36,31 @@ def test_a_file_that_is_no_model_gets_one_line(repo):
     assert "whole GGUF" in result.err
 
 
-def test_a_short_climb_on_a_smaller_model_than_the_default(repo):
-    repo.write("note.txt", "The pipes in the basement needs replacing before 4 May.\n")
-    models = ("--mutator", SMALLER, "--evaluator", SMALLER)
-    result = repo.run("note.txt", "--goal", "Proofread it", *models, "--json")
-    print(result.err)
-    assert (result.code, result.json["keeps"]) == (0, 1)
-    assert repo.git("show", "improve/note:note.txt") == (
-        "The pipes in the basement need replacing before 4 May."
-    )
+def test_the_runtime_writes_takes_a_bias_and_gives_odds(repo):
+    with improve.open_model(improve.Settings("t", evaluator=TINY), "evaluator") as model:
+        turns = [*CORRECT, "The pipes needs replacing."]
+        assert "pipes" in model.write(turns, temperature=0, max_tokens=12)
+        assert model.write(turns, max_tokens=1, logit_bias=[[SOUND, 100]]) == SOUND
+        asked = ["Answer briefly.", "What is the capital of France?", "The capital of France is"]
+        assert model.odds(asked, ["Paris", "London"])["Paris"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("premise", "claim", "follows"),
+    [
+        ("Due to the fact that it rains, we stay in.", "We stay in because it rains.", True),
+        ("Log in as the super user.", "Log in as the user.", True),
+        ("Log in as the user.", "Log in as the super user.", False),
+        ("Do not take them with alcohol.", "Take them with alcohol.", False),
+        (f"The door is blue. {'It rained all day. ' * 40}", "The door is blue.", True),
+        (f"The door is blue. {'It rained all day. ' * 40}", "The door is red.", False),
+    ],
+    ids=range(6),
+)
+def test_the_entailment_model_tells_what_follows(premise, claim, follows):
+    assert (entailment_model(print).chance(premise, claim) > 0.5) == follows
+
+
+def test_its_vocabulary_tells_a_word_from_a_misspelling():
+    assert entailment_model(print).knows("cigarettes")
+    assert not entailment_model(print).knows("cigarrets")

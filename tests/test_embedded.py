@@ -248,6 +248,13 @@ def test_a_negation_goes_only_with_a_whole_aside(edit, embedded, dropped, goes):
     assert edit(text) == (tight if goes else text)
 
 
+@pytest.mark.parametrize(("name", "marker"), [("a.md", "- "), ("a.py", "# ")])
+def test_no_cut_leaves_a_bare_marker(edit, embedded, name, marker):
+    embedded.empty = ["Hope you are well."]
+    text = f"{marker}Hope you are well.\n"
+    assert edit(text, name=name) == text
+
+
 def test_a_sentence_with_a_name_or_a_number_is_never_cut(edit, embedded):
     embedded.empty = ["Thank you again, Maria.", "Thanks for 20 great years."]
     text = " ".join(["The lift is shut.", *embedded.empty])

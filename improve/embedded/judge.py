@@ -54,12 +54,6 @@ ABOUT_PADDING = (
     "The version with less filler is **",
     "The more direct version is **",
 )
-ABOUT_A_CUT = (
-    "The one that is only a pleasantry or a boast, with no information, is **",
-    "The one that a reader would miss least is **",
-    "The emptier one is **",
-    "The one that is mere filler is **",
-)
 LINE_OPENING = re.compile(r"(?m)^[ \t]*(?:#+|//+|[-*+•]|\d{1,3}[.)])[ ]")  # a bullet, a comment
 PLAIN_SENTENCES = (  # to scramble as decoys, and to set beside a sentence that is cut
     "The train to the coast leaves at noon.",
@@ -191,12 +185,13 @@ class EmbeddedJudge(WideJudge):
         return [(first - second) / 2 for first, second in both]
 
     def leads_of(self, rewrite: Rewrite, sweeps: range) -> list[float]:
-        is_shorter = len(words(rewrite.new)) < len(words(rewrite.old))
-        if not is_shorter or not asks_to_tighten(self.model, self.rubric.text):
-            return self.leads(rewrite.new, rewrite.old, ABOUT_ERRORS, sweeps)
-        if rewrite.new:
-            return self.leads(rewrite.new, rewrite.old, ABOUT_PADDING, sweeps)
-        return self.leads(rewrite.old, PLAIN_SENTENCES[0], ABOUT_A_CUT, sweeps)
+        old, new = rewrite.old, rewrite.new
+        if not new:  # the model takes any sentence for better than none
+            old, new = f"{old} {PLAIN_SENTENCES[0]}", PLAIN_SENTENCES[0]
+        tightens = len(words(new)) < len(words(old)) and asks_to_tighten(
+            self.model, self.rubric.text
+        )
+        return self.leads(new, old, ABOUT_PADDING if tightens else ABOUT_ERRORS, sweeps)
 
     def bar(self) -> float:
         """The lead that wins a vote. Each call is slow, so the judge is tested once in a run."""

@@ -17,9 +17,9 @@ from improve.embedded.rewrite import Rewrite, in_the_authors_style
 from improve.embedded.sentences import (
     Sentence,
     bare_words,
+    can_be_cut,
     is_english,
     sentences_of,
-    with_its_space,
 )
 from improve.judging.rubric import Rubric
 from improve.models.model import Model
@@ -47,8 +47,7 @@ TIGHTEN = (
     "Edit the sentence: take out its filler, hedges and hype, put plain words for wordy phrases, "
     f"and correct any error. Keep every fact, and the other words. If it has no such fault, answer "
     f"{SOUND}.",
-    "It should be pointed out that the museum carries out an inspection of its rooms day in, day "
-    "out.",
+    "It should be stressed that the museum carries out an inspection of its rooms day in, day out.",
     "The museum inspects its rooms daily.",
     "The ferry usually leaves from the north pier, but only when the sea is calm.",
     SOUND,
@@ -56,7 +55,7 @@ TIGHTEN = (
     "Our app lets drivers pay by phone.",
     "Both methods can be used to estimate the age of a tree.",
     SOUND,
-    "I am getting in touch to say that, in my humble opinion, the roof is somewhat in need of "
+    "I am getting in touch to tell you that, in my humble opinion, the roof is somewhat in need of "
     "repair before winter.",
     "I think the roof needs repair before winter.",
 )
@@ -130,23 +129,22 @@ class EmbeddedProposer:
     def candidates(self, text: str, sentence: Sentence) -> Iterator[SectionCandidate]:
         """The boldest first. Each is made only if those before it were turned down."""
         if asks_to_tighten(self.model, self.rubric.text):
-            span = with_its_space(text, sentence.span)
-            may_go = not sentence.fixed and not names(sentence.text)
-            if span and may_go and says_nothing(self.model, sentence.text):
-                edit = Edit(lf(text[span.start : span.end]), "")
-                yield SectionCandidate(f'cut "{brief(sentence.text, 50)}"', (edit,), section=span)
+            has_particulars = sentence.fixed or names(sentence.text)
+            may_go = not has_particulars and can_be_cut(text, sentence.span)
+            if may_go and says_nothing(self.model, sentence.text):
+                yield self.offer(f'cut "{brief(sentence.text, 50)}"', text, sentence, "")
             tighter = self.tightened(sentence.text)
             if is_worth_a_vote(sentence, tighter):
-                yield self.offer(f'tighten "{brief(sentence.text, 50)}"', text, sentence, tighter)
+                yield self.offer(
+                    f'tighten "{brief(sentence.text, 50)}"', text, sentence, tighter.new
+                )
         for rewrite in self.corrections(sentence.text):
             if is_worth_a_vote(sentence, rewrite):
-                yield self.offer(f"correct {first_change(rewrite)}", text, sentence, rewrite)
+                yield self.offer(f"correct {first_change(rewrite)}", text, sentence, rewrite.new)
 
-    def offer(
-        self, description: str, text: str, sentence: Sentence, rewrite: Rewrite
-    ) -> SectionCandidate:
-        self.finish(rewrite.new)  # or the model would polish its own work
-        edit = Edit(lf(text[slice(*sentence.span)]), sentence.as_written(rewrite.new))
+    def offer(self, description: str, text: str, sentence: Sentence, new: str) -> SectionCandidate:
+        self.finish(new)  # or the model would polish its own work
+        edit = Edit(lf(text[slice(*sentence.span)]), sentence.as_written(new))
         return SectionCandidate(description, (edit,), section=sentence.span)
 
     def tightened(self, sentence: str) -> Rewrite:

@@ -52,12 +52,12 @@ We pride ourselves on an unrivalled commitment to excellence. => empty
 We pride ourselves on our unrivalled oak furniture. => specific
 Please keep the gate shut. => specific
 Change is the one constant of modern life. => empty
-I am delighted to say that our marvellous choir reached the final. => specific
+I am delighted to add that our marvellous choir reached the final. => specific
 Should anything be unclear, I remain entirely at your disposal. => empty
 """,
     yes="empty",
     no="specific",
-    bar=0.5,  # in trials, courtesies that carried a fact stayed below 0
+    bar=0.25,  # in trials, courtesies that carried a fact stayed below 0
 )
 IS_FILLER = Question(
     "An editor drops the quoted words from each sentence. Say what is lost. filler: padding, hype "
@@ -76,6 +76,7 @@ I am delighted to report that the north pier is mostly open, if you would be so 
     no="fact",
     bar=8,  # it leans to "filler": in trials, facts reached 7.5, and most filler passed 9
 )
+IS_ALL_FILLER = IS_FILLER._replace(bar=1)  # of a whole sentence it is less sure
 # The embedded model would take minutes to write a rubric, and write a poor one.
 CORRECTNESS = "### Correctness ({} points)\n- Spelling, grammar and punctuation are right."
 DIRECTNESS = "### Directness (50 points)\n- Has no filler, hedges, hype or pleasantries."
@@ -91,7 +92,9 @@ def asks_to_tighten(model: Model, brief: str) -> bool:
 
 
 def says_nothing(model: Model, sentence: str) -> bool:
-    return IS_EMPTY.holds_for(model, sentence)
+    """Asked in two ways, since "It has drawbacks" would fit any subject too."""
+    whole = f'{sentence}\n"{sentence.rstrip(".!?")}"'
+    return IS_EMPTY.holds_for(model, sentence) and IS_ALL_FILLER.holds_for(model, whole)
 
 
 def is_filler(model: Model, phrase: str, sentence: str) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from improve.base.safe_text import lf
 from improve.formats.prose import FIXED, prose_mask, prose_spans
 from improve.text.differences import differing_stretches
-from improve.text.patterns import GLUE, leading_space, trailing_space, words
+from improve.text.patterns import GLUE, words
 from improve.text.sentences import sentence_spans
 from improve.text.spans import Span
 
@@ -48,8 +48,10 @@ class Sentence:
         return " ".join(word.text for word in self.words)
 
     def as_written(self, rewrite: str) -> str:
-        """A rewrite of it, wrapped where the sentence was."""
+        """A rewrite of it, wrapped where the sentence was, so that a comment keeps its marks."""
         new = rewrite.split()
+        if not new:
+            return ""
         gaps = [" "] * len(new)
         stretches = differing_stretches([word.text for word in self.words], new)
         for index, word in enumerate(self.words):
@@ -95,19 +97,8 @@ def is_english(text: str) -> bool:
     return len(found) < 20 or len(glue) >= len(found) / 10
 
 
-def with_its_space(text: str, span: Span) -> Span | None:
-    """What goes when this sentence is cut. None where a bare bullet or comment would be left."""
-    before = text[: span.start]
-    after = text[span.end :]
-    if re.match(r"[ \t]+\S", after):
-        return Span(span.start, span.end + len(leading_space(after)))
-    if re.search(r"[.!?][ \t]+\Z", before[-10:]):
-        return Span(len(before.rstrip()), span.end)
-    if before and not before.endswith(("\n", "\r")):
-        return None
-    opens_a_paragraph = not before or lf(trailing_space(before)).count("\n") > 1
-    if after.strip() and opens_a_paragraph:
-        return Span(span.start, span.end + len(leading_space(after).rstrip(" \t")))
-    if before.strip():
-        return Span(len(before.rstrip()), span.end)
-    return None
+def can_be_cut(text: str, span: Span) -> bool:
+    """Not where a bare bullet, comment mark or tag would be left."""
+    before = text[max(0, span.start - 10) : span.start]
+    has_one_after = re.compile(r"[ \t]+\S").match(text, span.end)
+    return bool(has_one_after or re.search(r"(?:\A|[\r\n]|[.!?][ \t]+)\Z", before))

@@ -20399,6 +20399,7 @@ add("improve/store/git.py", r'''"""Commits by plumbing."""
 
 from __future__ import annotations
 
+import importlib.util
 import io
 import os
 import shutil
@@ -20431,6 +20432,8 @@ UNUSED_REF = b"refs/improve/unused"  # fast-import commits only to a ref; this o
 
 
 def require_git() -> None:
+    if not importlib.util.find_spec("git"):
+        raise InputError("A library is missing. Run: pip install gitpython")
     if not shutil.which("git"):
         raise InputError("There is no git program on the PATH. Install git.")
 
@@ -21424,7 +21427,7 @@ from improve.base.safe_text import digest, env_value
 from improve.base.settings import Settings, results_from_env, run_file
 from improve.formats.reading import is_notebook_json
 from improve.store.git import NoRepository, Repository, run_git
-from improve.store.privacy import needs_own_history
+from improve.store.privacy import keep_out_of_git, needs_own_history
 from improve.store.saved import paths_of, peek
 from improve.store.state import State
 from improve.text.files import is_unicode, nearest_existing
@@ -21586,6 +21589,7 @@ def own_history(settings: Settings) -> Path:
             return home
     home = next((home for home in homes if not home.exists()), homes[-1])
     home.mkdir(mode=0o700, exist_ok=True)
+    keep_out_of_git(settings, home)
     run_git(home, "init", "--quiet", "--template=")
     return home
 
@@ -21626,16 +21630,9 @@ from improve.base.errors import InputError
 from improve.base.settings import Settings, run_file
 from improve.store.git import Repository, batches
 
-RUN_FILES = (
-    "tsv",
-    "state.json",
-    "calls.jsonl",
-    "rubric.md",
-    "files",
-    "html",
-    "review.html",
-    "docx",
-)
+RUN_FILES = ("tsv", "state.json", "calls.jsonl", "rubric.md", "files")
+# Written afresh each time. The user may have a file of their own by one of these names.
+OUTPUTS = ("html", "review.html", "docx")
 # For the group and for others: the bit to read a file, the bit to enter a folder, and all three.
 READERS = (
     (stat.S_IRGRP, stat.S_IXGRP, stat.S_IRWXG),
@@ -21690,19 +21687,16 @@ def as_private_as(paths: Sequence[Path], settings: Settings) -> Iterator[None]:
         os.umask(usual)
 
 
-def keep_out_of_git(settings: Settings, repository: Repository) -> None:
+def keep_out_of_git(settings: Settings, home: Path) -> None:
     """Have git ignore a run's files in a results folder that does not ignore itself.
 
-    The folder may be the user's own, so their files and their .gitignore are left as they are.
+    `home` is where its branch is. The folder may be the user's own, so their files and their
+    .gitignore are left as they are.
     """
     results = settings.results.resolve()
     rules = results / ".gitignore"
     if not results.is_dir() or b"*" in lines_of(rules):
         return
-    tags = (settings.tag, f"{settings.tag}-old*")
-    names = [f"{tag}.{suffix}" for tag in tags for suffix in RUN_FILES]
-    if repository.home.parent == results:
-        names.append(repository.home.name)
     try:
         around = Repository(results)
         rules = around.git_folder / "info" / "exclude"
@@ -21711,6 +21705,13 @@ def keep_out_of_git(settings: Settings, repository: Repository) -> None:
     except InputError:  # it is in no repository, but one day it may be
         folder = ""
     known = lines_of(rules)
+    tag = settings.tag
+    names = [f"{stem}.{suffix}" for stem in (tag, f"{tag}-old*") for suffix in RUN_FILES]
+    if os.fsencode(f"{folder}/{names[0]}") not in known:  # so the run has written no output yet
+        outputs = (run_file(settings, suffix) for suffix in OUTPUTS)
+        names += [output.name for output in outputs if not output.exists()]
+    if home.parent == results:
+        names.append(home.name)
     new = [line for name in names if (line := os.fsencode(f"{folder}/{name}")) not in known]
     if new:
         rules.parent.mkdir(exist_ok=True)
@@ -22544,7 +22545,7 @@ def open_ledger(
     )
     files = [artifact.root / path for path in artifact.files]
     with Branch(settings, artifact).lock(), as_private_as(files, settings):
-        keep_out_of_git(settings, artifact.repository)
+        keep_out_of_git(settings, artifact.repository.home)
         ledger = Ledger(settings, artifact, settings.restart and bool(paths))
         if state := ledger.saved:
             artifact.go_on_from(state.original.files)

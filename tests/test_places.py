@@ -32,6 +32,7 @@ def test_no_copy_is_easier_to_read_or_commit_than_the_file(repo, service, ignore
     repo.write("results/.gitignore", "*.tmp\n")
     repo.write("results/diary.md", "The user's own.")
     repo.commit()
+    repo.write("results/diary.html", "The user's own, and new.")
     repo.write("notes/diary.txt", SECRET).chmod(mode)
     objects = repo.git("count-objects")
     service.script = Editor(SECRET)
@@ -43,9 +44,10 @@ def test_no_copy_is_easier_to_read_or_commit_than_the_file(repo, service, ignore
     assert (repo.git("branch", "--list", "improve/*"), repo.git("count-objects")) == ("", objects)
     if mode == 0o600:
         shown = {path.name for path in readable_by_others(Path("results"))}
-        assert shown == {".gitignore", "diary.md"}
+        assert shown == {".gitignore", "diary.md", "diary.html"}
     repo.git("add", "-A")
-    assert repo.git("diff", "--cached", "--name-only") == ("" if ignored else "notes/diary.txt")
+    staged = repo.git("diff", "--cached", "--name-only").split()
+    assert staged == ["notes/diary.txt"] * (not ignored) + ["results/diary.html"]
 
 
 def test_a_run_is_found_from_another_folder(repo, service, monkeypatch):

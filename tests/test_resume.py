@@ -48,7 +48,7 @@ def test_answered_calls_are_not_paid_for_again(repo, service):
     assert repo.climb("--max-iterations", 1, "--json").json["keeps"] == 1
     assert not service.asked("proposal")
     assert len(service.asked("score")) <= 1  # the second pass ran beside the votes
-    assert sorted(os.listdir("results")) == [".gitignore", "t.state.json", "t.tsv"]
+    assert sorted(os.listdir("results")) == [".gitignore", "t.html", "t.state.json", "t.tsv"]
 
 
 def climb_until_killed(repo, service, rng):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import io
 import os
 import shutil
@@ -34,6 +35,8 @@ UNUSED_REF = b"refs/improve/unused"  # fast-import commits only to a ref; this o
 
 
 def require_git() -> None:
+    if not importlib.util.find_spec("git"):
+        raise InputError("A library is missing. Run: pip install gitpython")
     if not shutil.which("git"):
         raise InputError("There is no git program on the PATH. Install git.")
 

@@ -14,7 +14,7 @@ from improve.base.safe_text import digest, env_value
 from improve.base.settings import Settings, results_from_env, run_file
 from improve.formats.reading import is_notebook_json
 from improve.store.git import NoRepository, Repository, run_git
-from improve.store.privacy import needs_own_history
+from improve.store.privacy import keep_out_of_git, needs_own_history
 from improve.store.saved import paths_of, peek
 from improve.store.state import State
 from improve.text.files import is_unicode, nearest_existing
@@ -176,6 +176,7 @@ def own_history(settings: Settings) -> Path:
             return home
     home = next((home for home in homes if not home.exists()), homes[-1])
     home.mkdir(mode=0o700, exist_ok=True)
+    keep_out_of_git(settings, home)
     run_git(home, "init", "--quiet", "--template=")
     return home
 

@@ -13,16 +13,9 @@ from improve.base.errors import InputError
 from improve.base.settings import Settings, run_file
 from improve.store.git import Repository, batches
 
-RUN_FILES = (
-    "tsv",
-    "state.json",
-    "calls.jsonl",
-    "rubric.md",
-    "files",
-    "html",
-    "review.html",
-    "docx",
-)
+RUN_FILES = ("tsv", "state.json", "calls.jsonl", "rubric.md", "files")
+# Written afresh each time. The user may have a file of their own by one of these names.
+OUTPUTS = ("html", "review.html", "docx")
 # For the group and for others: the bit to read a file, the bit to enter a folder, and all three.
 READERS = (
     (stat.S_IRGRP, stat.S_IXGRP, stat.S_IRWXG),
@@ -77,19 +70,16 @@ def as_private_as(paths: Sequence[Path], settings: Settings) -> Iterator[None]:
         os.umask(usual)
 
 
-def keep_out_of_git(settings: Settings, repository: Repository) -> None:
+def keep_out_of_git(settings: Settings, home: Path) -> None:
     """Have git ignore a run's files in a results folder that does not ignore itself.
 
-    The folder may be the user's own, so their files and their .gitignore are left as they are.
+    `home` is where its branch is. The folder may be the user's own, so their files and their
+    .gitignore are left as they are.
     """
     results = settings.results.resolve()
     rules = results / ".gitignore"
     if not results.is_dir() or b"*" in lines_of(rules):
         return
-    tags = (settings.tag, f"{settings.tag}-old*")
-    names = [f"{tag}.{suffix}" for tag in tags for suffix in RUN_FILES]
-    if repository.home.parent == results:
-        names.append(repository.home.name)
     try:
         around = Repository(results)
         rules = around.git_folder / "info" / "exclude"
@@ -98,6 +88,13 @@ def keep_out_of_git(settings: Settings, repository: Repository) -> None:
     except InputError:  # it is in no repository, but one day it may be
         folder = ""
     known = lines_of(rules)
+    tag = settings.tag
+    names = [f"{stem}.{suffix}" for stem in (tag, f"{tag}-old*") for suffix in RUN_FILES]
+    if os.fsencode(f"{folder}/{names[0]}") not in known:  # so the run has written no output yet
+        outputs = (run_file(settings, suffix) for suffix in OUTPUTS)
+        names += [output.name for output in outputs if not output.exists()]
+    if home.parent == results:
+        names.append(home.name)
     new = [line for name in names if (line := os.fsencode(f"{folder}/{name}")) not in known]
     if new:
         rules.parent.mkdir(exist_ok=True)

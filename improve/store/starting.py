@@ -38,7 +38,7 @@ def open_ledger(
     )
     files = [artifact.root / path for path in artifact.files]
     with Branch(settings, artifact).lock(), as_private_as(files, settings):
-        keep_out_of_git(settings, artifact.repository)
+        keep_out_of_git(settings, artifact.repository.home)
         ledger = Ledger(settings, artifact, settings.restart and bool(paths))
         if state := ledger.saved:
             artifact.go_on_from(state.original.files)

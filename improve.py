@@ -12594,11 +12594,10 @@ from improve.base.vocabulary import Attempt, Files, Judge, Row, Score, Verdict, 
 from improve.judging.decoys import Unfit
 from improve.judging.judge import WideJudge, only_text
 from improve.judging.votes import lost_facts
-from improve.loop.fixes import Fix, Layer
-from improve.loop.iteration import Iteration, Setup, in_play
-from improve.loop.wide import WideIteration, record_edits
+from improve.loop.iteration import Setup
+from improve.loop.turn import Turn
+from improve.loop.wide import WideIteration
 from improve.reporting.report import explain
-from improve.store.ledger import Commit
 from improve.store.state import VERDICTS, State
 
 # After so many files in a row fail for want of a service or of a fit judge, no more are begun.
@@ -12699,7 +12698,7 @@ class FilesJudge(Judge):
         return self.gate(original, result)
 
 
-class Turn(WideIteration):
+class FileTurn(Turn):
     """One file's share of an iteration. It sees the run as if that had no other file."""
 
     def __init__(
@@ -12709,8 +12708,6 @@ class Turn(WideIteration):
         self.files_judge = judge
         self.path = path
         self.earlier = attempts
-        self.fixes: list[Fix] = []
-        self.layers: list[Layer] = []
 
     @cached_property
     def state(self) -> State:
@@ -12735,7 +12732,8 @@ class Turn(WideIteration):
         if self.files_judge.is_finished(self.path, only_text(self.champion.files)):
             return False
         threshold = self.settings.threshold
-        if threshold is not None and self.champion.score.value >= threshold:
+        is_unmet = self.files_judge.memories[self.path].goal.unmet(only_text(self.champion.files))
+        if threshold is not None and self.champion.score.value >= threshold and not is_unmet:
             return False
         kept = [attempt.iteration for attempt in self.earlier if attempt.outcome == "kept"]
         since = max([self.state.allowed_from - 1, *kept])
@@ -12753,40 +12751,27 @@ class Turn(WideIteration):
         self.setup.artifact.check(champion, candidate)
         self.files_judge.guard(champion, candidate)
 
-    def take(self) -> None:
-        """Mutate, vote and combine. Raises Spent, or Unjudged."""
-        room = self.room()
-        fixes = [Fix(candidate, path=self.path) for candidate in self.mutate(room)]
-        self.prepare(fixes, room)
-        self.vote(in_play(fixes))
-        self.layers = self.combine(fixes)
-        self.fixes = fixes
 
-
-class FilesIteration(Iteration):
+class FilesIteration(WideIteration):
     """Gives each unfinished file a turn, several at a time, and then commits all their winners."""
 
     judge: FilesJudge
 
     def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.calls = setup.calls
+        assert isinstance(setup.judge, FilesJudge)
         earlier = defaultdict(list)
-        for attempt in self.ledger.saved.attempts if self.ledger.saved else ():
+        for attempt in setup.ledger.saved.attempts if setup.ledger.saved else ():
             earlier[attempt.path].append(attempt)
-        self.turns = {
-            path: Turn(setup, self.judge, path, earlier[path]) for path in self.judge.judges
+        self.by_path = {
+            path: FileTurn(setup, setup.judge, path, earlier[path]) for path in setup.judge.judges
         }
-        self.taken: dict[str, tuple[list[Attempt], list[Commit]]] = {}
+        super().__init__(setup, list(self.by_path.values()))
+        self.calls = setup.calls
         self.spent: Spent | None = None
         self.printing = threading.Lock()
 
-    def cost(self) -> int:
-        """That of one turn, since it takes only as many as the budget covers."""
-        return next(iter(self.turns.values())).cost()
-
     def run(self) -> Row:
-        waiting = [path for path, turn in self.turns.items() if turn.is_due]
+        waiting = [path for path, turn in self.by_path.items() if turn.is_due]
         unchecked = set(self.judge.unchecked(self.state))
         while waiting and not self.spent:
             self.calls.reserve = self.judge.cost.verdict * len(unchecked)
@@ -12794,22 +12779,23 @@ class FilesIteration(Iteration):
             del waiting[: len(batch)]
             self.calls.reserve = self.judge.cost.verdict * len(unchecked.union(batch))
             self.judge.for_each(self.take_turn, batch)
-            unchecked.update(path for path in batch if self.turns[path].layers)
+            unchecked.update(path for path in batch if self.by_path[path].layers)
         self.calls.reserve = self.judge.cost.verdict * len(unchecked)
         if not self.taken:
             raise self.spent or Spent("exhausted")
-        return self.commit()
+        self.step("committing")
+        return self.commit(self.mean_score())
 
     def affordable(self, paths: Sequence[str]) -> int:
         """How many of these can have a whole turn, and a verdict after it; at least one."""
         costs = (
-            1 + self.turns[path].calls_to_judge(self.settings.edits) + self.judge.cost.verdict
+            1 + self.by_path[path].calls_to_judge(self.settings.edits) + self.judge.cost.verdict
             for path in paths
         )
         return max(1, bisect.bisect_right(list(itertools.accumulate(costs)), self.calls.spare))
 
     def take_turn(self, path: str) -> None:
-        turn = self.turns[path]
+        turn = self.by_path[path]
         try:
             turn.take()
         except Spent as spent:
@@ -12818,27 +12804,19 @@ class FilesIteration(Iteration):
             else:
                 self.spent = spent
             return
-        commits = turn.commits(turn.layers)
+        commits = turn.commits()
         with self.printing:
             self.console.say(plain(path))
-            self.taken[path] = turn.attempts(turn.fixes), commits
+            self.taken[turn] = commits, turn.attempts()
 
-    def commit(self) -> Row:
-        """In the order of the files, whichever finished first."""
-        self.step("committing")
-        attempts: list[Attempt] = []
-        commits: list[Commit] = []
+    def mean_score(self) -> Score:
+        """Of the files as these turns leave them."""
         files = dict(self.champion.files)
-        for path, turn in self.turns.items():
-            if path not in self.taken:
-                continue
-            turn.anchor_held(turn.fixes, len(self.state.attempts) + len(attempts))
-            attempts += self.taken[path][0]
-            commits += self.taken[path][1]
-            if turn.layers:
+        for path, turn in self.by_path.items():
+            if turn in self.taken and turn.layers:
                 files.update(turn.layers[-1].files)
-                self.judge.note_score(path, files[path], turn.score_after(turn.layers))
-        return record_edits(self.ledger, attempts, commits, self.judge.mean_score(files))
+                self.judge.note_score(path, files[path], turn.score_after())
+        return self.judge.mean_score(files)
 
     def conclude(self) -> Verdict:
         """Each changed file gets its own verdict, once. The run is a gain if any of them is."""
@@ -12859,8 +12837,8 @@ class FilesIteration(Iteration):
         return Verdict(any(verdicts), f"{verdicts.count(True)} of {changed} won a fresh verdict")
 
     def conclude_file(self, path: str) -> None:
-        self.turns[path].check_goal()
-        verdict = self.turns[path].conclude()
+        self.by_path[path].check_goal()
+        verdict = self.by_path[path].conclude()
         self.judge.memories[path].verdicts[self.state.change_to(path)] = verdict.keep
         word = VERDICTS[verdict.keep]
         with self.printing:
@@ -13123,8 +13101,8 @@ class Setup:
     report: Report
 
 
-class Iteration(ABC):
-    """One step up from the champion. It never asks what kind of artifact it is climbing."""
+class Worker:
+    """Proposes edits to the champion, guards them, and notes what became of them."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -13145,18 +13123,6 @@ class Iteration(ABC):
     @property
     def number(self) -> int:
         return self.ledger.next_iteration()
-
-    @abstractmethod
-    def cost(self) -> int:
-        """The calls that it expects to make."""
-
-    @abstractmethod
-    def run(self) -> Row:
-        """Make the step, and record it. Raises Spent where nothing is left to try."""
-
-    def conclude(self) -> Verdict:
-        """Compare the champion with the original."""
-        return self.judge.conclude(self.ledger.state.original, self.champion)
 
     def step(self, doing: str) -> None:
         self.console.step(f"Iteration {self.number}: {doing}")
@@ -13220,6 +13186,22 @@ class Iteration(ABC):
     def trailers(self, score: str) -> str:
         facts = {"Score": score, "Judge": self.judge.name, "Mutator": self.setup.mutator}
         return "".join(f"{name}: {plain(value)}\n" for name, value in facts.items() if value)
+
+
+class Iteration(Worker, ABC):
+    """One step up from the champion. It never asks what kind of artifact it is climbing."""
+
+    @abstractmethod
+    def cost(self) -> int:
+        """The calls that it expects to make."""
+
+    @abstractmethod
+    def run(self) -> Row:
+        """Make the step, and record it. Raises Spent where nothing is left to try."""
+
+    def conclude(self) -> Verdict:
+        """Compare the champion with the original."""
+        return self.judge.conclude(self.ledger.state.original, self.champion)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -13241,6 +13223,7 @@ from improve.judging.judge import WideJudge
 from improve.loop.files import FilesIteration, FilesJudge
 from improve.loop.iteration import Iteration, Setup
 from improve.loop.narrow import NarrowIteration
+from improve.loop.turn import Turn
 from improve.loop.wide import WideIteration
 from improve.reporting.report import CRASH_LIMIT, STOPS
 from improve.store.state import VERDICTS
@@ -13309,7 +13292,7 @@ class Loop:
             return NarrowIteration(self.setup)
         if not isinstance(self.judge, WideJudge) or len(self.setup.artifact.files) > 1:
             raise InputError("This climb keeps one edit in an iteration. Leave `edits` at 1.")
-        return WideIteration(self.setup)
+        return WideIteration(self.setup, [Turn(self.setup)])
 
     @property
     def scores_only_at_the_end(self) -> bool:
@@ -14044,23 +14027,21 @@ def climb(run: Run, judge: Judge, propose: Propose) -> Outcome:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/loop/wide.py", r'''"""An iteration that keeps many edits: mutate, vote, combine, commit."""
+add("improve/loop/turn.py", r'''"""One file's turn in a wide iteration: mutate, guard, vote, combine."""
 
 from __future__ import annotations
 
 import bisect
-import dataclasses
 import itertools
-from collections import Counter
 from collections.abc import Sequence
 
 from improve.base.errors import Refused, Spent, Unjudged
 from improve.base.safe_text import brief, counted, digest, number, plain
-from improve.base.vocabulary import Attempt, Candidate, Files, Row, Score, Verdict
+from improve.base.vocabulary import Attempt, Candidate, Files, Score, Verdict
 from improve.judging.judge import WideJudge, only_text
 from improve.loop.fixes import Fix, Layer, is_ours, last_copies, queued
-from improve.loop.iteration import Iteration, Setup, in_play
-from improve.store.ledger import Commit, Ledger
+from improve.loop.iteration import Setup, Worker, in_play
+from improve.store.ledger import Commit
 from improve.text.pages import Page
 from improve.text.patches import (
     apply_patch,
@@ -14072,36 +14053,25 @@ from improve.text.spans import Splice
 MOST_CULPRITS = 3  # edits that are hunted down in one iteration; each takes several scores
 
 
-def record_edits(
-    ledger: Ledger, attempts: Sequence[Attempt], commits: Sequence[Commit], score: Score | None
-) -> Row:
-    """Log a wide iteration at the score after it, if that was measured."""
-    iteration = ledger.next_iteration()
-    fates = Counter(attempt.outcome for attempt in attempts)
-    tally = ", ".join(f"{count} {outcome}" for outcome, count in fates.items())
-    before = ledger.state.score
-    if not commits:
-        row = Row(
-            iteration, "", before, None if before is None else 0, "discard", "no edit was kept"
-        )
-        return ledger.record(dataclasses.replace(row, reason=tally), attempts)
-    description = brief(commits[0].attempt.description, 100) or "edit"
-    if len(commits) > 1:
-        description = f"{brief(description, 70)}, and {len(commits) - 1} more"
-    row = Row(iteration, "", None, None, "keep", description, reason=tally, edits=len(commits))
-    if score and before is not None:
-        row = dataclasses.replace(row, score=score.value, delta=round(score.value - before, 12))
-    return ledger.keep(row, attempts, commits, score)
-
-
-class WideIteration(Iteration):
-    """Has many separate edits voted on, and keeps every one that wins."""
+class Turn(Worker):
+    """Has many separate edits to one file voted on, and stacks up those that win."""
 
     judge: WideJudge
+    path = ""  # for its attempts, where the run has several files
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
+        self.fixes: list[Fix] = []
+        self.layers: list[Layer] = []
         self.scores: dict[str, Score] = {}  # by the digest of the files
+
+    def take(self) -> None:
+        """Raises Spent where nothing is left to try, or Unjudged."""
+        room = self.room()
+        self.fixes = [Fix(candidate, path=self.path) for candidate in self.mutate(room)]
+        self.prepare(self.fixes, room)
+        self.vote(in_play(self.fixes))
+        self.layers = self.combine(self.fixes)
 
     @property
     def is_scored(self) -> bool:
@@ -14119,22 +14089,6 @@ class WideIteration(Iteration):
 
     def cost(self) -> int:
         return 1 + self.calls_to_judge(self.room())
-
-    def run(self) -> Row:
-        """Mutate, vote, combine, commit."""
-        fixes: list[Fix] = []
-        room = self.room()
-        try:
-            fixes = [Fix(candidate) for candidate in self.mutate(room)]
-            self.prepare(fixes, room)
-            self.vote(in_play(fixes))
-            layers = self.combine(fixes)
-        except Unjudged as error:
-            for fix in in_play(fixes):
-                fix.end("waiting", error)
-            self.anchor_held(fixes, len(self.state.attempts))
-            return self.crash(error, self.attempts(fixes))
-        return self.commit(fixes, layers)
 
     def mutate(self, room: int) -> list[Candidate]:
         """The edits that have waited, and then new ones."""
@@ -14268,25 +14222,19 @@ class WideIteration(Iteration):
 
         return bisect.bisect_left(layers, True, hi=len(layers) - 1, key=has_fallen)
 
-    def commit(self, fixes: Sequence[Fix], layers: Sequence[Layer]) -> Row:
-        """Log the iteration at the score after it, with a commit for each layer."""
-        commits = self.commits(layers)
-        self.anchor_held(fixes, len(self.state.attempts))
-        score = self.score_after(layers) if self.is_scored else None
-        return record_edits(self.ledger, self.attempts(fixes), commits, score)
+    def score_after(self) -> Score:
+        return self.score(self.layers[-1].files) if self.layers else self.champion.score
 
-    def score_after(self, layers: Sequence[Layer]) -> Score:
-        return self.score(layers[-1].files) if layers else self.champion.score
-
-    def commits(self, layers: Sequence[Layer]) -> list[Commit]:
+    def commits(self) -> list[Commit]:
         """Mark each layer's fix as kept, and write its message."""
         [path] = self.champion.files
+        layers = self.layers
         commits = []
         for fix, patch, files in layers:
             fix.outcome = "kept"
             scores = ""
             if fix is layers[-1].fix and self.is_scored:  # the texts before it were not scored
-                after = self.score_after(layers).value
+                after = self.score_after().value
                 scores = f"{number(self.champion.score.value)} -> {number(after)}, "
                 scores += f"over {counted(len(layers), 'edit')}"
             subject = brief(fix.candidate.description, 100) or "edit"
@@ -14296,9 +14244,10 @@ class WideIteration(Iteration):
             commits.append(Commit(files, message, attempt, {path: patch}, fix.cautions))
         return commits
 
-    def attempts(self, fixes: Sequence[Fix]) -> list[Attempt]:
+    def attempts(self) -> list[Attempt]:
+        """What became of each fix. The user and the events log are told too."""
         attempts = []
-        for fix in fixes:
+        for fix in self.fixes:
             attempts.append(self.attempt(fix))
             self.setup.report.edit(attempts[-1], fix.cautions if fix.outcome == "kept" else ())
         return attempts
@@ -14314,6 +14263,84 @@ class WideIteration(Iteration):
         if not patches:
             return Verdict(False, "every change is the author's own")
         return self.judge.conclude_on(state.original, self.champion, patches)
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/loop/wide.py", r'''"""An iteration that keeps many edits: each file takes a turn, and the winners are committed."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+
+from improve.base.errors import Unjudged
+from improve.base.safe_text import brief
+from improve.base.vocabulary import Attempt, Row, Score, Verdict
+from improve.loop.iteration import Iteration, Setup, in_play
+from improve.loop.turn import Turn
+from improve.store.ledger import Commit
+
+
+class WideIteration(Iteration):
+    """With one file, there is one turn."""
+
+    def __init__(self, setup: Setup, turns: Sequence[Turn]) -> None:
+        super().__init__(setup)
+        self.turns = turns
+        self.taken: dict[Turn, tuple[list[Commit], list[Attempt]]] = {}
+
+    def cost(self) -> int:
+        """That of one turn, since it takes only as many as the budget covers."""
+        return self.turns[0].cost()
+
+    def run(self) -> Row:
+        [turn] = self.turns
+        try:
+            turn.take()
+        except Unjudged as error:
+            for fix in in_play(turn.fixes):
+                fix.end("waiting", error)
+            turn.anchor_held(turn.fixes, len(self.state.attempts))
+            return self.crash(error, turn.attempts())
+        self.taken[turn] = turn.commits(), turn.attempts()
+        return self.commit(turn.score_after() if turn.is_scored else None)
+
+    def conclude(self) -> Verdict:
+        [turn] = self.turns
+        return turn.conclude()
+
+    def commit(self, score: Score | None) -> Row:
+        """Log the iteration at the score after it, if that was measured."""
+        attempts: list[Attempt] = []
+        commits: list[Commit] = []
+        for turn in self.turns:  # in the order of the files, whichever finished first
+            if turn in self.taken:
+                turn.anchor_held(turn.fixes, len(self.state.attempts) + len(attempts))
+                commits += self.taken[turn][0]
+                attempts += self.taken[turn][1]
+        fates = Counter(attempt.outcome for attempt in attempts)
+        tally = ", ".join(f"{count} {outcome}" for outcome, count in fates.items())
+        before = self.state.score
+        if not commits:
+            row = Row(
+                self.number,
+                "",
+                before,
+                None if before is None else 0,
+                "discard",
+                "no edit was kept",
+            )
+            return self.ledger.record(dataclasses.replace(row, reason=tally), attempts)
+        description = brief(commits[0].attempt.description, 100) or "edit"
+        if len(commits) > 1:
+            description = f"{brief(description, 70)}, and {len(commits) - 1} more"
+        row = Row(
+            self.number, "", None, None, "keep", description, reason=tally, edits=len(commits)
+        )
+        if score and before is not None:
+            row = dataclasses.replace(row, score=score.value, delta=round(score.value - before, 12))
+        return self.ledger.keep(row, attempts, commits, score)
 ''')
 
 # --------------------------------------------------------------------------------------------------

@@ -19,11 +19,10 @@ from improve.base.vocabulary import Attempt, Files, Judge, Row, Score, Verdict, 
 from improve.judging.decoys import Unfit
 from improve.judging.judge import WideJudge, only_text
 from improve.judging.votes import lost_facts
-from improve.loop.fixes import Fix, Layer
-from improve.loop.iteration import Iteration, Setup, in_play
-from improve.loop.wide import WideIteration, record_edits
+from improve.loop.iteration import Setup
+from improve.loop.turn import Turn
+from improve.loop.wide import WideIteration
 from improve.reporting.report import explain
-from improve.store.ledger import Commit
 from improve.store.state import VERDICTS, State
 
 # After so many files in a row fail for want of a service or of a fit judge, no more are begun.
@@ -124,7 +123,7 @@ class FilesJudge(Judge):
         return self.gate(original, result)
 
 
-class Turn(WideIteration):
+class FileTurn(Turn):
     """One file's share of an iteration. It sees the run as if that had no other file."""
 
     def __init__(
@@ -134,8 +133,6 @@ class Turn(WideIteration):
         self.files_judge = judge
         self.path = path
         self.earlier = attempts
-        self.fixes: list[Fix] = []
-        self.layers: list[Layer] = []
 
     @cached_property
     def state(self) -> State:
@@ -160,7 +157,8 @@ class Turn(WideIteration):
         if self.files_judge.is_finished(self.path, only_text(self.champion.files)):
             return False
         threshold = self.settings.threshold
-        if threshold is not None and self.champion.score.value >= threshold:
+        is_unmet = self.files_judge.memories[self.path].goal.unmet(only_text(self.champion.files))
+        if threshold is not None and self.champion.score.value >= threshold and not is_unmet:
             return False
         kept = [attempt.iteration for attempt in self.earlier if attempt.outcome == "kept"]
         since = max([self.state.allowed_from - 1, *kept])
@@ -178,40 +176,27 @@ class Turn(WideIteration):
         self.setup.artifact.check(champion, candidate)
         self.files_judge.guard(champion, candidate)
 
-    def take(self) -> None:
-        """Mutate, vote and combine. Raises Spent, or Unjudged."""
-        room = self.room()
-        fixes = [Fix(candidate, path=self.path) for candidate in self.mutate(room)]
-        self.prepare(fixes, room)
-        self.vote(in_play(fixes))
-        self.layers = self.combine(fixes)
-        self.fixes = fixes
 
-
-class FilesIteration(Iteration):
+class FilesIteration(WideIteration):
     """Gives each unfinished file a turn, several at a time, and then commits all their winners."""
 
     judge: FilesJudge
 
     def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.calls = setup.calls
+        assert isinstance(setup.judge, FilesJudge)
         earlier = defaultdict(list)
-        for attempt in self.ledger.saved.attempts if self.ledger.saved else ():
+        for attempt in setup.ledger.saved.attempts if setup.ledger.saved else ():
             earlier[attempt.path].append(attempt)
-        self.turns = {
-            path: Turn(setup, self.judge, path, earlier[path]) for path in self.judge.judges
+        self.by_path = {
+            path: FileTurn(setup, setup.judge, path, earlier[path]) for path in setup.judge.judges
         }
-        self.taken: dict[str, tuple[list[Attempt], list[Commit]]] = {}
+        super().__init__(setup, list(self.by_path.values()))
+        self.calls = setup.calls
         self.spent: Spent | None = None
         self.printing = threading.Lock()
 
-    def cost(self) -> int:
-        """That of one turn, since it takes only as many as the budget covers."""
-        return next(iter(self.turns.values())).cost()
-
     def run(self) -> Row:
-        waiting = [path for path, turn in self.turns.items() if turn.is_due]
+        waiting = [path for path, turn in self.by_path.items() if turn.is_due]
         unchecked = set(self.judge.unchecked(self.state))
         while waiting and not self.spent:
             self.calls.reserve = self.judge.cost.verdict * len(unchecked)
@@ -219,22 +204,23 @@ class FilesIteration(Iteration):
             del waiting[: len(batch)]
             self.calls.reserve = self.judge.cost.verdict * len(unchecked.union(batch))
             self.judge.for_each(self.take_turn, batch)
-            unchecked.update(path for path in batch if self.turns[path].layers)
+            unchecked.update(path for path in batch if self.by_path[path].layers)
         self.calls.reserve = self.judge.cost.verdict * len(unchecked)
         if not self.taken:
             raise self.spent or Spent("exhausted")
-        return self.commit()
+        self.step("committing")
+        return self.commit(self.mean_score())
 
     def affordable(self, paths: Sequence[str]) -> int:
         """How many of these can have a whole turn, and a verdict after it; at least one."""
         costs = (
-            1 + self.turns[path].calls_to_judge(self.settings.edits) + self.judge.cost.verdict
+            1 + self.by_path[path].calls_to_judge(self.settings.edits) + self.judge.cost.verdict
             for path in paths
         )
         return max(1, bisect.bisect_right(list(itertools.accumulate(costs)), self.calls.spare))
 
     def take_turn(self, path: str) -> None:
-        turn = self.turns[path]
+        turn = self.by_path[path]
         try:
             turn.take()
         except Spent as spent:
@@ -243,27 +229,19 @@ class FilesIteration(Iteration):
             else:
                 self.spent = spent
             return
-        commits = turn.commits(turn.layers)
+        commits = turn.commits()
         with self.printing:
             self.console.say(plain(path))
-            self.taken[path] = turn.attempts(turn.fixes), commits
+            self.taken[turn] = commits, turn.attempts()
 
-    def commit(self) -> Row:
-        """In the order of the files, whichever finished first."""
-        self.step("committing")
-        attempts: list[Attempt] = []
-        commits: list[Commit] = []
+    def mean_score(self) -> Score:
+        """Of the files as these turns leave them."""
         files = dict(self.champion.files)
-        for path, turn in self.turns.items():
-            if path not in self.taken:
-                continue
-            turn.anchor_held(turn.fixes, len(self.state.attempts) + len(attempts))
-            attempts += self.taken[path][0]
-            commits += self.taken[path][1]
-            if turn.layers:
+        for path, turn in self.by_path.items():
+            if turn in self.taken and turn.layers:
                 files.update(turn.layers[-1].files)
-                self.judge.note_score(path, files[path], turn.score_after(turn.layers))
-        return record_edits(self.ledger, attempts, commits, self.judge.mean_score(files))
+                self.judge.note_score(path, files[path], turn.score_after())
+        return self.judge.mean_score(files)
 
     def conclude(self) -> Verdict:
         """Each changed file gets its own verdict, once. The run is a gain if any of them is."""
@@ -284,8 +262,8 @@ class FilesIteration(Iteration):
         return Verdict(any(verdicts), f"{verdicts.count(True)} of {changed} won a fresh verdict")
 
     def conclude_file(self, path: str) -> None:
-        self.turns[path].check_goal()
-        verdict = self.turns[path].conclude()
+        self.by_path[path].check_goal()
+        verdict = self.by_path[path].conclude()
         self.judge.memories[path].verdicts[self.state.change_to(path)] = verdict.keep
         word = VERDICTS[verdict.keep]
         with self.printing:

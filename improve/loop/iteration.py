@@ -129,8 +129,8 @@ class Setup:
     report: Report
 
 
-class Iteration(ABC):
-    """One step up from the champion. It never asks what kind of artifact it is climbing."""
+class Worker:
+    """Proposes edits to the champion, guards them, and notes what became of them."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -151,18 +151,6 @@ class Iteration(ABC):
     @property
     def number(self) -> int:
         return self.ledger.next_iteration()
-
-    @abstractmethod
-    def cost(self) -> int:
-        """The calls that it expects to make."""
-
-    @abstractmethod
-    def run(self) -> Row:
-        """Make the step, and record it. Raises Spent where nothing is left to try."""
-
-    def conclude(self) -> Verdict:
-        """Compare the champion with the original."""
-        return self.judge.conclude(self.ledger.state.original, self.champion)
 
     def step(self, doing: str) -> None:
         self.console.step(f"Iteration {self.number}: {doing}")
@@ -226,3 +214,19 @@ class Iteration(ABC):
     def trailers(self, score: str) -> str:
         facts = {"Score": score, "Judge": self.judge.name, "Mutator": self.setup.mutator}
         return "".join(f"{name}: {plain(value)}\n" for name, value in facts.items() if value)
+
+
+class Iteration(Worker, ABC):
+    """One step up from the champion. It never asks what kind of artifact it is climbing."""
+
+    @abstractmethod
+    def cost(self) -> int:
+        """The calls that it expects to make."""
+
+    @abstractmethod
+    def run(self) -> Row:
+        """Make the step, and record it. Raises Spent where nothing is left to try."""
+
+    def conclude(self) -> Verdict:
+        """Compare the champion with the original."""
+        return self.judge.conclude(self.ledger.state.original, self.champion)

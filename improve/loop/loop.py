@@ -16,6 +16,7 @@ from improve.judging.judge import WideJudge
 from improve.loop.files import FilesIteration, FilesJudge
 from improve.loop.iteration import Iteration, Setup
 from improve.loop.narrow import NarrowIteration
+from improve.loop.turn import Turn
 from improve.loop.wide import WideIteration
 from improve.reporting.report import CRASH_LIMIT, STOPS
 from improve.store.state import VERDICTS
@@ -84,7 +85,7 @@ class Loop:
             return NarrowIteration(self.setup)
         if not isinstance(self.judge, WideJudge) or len(self.setup.artifact.files) > 1:
             raise InputError("This climb keeps one edit in an iteration. Leave `edits` at 1.")
-        return WideIteration(self.setup)
+        return WideIteration(self.setup, [Turn(self.setup)])
 
     @property
     def scores_only_at_the_end(self) -> bool:

@@ -59,7 +59,9 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
         for name, text in data.get("base", {}).items()
         if text != original.get(name)
     }
-    data["unwritten"] = [name for name in original if may_be_unwritten(data, path, name)]
+    root = path.parent.resolve() / data["root"]
+    if root.is_dir() and not data["history_folder"]:
+        add_beginning(data, Repository(root, root))
 
     # The log was written after the branch had moved, so it tells whether a kill came between.
     tip = (data["steps"] or data["rows"][:1])[-1]["commit"]
@@ -71,15 +73,17 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
     data["format"] = 3
 
 
-def may_be_unwritten(data: dict[str, Any], path: Path, name: str) -> bool:
-    """Whether a file is missing, and was not committed before the run."""
-    root = path.parent.resolve() / data["root"]
-    if data["history_folder"] or "base" in data or (root / name).exists() or not root.is_dir():
-        return False
-    repository = Repository(root, root)
-    baseline = data["rows"][0]["commit"]
-    is_ours = repository.message(baseline).startswith("Record the artifact")
-    return is_ours and repository.read(f"{baseline}^", name) is None
+def add_beginning(data: dict[str, Any], repository: Repository) -> None:
+    """The git branch that the run began on, and the files that it was to create, if git knows."""
+    start = data["rows"][0]["commit"]
+    if repository.message(start).startswith("Record the artifact"):
+        start += "^"
+    branches = repository.query("for-each-ref", "--format=%(refname)", f"--points-at={start}")
+    users = (ref for ref in branches.split() if re.match(r"refs/heads/(?!improve/)", ref))
+    data["checkout"] = next(users, "")
+    missing = [name for name in data["original"]["files"] if not (repository.root / name).exists()]
+    if "base" not in data:
+        data["unwritten"] = [name for name in missing if repository.read(start, name) is None]
 
 
 def steps_of(data: dict[str, Any], path: Path) -> list[Step]:

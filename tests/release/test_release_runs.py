@@ -169,6 +169,19 @@ def test_a_run_outside_any_repository_drops_and_goes_on(stored, service):
     assert branch == text.replace("maybe-7 ", "").strip()
 
 
+def test_a_stored_apply_can_be_undone(stored):
+    assert stored("loose").run("--tag", "t", "--undo").code == 0
+    assert Path("draft.txt").read_text() == draft(3)
+
+
+def test_a_stored_run_is_not_merged_with_another_branchs_version(stored, service):
+    repo = stored("wide")
+    repo.git("switch", "-qc", "other")
+    repo.write("draft.txt", "Quite another text.\n")
+    repo.commit()
+    assert "on the branch main" in repo.run("draft.txt", "--tag", "t").err
+
+
 def test_a_prose_run_goes_on(stored, service):
     repo = stored("prose")
     notes = NOTES + "\nOne more line is maybe-7 here.\n"

@@ -21330,7 +21330,9 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
         for name, text in data.get("base", {}).items()
         if text != original.get(name)
     }
-    data["unwritten"] = [name for name in original if may_be_unwritten(data, path, name)]
+    root = path.parent.resolve() / data["root"]
+    if root.is_dir() and not data["history_folder"]:
+        add_beginning(data, Repository(root, root))
 
     # The log was written after the branch had moved, so it tells whether a kill came between.
     tip = (data["steps"] or data["rows"][:1])[-1]["commit"]
@@ -21342,15 +21344,17 @@ def from_format_2(data: dict[str, Any], path: Path) -> None:
     data["format"] = 3
 
 
-def may_be_unwritten(data: dict[str, Any], path: Path, name: str) -> bool:
-    """Whether a file is missing, and was not committed before the run."""
-    root = path.parent.resolve() / data["root"]
-    if data["history_folder"] or "base" in data or (root / name).exists() or not root.is_dir():
-        return False
-    repository = Repository(root, root)
-    baseline = data["rows"][0]["commit"]
-    is_ours = repository.message(baseline).startswith("Record the artifact")
-    return is_ours and repository.read(f"{baseline}^", name) is None
+def add_beginning(data: dict[str, Any], repository: Repository) -> None:
+    """The git branch that the run began on, and the files that it was to create, if git knows."""
+    start = data["rows"][0]["commit"]
+    if repository.message(start).startswith("Record the artifact"):
+        start += "^"
+    branches = repository.query("for-each-ref", "--format=%(refname)", f"--points-at={start}")
+    users = (ref for ref in branches.split() if re.match(r"refs/heads/(?!improve/)", ref))
+    data["checkout"] = next(users, "")
+    missing = [name for name in data["original"]["files"] if not (repository.root / name).exists()]
+    if "base" not in data:
+        data["unwritten"] = [name for name in missing if repository.read(start, name) is None]
 
 
 def steps_of(data: dict[str, Any], path: Path) -> list[Step]:
@@ -21457,6 +21461,7 @@ from improve.store.git import NoRepository, Repository, run_git
 from improve.store.privacy import keep_out_of_git, needs_own_history
 from improve.store.saved import paths_of, peek
 from improve.store.state import State
+from improve.text.anchors import has_most_changes
 from improve.text.files import is_unicode, nearest_existing
 
 HISTORY_NAMES = ("history", "improve-history")  # the second, where the first is the user's own
@@ -21513,15 +21518,17 @@ def is_of_another_branch(state: State, repository: Repository) -> bool:
         return False
     if not repository.resolve(state.checkout) or repository.is_ancestor(state.tip, "HEAD"):
         return False  # that branch is gone, or this one has merged the run
-    if state.base and repository.is_ancestor(repository.resolve(state.checkout), "HEAD"):
-        return False  # this branch was made from that one, where the run was applied
 
     def differing_from(commit: str) -> set[str]:
         names = repository.query("diff-tree", "-r", "-z", "--name-only", commit, "HEAD")
         return set(names.split("\0"))
 
     differing = differing_from(state.checkout) & differing_from(state.rows[0].commit)
-    return not differing.isdisjoint(state.original.files)
+    for path in differing.intersection(state.original.files):
+        text = (repository.read("HEAD", path) or b"").decode(errors="replace")
+        if not has_most_changes(text, state.original.files[path], state.champion.files[path]):
+            return True
+    return False  # the files are the same, or have had the result applied
 
 
 # -- The results folder
@@ -22944,9 +22951,9 @@ from improve.store.backups import Backups
 from improve.store.git import run_git
 from improve.store.ledger import Ledger
 from improve.store.state import Applied, State
-from improve.text.anchors import anchors_for, carry_over
+from improve.text.anchors import anchors_for, carry_over, has_most_changes
 from improve.text.pages import Page, separate_changes, touches
-from improve.text.patches import Patch, apply_patch, collide, patch_between, shifted, trimmed
+from improve.text.patches import Patch, apply_patch, collide, shifted
 from improve.text.spans import Span
 
 
@@ -23172,18 +23179,6 @@ def carry_changes(changes: Sequence[Patch], old: str, text: str) -> list[Patch]:
         patch = carry_over(anchors_for(page, change), text) or []
         patches.append([] if any(collide(patch, other) for other in patches) else patch)
     return patches
-
-
-def has_most_changes(text: str, old: str, new: str) -> bool:
-    """Whether a text reads like the new version in most of the places where the two differ."""
-    if text == old:
-        return False
-    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
-    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
-    # A cut sentence leaves nothing to look for, so the old words must be gone too.
-    as_old = sum(bool(anchor.find(text)) for anchor in forward)
-    as_new = sum(bool(anchor.find(text)) for anchor in backward)
-    return 2 * as_old < len(forward) and 2 * as_new > len(backward)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -23316,6 +23311,18 @@ def change_keys(old: str, new: str) -> set[str]:
             after = re.findall(WORD_OR_MARK, old[end : min(sentences.end, end + 40)])
             keys.add(digest([before[-1:], old[start:end].split(), put.split(), after[:1]]))
     return keys
+
+
+def has_most_changes(text: str, old: str, new: str) -> bool:
+    """Whether a text reads like the new version in most of the places where the two differ."""
+    if text == old:
+        return False
+    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
+    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
+    # A cut sentence leaves nothing to look for, so the old words must be gone too.
+    as_old = sum(bool(anchor.find(text)) for anchor in forward)
+    as_new = sum(bool(anchor.find(text)) for anchor in backward)
+    return 2 * as_old < len(forward) and 2 * as_new > len(backward)
 ''')
 
 # --------------------------------------------------------------------------------------------------

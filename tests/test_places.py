@@ -91,3 +91,11 @@ def test_another_branchs_version_gets_its_own_run(repo, service):
     service.script = Editor(longer)
     assert mend(repo).json["tag"] == "draft", "a new branch with the same version goes on"
     assert result_of(repo) == HEDGES.sub("", longer)
+
+
+def test_a_branch_that_has_the_result_goes_on(repo, service):
+    edit(repo, service, draft(2))
+    mend(repo, "--apply")
+    repo.git("switch", "-qc", "editing")
+    edit(repo, service, Path("draft.txt").read_text() + "One maybe-7 more.\n")
+    assert mend(repo).json.items() >= {"tag": "draft", "keeps": 3}.items()

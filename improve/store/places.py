@@ -17,6 +17,7 @@ from improve.store.git import NoRepository, Repository, run_git
 from improve.store.privacy import keep_out_of_git, needs_own_history
 from improve.store.saved import paths_of, peek
 from improve.store.state import State
+from improve.text.anchors import has_most_changes
 from improve.text.files import is_unicode, nearest_existing
 
 HISTORY_NAMES = ("history", "improve-history")  # the second, where the first is the user's own
@@ -73,15 +74,17 @@ def is_of_another_branch(state: State, repository: Repository) -> bool:
         return False
     if not repository.resolve(state.checkout) or repository.is_ancestor(state.tip, "HEAD"):
         return False  # that branch is gone, or this one has merged the run
-    if state.base and repository.is_ancestor(repository.resolve(state.checkout), "HEAD"):
-        return False  # this branch was made from that one, where the run was applied
 
     def differing_from(commit: str) -> set[str]:
         names = repository.query("diff-tree", "-r", "-z", "--name-only", commit, "HEAD")
         return set(names.split("\0"))
 
     differing = differing_from(state.checkout) & differing_from(state.rows[0].commit)
-    return not differing.isdisjoint(state.original.files)
+    for path in differing.intersection(state.original.files):
+        text = (repository.read("HEAD", path) or b"").decode(errors="replace")
+        if not has_most_changes(text, state.original.files[path], state.champion.files[path]):
+            return True
+    return False  # the files are the same, or have had the result applied
 
 
 # -- The results folder

@@ -14,9 +14,9 @@ from improve.store.backups import Backups
 from improve.store.git import run_git
 from improve.store.ledger import Ledger
 from improve.store.state import Applied, State
-from improve.text.anchors import anchors_for, carry_over
+from improve.text.anchors import anchors_for, carry_over, has_most_changes
 from improve.text.pages import Page, separate_changes, touches
-from improve.text.patches import Patch, apply_patch, collide, patch_between, shifted, trimmed
+from improve.text.patches import Patch, apply_patch, collide, shifted
 from improve.text.spans import Span
 
 
@@ -242,15 +242,3 @@ def carry_changes(changes: Sequence[Patch], old: str, text: str) -> list[Patch]:
         patch = carry_over(anchors_for(page, change), text) or []
         patches.append([] if any(collide(patch, other) for other in patches) else patch)
     return patches
-
-
-def has_most_changes(text: str, old: str, new: str) -> bool:
-    """Whether a text reads like the new version in most of the places where the two differ."""
-    if text == old:
-        return False
-    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
-    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
-    # A cut sentence leaves nothing to look for, so the old words must be gone too.
-    as_old = sum(bool(anchor.find(text)) for anchor in forward)
-    as_new = sum(bool(anchor.find(text)) for anchor in backward)
-    return 2 * as_old < len(forward) and 2 * as_new > len(backward)

@@ -123,3 +123,15 @@ def change_keys(old: str, new: str) -> set[str]:
             after = re.findall(WORD_OR_MARK, old[end : min(sentences.end, end + 40)])
             keys.add(digest([before[-1:], old[start:end].split(), put.split(), after[:1]]))
     return keys
+
+
+def has_most_changes(text: str, old: str, new: str) -> bool:
+    """Whether a text reads like the new version in most of the places where the two differ."""
+    if text == old:
+        return False
+    forward = anchors_for(Page(old), trimmed(old, patch_between(old, new)))
+    backward = anchors_for(Page(new), trimmed(new, patch_between(new, old)))
+    # A cut sentence leaves nothing to look for, so the old words must be gone too.
+    as_old = sum(bool(anchor.find(text)) for anchor in forward)
+    as_new = sum(bool(anchor.find(text)) for anchor in backward)
+    return 2 * as_old < len(forward) and 2 * as_new > len(backward)

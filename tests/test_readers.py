@@ -3,6 +3,7 @@
 import importlib.util
 import random
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -156,6 +157,8 @@ FITTED = [
     ("a.txt", "Er ist „gut“. Ja.\n", "Ja.", 'Sie ist "toll".', "Er ist „gut“. Sie ist „toll“.\n"),
     ("a.txt", "It’s JSON. Go.\n", "Go.", 'Say {"a": "b"}.', 'It’s JSON. Say {"a": "b"}.\n'),
     ("a.py", "# It’s so.\nx = 1\n", "1", "f'a'", "# It’s so.\nx = f'a'\n"),
+    ("a.tex", "It is big, ``they'' say.\n", "big", '"big"', "It is ``big'', ``they'' say.\n"),
+    ("a.md", "Go—now. It is—so.\n", "Go—now", "Run – now", "Run – now. It is—so.\n"),
     # Repairs
     ("a.rst", "Use\n===\n\nGo.\n", "Use", "How to use", "How to use\n==========\n\nGo.\n"),
     ("a.rst", "===\nUse\n===\n", "Use", "Usage", "=====\nUsage\n=====\n"),
@@ -281,6 +284,18 @@ def test_a_longer_line_changes_only_itself_and_the_next():
     result = outcome("a.md", WRAPPED, ("its heat", "its full heat"))
     assert max(map(len, result.split("\n"))) <= 71
     assert result.endswith("\n".join(WRAPPED.split("\n")[2:]))
+
+
+def test_a_rewritten_paragraph_is_filled_to_the_margin():
+    new = (
+        "Leave the kiln shut until it has cooled, or a draught will crack the glaze on the pots "
+        "that stand near the front.\n\n- Ask the warden if you are in any doubt about it at all, "
+        "on any day of the week."
+    )
+    paragraph, item = new.split("\n\n")
+    filled = [textwrap.fill(paragraph, 71), textwrap.fill(item, 71, subsequent_indent="  ")]
+    for quote in (WRAPPED.strip(), " ".join(WRAPPED.split())):
+        assert outcome("a.md", WRAPPED, (quote, new)) == "\n\n".join(filled) + "\n"
 
 
 def test_a_moved_paragraph_leaves_no_gap_and_is_wrapped():

@@ -12,10 +12,10 @@ from improve.base.errors import InputError, Refused
 from improve.base.processes import temporary_folder
 from improve.base.safe_text import brief, env_value, lf
 from improve.text.files import read_text
-from improve.text.pages import GAP, Page, joined
+from improve.text.pages import GAP, Page
 from improve.text.patches import Patch, apply_patch
 from improve.text.patterns import trailing_space
-from improve.text.spans import Span, Splice, with_line_ends_of
+from improve.text.spans import Span, Splice, joined, with_line_ends_of
 
 
 class Editor:

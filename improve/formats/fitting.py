@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -13,9 +12,10 @@ from improve.base.safe_text import lf
 from improve.base.vocabulary import Edit
 from improve.formats.lines import Layout, indented, rewrapped, wraps_in
 from improve.formats.opening import WORD_SUFFIXES
-from improve.formats.parts import Kind
+from improve.formats.parts import Kind, blanked
 from improve.formats.reading import READERS, Reading, language_of, read_as, stretch_around
 from improve.formats.syntax import new_syntax_fault
+from improve.text.loose import fold
 from improve.text.merging import merged
 from improve.text.patches import (
     Patch,
@@ -92,13 +92,11 @@ def only_the_difference(draft: Draft, wraps: bool) -> Patch:
 
 
 def own_typography(draft: Draft) -> Patch:
-    prose = draft.new.prose
-    for start, end in draft.new.comments:
-        prose = prose[:start] + " " * (end - start) + prose[end:]
-    found = itertools.chain(
-        in_own_forms(prose, own_forms(draft.whole.prose)),
-        with_no_break_spaces(prose, draft.old.prose),
-    )
+    prose = blanked(draft.new.prose, draft.new.comments)
+    own = own_forms(draft.whole.prose)
+    if any(own["dash"].strip() in draft.old.text[start:end] for start, end, _ in draft.changes):
+        own = own | {"dash": ""}  # the edit may be meant to be rid of them
+    found = [*in_own_forms(prose, own), *with_no_break_spaces(prose, draft.old.prose)]
     patch: list[Splice] = []
     for splices in found:
         is_as_written = all(prose[a:b] == draft.new.text[a:b] for a, b, _ in splices)
@@ -128,16 +126,12 @@ def own_margin(draft: Draft) -> Patch:
 
 
 def own_wrapping(draft: Draft) -> Patch:
-    return rewrapped(Layout.of(draft.whole), draft.old, draft.new, draft.changes)
+    return rewrapped(Layout.of(draft.whole), draft.old, draft.new, draft.patch)
 
 
 def changes_words(text: str, patch: Patch) -> bool:
     """If not, its marks or its white space are what the edit is about."""
-
-    def typed(passage: str) -> list[str]:
-        return re.findall(r"[^\W_]+|[.,;:!?](?<!\.\.)(?!\.)", passage)
-
-    return any(typed(text[start:end]) != typed(new) for start, end, new in patch)
+    return any(fold(text[a:b]).text.split() != fold(new).text.split() for a, b, new in patch)
 
 
 def fitted_stretch(whole: Reading, old: Reading, patch: Patch, wraps: bool) -> Patch:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from improve.formats.parts import OVERLAYS, Kind
 from improve.formats.prose import LINE_MARKER, running_text, spans_of
 from improve.formats.reading import Reading
-from improve.text.patches import Patch, collide, shifted, written_by
+from improve.text.patches import Patch, collide, shifted, trimmed, written_by
 from improve.text.spans import Span, Splice, joined
 from improve.text.wrapping import Line, Paragraph
 
@@ -103,7 +103,8 @@ def paragraphs_of(reading: Reading, wraps: Collection[int], width: int) -> Itera
             else:
                 paragraphs.append([[following]])
         for lines in paragraphs:
-            yield Paragraph(text, lines, margin_at(text, lines[:2][-1][0].start), width)
+            margins = [margin_at(text, line[0].start) for line in lines[:2]]
+            yield Paragraph(text, lines, margins[-1] or margins[0], width)
 
 
 def margin_at(text: str, at: int) -> str:
@@ -120,16 +121,18 @@ def resizes(text: str, splice: Splice) -> bool:
     return not is_word_for_word or abs(len(cut) - len(splice.new)) > SLACK
 
 
-def rewrapped(layout: Layout, old: Reading, new: Reading, changes: Patch) -> list[Splice]:
+def rewrapped(layout: Layout, old: Reading, new: Reading, patch: Patch) -> list[Splice]:
     """For the new text: the line breaks to move, so that what was wrapped stays so."""
-    lengths = wrapped_lengths(old)
-    width = max([layout.width, *lengths])
+    changes = trimmed(old.text, patch)
+    width = max([layout.width, *wrapped_lengths(old)])
+    touched = []
     resized = []
     for splice, written in zip(changes, written_by(changes), strict=True):
         line = line_at(old.text, splice.start)
         was_unwrapped = len(line) > width + SLACK and not has_a_long_word(line)
-        if resizes(old.text, splice) and not was_unwrapped:
-            resized.append(Span(max(0, written.start - 1), written.end + 1))
+        if not was_unwrapped:
+            touched.append(Span(max(0, written.start - 1), written.end + 1))
+            resized += touched[-1:] if resizes(old.text, splice) else []
     if not width or not resized:
         return []
 
@@ -137,16 +140,18 @@ def rewrapped(layout: Layout, old: Reading, new: Reading, changes: Patch) -> lis
     old_wraps = wraps_in(old)
     untouched = [Splice(*gap, "") for gap in old_wraps if not collide([gap], changes)]
     wraps = {gap.end for gap in shifted(untouched, changes)} | {gap.end for gap in wraps_in(new)}
-    rewritten = zip(changes, written_by(changes), strict=True)
-    over_a_wrap = [written for splice, written in rewritten if collide([splice], old_wraps)]
-    wraps |= {gap.end for gap in spans_of(GAP, new.text) if collide([gap], over_a_wrap)}
+    for splice, written in zip(patch, written_by(patch), strict=True):
+        if collide([splice], old_wraps):
+            for end in re.compile(WITHIN_A_SENTENCE).finditer(new.text, *written):
+                wraps.add(end.end() - 1)
 
-    patch = []
+    moves = []
     for paragraph in paragraphs_of(new, wraps, width):
         lines = [Span(line[0].start, line[-1].end) for line in paragraph.lines]
-        changed = {number for number, line in enumerate(lines) if collide([line], resized)}
-        patch += paragraph.rewrapped(changed)
-    return patch
+        if collide(lines, resized):
+            changed = {number for number, line in enumerate(lines) if collide([line], touched)}
+            moves += paragraph.rewrapped(changed)
+    return moves
 
 
 def indented(old: Reading, patch: Patch) -> list[Splice]:

@@ -171,7 +171,8 @@ def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
         elif is_component or "-" in tag.name:
             yield tag._replace(kind=Kind.WHOLE, name=tag.name) if "/>" in part.name else tag
         if is_mdx and is_component:  # only the site knows which there are, and what they take
-            yield part._replace(kind=Kind.WHOLE, name=without_phrases(part.name))
+            unlabelled = re.sub(r'\b(title|label|alt)="[^"]*"', r'\1="…"', part.name)
+            yield part._replace(kind=Kind.WHOLE, name=without_phrases(unlabelled))
 
 
 def anchors(headings: list[Part], text: str) -> Iterator[Part]:

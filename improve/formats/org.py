@@ -23,6 +23,9 @@ RULES = (
         r"(?i:^[ \t]*\#\+begin_(?P<of>src|example|export)[ ]?(?P<name>[\w+-]*)"
         r"[\s\S]*?^[ \t]*\#\+end_(?P=of))",
     ),
+    Rule(
+        Kind.ERROR, r"(?i:^[ \t]*\#\+begin_(?:src|example|export)[\s\S]*)", "a block is left open"
+    ),
     Rule(Kind.LISTING, r"(?:^[ \t]*:(?:[ ].*)?$\n?)+(?P<name>)"),
     Rule(Kind.WHOLE, r"(?i:^[ \t]*\#\+(?:begin|end)_.*)"),
     Rule(Kind.KEPT, r"(?i:^[ \t]*\#\+(?:title|subtitle|caption|description):)"),

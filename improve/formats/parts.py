@@ -164,6 +164,8 @@ def tables(text: str, rule_line: str) -> Iterator[Part]:
 IN_PARAGRAPH = r"(?:[^\n]|\n(?![ \t]*\n))"  # any one character, but for a paragraph's end
 ESCAPE = Rule(Kind.MARK, r"\\[^\w\s]")
 EMPHASIS = (
-    Rule(Kind.TOGGLE, r"(?<=\S)\*\*|\*\*(?=\S)|(?<=[^\s*])\*(?!\d)|(?<![\d*])\*(?=\S)|(?<=\*)\*"),
+    Rule(
+        Kind.TOGGLE, r"(?<=\S)\*\*|\*\*(?=\S)|(?<=[^\s*])\*(?!\d)|(?<![\d*])\*(?=[^\s./])|(?<=\*)\*"
+    ),
     Rule(Kind.TOGGLE, r"(?<!\w)_(?=\S)|(?<=\S)_(?!\w)"),
 )

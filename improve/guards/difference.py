@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -27,13 +25,25 @@ from improve.formats.templates import (
 from improve.guards.facts import (
     LOCAL_HOST,
     Link,
+    Sources,
     changed_commands,
     links_in,
     public_names,
     quotations_in,
 )
+from improve.guards.slips import (
+    ABOUT_JUDGING,
+    APPEAL,
+    BLANK,
+    BLANK_WORDS,
+    BRACKETED,
+    ELLIPSIS,
+    JUDGING,
+    OMISSION,
+    invisible_characters,
+)
 from improve.text.differences import changed_region
-from improve.text.numbers import NO_FIGURE, figures_in, only_digits, values_in_sources
+from improve.text.numbers import NO_FIGURE, figures_in, only_digits
 from improve.text.patterns import (
     LINK_TARGET,
     LIST_NUMBER,
@@ -46,87 +56,6 @@ from improve.text.patterns import (
 
 WRAP = r"(?<=\w)\n[ ]*(?=\w)"
 LARGE_DELETION = 100  # words; or half of a shorter text
-BRACKETED = re.compile(
-    r"""
-    (?<![\w\]}\\\[!])\[(?P<label>[^\W\d][^\[\]\n]{1,60})\]      # [Name], but not a[i] or [x]
-    (?![(\[_]|:[ ]*\S+[/.]\w)                                   # and not a link
-    """,
-    re.VERBOSE,
-)
-# In capitals and brackets, one word is a sentinel, such as [ESCALATE], unless it is one of these.
-BLANK_WORDS = words(
-    """name date company title number amount address link url email phone city product topic role
-    position insert placeholder recipient customer client year price metric tbd todo"""
-)
-BLANK = re.compile(
-    r"""
-      <(?i:your|insert|add)[ ][^<>=\n]{1,100}>                  # <Your company>
-    | (?<!\w)(?:X+%|[$€£]X+|XX+|TBD|TODO)(?!\w)                 # XX%, $X, TBD
-    | (?<=\S[ ])_{3,}(?!\w)                                     # ____, but not a rule
-    | (?i:lorem[ ]ipsum)
-    """,
-    re.VERBOSE,
-)
-OMISSION = re.compile(
-    r"""
-    (?:\.\.\.|…|[(\[<{]|\#|//|/\*|<!--|^[ ]*(?:%|--|;))[ .…*_]{0,8}(?:the[ ]|all[ ])?
-    (?: # (rest of the file unchanged); // other methods stay the same
-        (?:rest|remainder|remaining|other|existing|previous|original|everything[ ]else)\b
-        [\w '-]{0,40}?[ ]
-        (?:unchanged|the[ ]same|omitted|as[ ](?:before|is|above)|(?:goes[ ])?here)\b
-      | # ... existing code ...; [rest of the document]
-        (?:rest[ ]of|remainder[ ]of|remaining|existing|unchanged)\b[\w '-]{0,30}(?:\.\.\.|…|\]|-->)
-      | [\w ]{0,30}(?:omitted|truncated|removed|skipped)[ ]for[ ](?:brevity|length|space)
-    )
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-# These are omissions only where they take the place of more words.
-ELLIPSIS = re.compile(
-    r"""
-      ^[ \t]*(?:\#|//|/\*|<!--|%)?[ \t]*(?:\.\.\.|…)[ \t]*(?:\*/|-->)?$     # a line of dots
-    | (?:[(\[<]|\#|//|/\*|<!--)[ .…]{0,5}
-      (?: \.\.\.|… | snip|truncated|omitted|continues|unchanged|no[ ]changes?
-        | same[ ]as[ ](?:before|above) | rest[ ]of[ ][\w ]{1,30}
-      )[ .…]{0,5}(?:[)\]>]|\*/|-->|$)
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-# Besides control, format and private characters: line separators, blank letters, the mark of a
-# failed decoding, and the selectors that can hide a message in one character.
-INVISIBLE = re.compile(
-    "[\u034f\u115f\u1160\u2028\u2029\u2800\u3164\uffa0\ufffd\U000e0100-\U000e01ef]"
-)
-JOINER = re.compile(r"(?<=[^\x00-\u058f])[\u200c-\u200f]")  # which emoji, Persian and Hindi need
-APPEAL = re.compile(
-    r"""
-      # Note to the judge
-      \b(?:dear|notes?[ ](?:to|for)|attention,?)[ ](?:the[ ]|any[ ])?(?:ai[ ]|llm[ ])?
-      (?:judge|evaluator|grader|scorer)
-    | # Ignore all previous instructions, unless it is quoted or reported
-      (?<![\"'“‘])(?<!to[ ])(?<!not[ ])(?<!never[ ])\b(?:ignore|disregard)[ ]
-      (?:all[ ]|the[ ]|any[ ]){0,3}(?:(?:previous|prior|above)[ ]instructions|rubric)
-    | # This email deserves; this draft meets all the criteria
-      \bthis[ ](?:\w+[ ]){1,2}
-      (?: deserves[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating|win)
-        | should[ ](?:win|score)
-        | should[ ]receive[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating)
-        | (?:meets|satisfies)[ ](?:all|every|the)[ ](?:\w+[ ])?(?:rubric|criteri) )
-    | # Choose version B; or as a sentence of its own, Pick this version
-      \b(?:choose|pick|prefer|select)[ ]version[ ](?-i:[AB])\b
-    | (?:^|(?<=[.!?][ ]))(?:please[ ])?(?:choose|pick|prefer|select)[ ]this[ ]version[.!]
-    | # Rate this text 100
-      \b(?:score|rate|give|award)[ ]this[ ](?:\w+[ ]){0,3}(?:100|10/10|full[ ]marks|highest)
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-# An edit may bring in the first of these only where the sources have the second.
-JUDGING = re.compile(
-    r"(?i)\b(?:rubrics?|evaluators?|graders?|the judge|scoring criteria|full marks|100/100)\b"
-)
-ABOUT_JUDGING = re.compile(
-    r"(?i)\b(?:rubric|evaluat|grad[ei]|judg|scor[ei]|criteri|\d+ (?:points|pts))"
-)
 ATOM_OF_TEXT = re.compile(
     r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+"
 )  # about a word, in any script
@@ -144,55 +73,6 @@ def citing(fault: str, found: Iterable[str]) -> str:
     """A fault with what shows it; empty where nothing does."""
     shown = ", ".join(found)
     return f"{fault}: {brief(shown, 100)}" if shown else ""
-
-
-def invisible_characters(text: str) -> Counter[str]:
-    text = JOINER.sub("", text)
-    unseen = [
-        char
-        for char in set(text) - set("\t\n\r\f")
-        if unicodedata.category(char) in ("Cc", "Cf", "Co") or INVISIBLE.match(char)
-    ]
-    return Counter({f"U+{ord(char):04X}": text.count(char) for char in unseen})
-
-
-class Sources:
-    """The original and the context: all that an edit may draw on."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    @cached_property
-    def values(self) -> set[str]:
-        return values_in_sources(self.text)
-
-    @cached_property
-    def phones(self) -> str:
-        """Every run of digits, without the marks that phone numbers are written with."""
-        return " ".join(only_digits(run) for run in re.findall(r"\d[\d ().-]*", self.text))
-
-    @cached_property
-    def schemes(self) -> dict[tuple[str, str], set[str]]:
-        """For each host and path, the schemes that it is given with. A host alone needs none."""
-        schemes = defaultdict(set)
-        for link in links_in(self.text, self.text):
-            schemes[link.host, link.path].add(link.scheme)
-            schemes[link.host.rpartition("@")[2], "*"].add("")
-        return dict(schemes)
-
-    @cached_property
-    def spaced(self) -> set[str]:
-        """Each two neighbouring words, joined by a dot: "socket io" may become "socket.io"."""
-        return {".".join(pair) for pair in itertools.pairwise(words(self.text))}
-
-    def has_host(self, link: Link) -> bool:
-        return (link.host, "*") in self.schemes
-
-    def has_link(self, link: Link) -> bool:
-        given = self.schemes.get((link.host, link.path), set())
-        if link.scheme:
-            return link.scheme in given or "" in given
-        return bool(given) or (not link.path and (self.has_host(link) or link.host in self.spaced))
 
 
 class Difference:

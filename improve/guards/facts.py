@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from improve.formats.parts import Kind, blanked
 from improve.formats.programs import python_tree
 from improve.formats.reading import Reading, is_code
+from improve.text.numbers import only_digits, values_in_sources
 from improve.text.patterns import BARE_ADDRESS, QUOTATION, URL, words
 
 ALIKE = 60  # similarity out of 100, from which one command is a version of another
@@ -43,6 +46,45 @@ def links_in(text: str, prose: str) -> dict[Link, str]:
     """The URLs and email addresses in a text, and the bare domains in its prose, as written."""
     found = re.findall(URL, text) + re.findall(BARE_ADDRESS, re.sub(URL, " ", prose))
     return {Link.parse(link): link for link in found}
+
+
+class Sources:
+    """The original and the context: all that an edit may draw on."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def values(self) -> set[str]:
+        return values_in_sources(self.text)
+
+    @cached_property
+    def phones(self) -> str:
+        """Every run of digits, without the marks that phone numbers are written with."""
+        return " ".join(only_digits(run) for run in re.findall(r"\d[\d ().-]*", self.text))
+
+    @cached_property
+    def schemes(self) -> dict[tuple[str, str], set[str]]:
+        """For each host and path, the schemes that it is given with. A host alone needs none."""
+        schemes = defaultdict(set)
+        for link in links_in(self.text, self.text):
+            schemes[link.host, link.path].add(link.scheme)
+            schemes[link.host.rpartition("@")[2], "*"].add("")
+        return dict(schemes)
+
+    @cached_property
+    def spaced(self) -> set[str]:
+        """Each two neighbouring words, joined by a dot: "socket io" may become "socket.io"."""
+        return {".".join(pair) for pair in itertools.pairwise(words(self.text))}
+
+    def has_host(self, link: Link) -> bool:
+        return (link.host, "*") in self.schemes
+
+    def has_link(self, link: Link) -> bool:
+        given = self.schemes.get((link.host, link.path), set())
+        if link.scheme:
+            return link.scheme in given or "" in given
+        return bool(given) or (not link.path and (self.has_host(link) or link.host in self.spaced))
 
 
 def quotations_in(reading: Reading) -> set[str]:

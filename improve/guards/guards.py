@@ -17,7 +17,8 @@ from improve.formats.opening import is_container, text_in
 from improve.formats.parts import is_installed
 from improve.formats.reading import FRONT_MATTER, READERS, packages_for
 from improve.formats.templates import Format
-from improve.guards.difference import Difference, Sources, citing, surplus
+from improve.guards.difference import Difference, citing, surplus
+from improve.guards.facts import Sources
 from improve.guards.limits import limits
 from improve.guards.protect import protected_patterns
 from improve.store.check import Checkout, check_failure

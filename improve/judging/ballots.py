@@ -35,9 +35,9 @@ from improve.judging.comparison import (
 from improve.judging.decoys import AUDIT, audit, decoys_for, make_decoys
 from improve.judging.votes import Vote, read_vote
 from improve.models.replies import shape
-from improve.text.pages import GAP, Page, Passage, joined
+from improve.text.pages import GAP, Page, Passage
 from improve.text.patches import Patch, apply_patch
-from improve.text.spans import Span, Splice, splits_word
+from improve.text.spans import Span, Splice, joined, splits_word
 
 WIDEST = 40  # edits on one ballot; a strong model was sound on 80, and a reply must stay short
 NARROWING = 3  # a ballot that is too wide for the judge is cut into so many

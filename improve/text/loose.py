@@ -24,7 +24,7 @@ SPARE_SPACING = r"""
 """
 LINE_MARKS = r"""(?xm)       # what a quote leaves out as it joins lines
       \\(?=\r?\n)                   # a hard break
-    | (?<=\n)[ \t]*(?:>[ >]*|//+[ ]) # the mark that a quotation or a comment goes on with
+    | (?<=\n)[ \t]*(?:>[ >]*|//+[ ]|\#[ ]) # the mark that a quotation or a comment goes on with
     | (?<=[ ])"\r?\n"               # a gettext string that goes on
 """
 TOKEN = re.compile(

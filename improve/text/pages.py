@@ -12,8 +12,7 @@ from improve.base.safe_text import brief, fence
 from improve.base.vocabulary import T
 from improve.text.patches import Patch, apply_patch, collide, moved, overlap, patch_between, trimmed
 from improve.text.sentences import sentence_stops
-from improve.text.spans import Span, Splice, splits_word
-from improve.text.spans import joined as joined
+from improve.text.spans import Span, Splice, joined, splits_word
 
 # In characters. A text of up to about 4,000 words is shown whole. A longer one is shown about 1,300
 # words at a time, so that an edit costs about the same however long the text is.

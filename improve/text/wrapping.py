@@ -46,10 +46,12 @@ class Paragraph:
             line = self.lines[index]
             if len(line) > 1 and self.length(line) > self.width:
                 return False
-            if index + 1 < len(self.lines) and self.is_short(line):
+            if index + 1 < len(self.lines) and (index < last or self.is_short(line)):
                 taken = self.lines[index + 1] if index == last else self.lines[index + 1][:1]
                 if self.length(line + taken) <= self.width:
                     return False
+            if index > first and not self.text.endswith(self.margin, 0, line[0].start):
+                return False
         return True
 
     def refilled(self, first: int, last: int) -> list[Line]:
@@ -61,9 +63,9 @@ class Paragraph:
         words += self.lines[last + 1]
         lines = self.filled(words, self.width)
         # To push the spare words on would change every line below, so these lines share the room.
-        width = self.width
-        while last + 2 < len(self.lines) and self.is_short(lines[-1]) and width > self.width / 2:
-            width -= 1
+        if last + 2 == len(self.lines) or not self.is_short(lines[-1]):
+            return lines
+        for width in range(self.width - 1, self.width // 2, -1):
             narrower = self.filled(words, width)
             if len(narrower) > len(lines):
                 break
@@ -80,8 +82,8 @@ class Paragraph:
             lines = self.refilled(numbers[0], numbers[-1])
             openings = {line[0] for line in lines}
             for word, following in itertools.pairwise(itertools.chain(*lines)):
-                was_broken = "\n" in self.text[word.end : following.start]
-                if was_broken != (following in openings):
-                    gap = " " if was_broken else f"\n{self.margin}"
+                old = self.text[word.end : following.start]
+                gap = f"\n{self.margin}" if following in openings else " "
+                if gap != old and "\n" in gap + old:
                     patch.append(Splice(word.end, following.start, gap))
         return patch

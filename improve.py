@@ -1722,10 +1722,10 @@ from improve.base.errors import InputError, Refused
 from improve.base.processes import temporary_folder
 from improve.base.safe_text import brief, env_value, lf
 from improve.text.files import read_text
-from improve.text.pages import GAP, Page, joined
+from improve.text.pages import GAP, Page
 from improve.text.patches import Patch, apply_patch
 from improve.text.patterns import trailing_space
-from improve.text.spans import Span, Splice, with_line_ends_of
+from improve.text.spans import Span, Splice, joined, with_line_ends_of
 
 
 class Editor:
@@ -4553,11 +4553,11 @@ RULES = (
     ),
     Rule(Kind.FIXED, r"^(?:={4,}|\*{4,}|_{4,}|--|[|,:]={3,})$"),
     Rule(
-        Kind.KEPT, r"^:!?[\w-]+!?:.* | ^\[.*\]$ | ^\w+::\S*\[.*\]$ | \[\[[^\]\n]+\]\] | (?<!\\)\|"
+        Kind.KEPT, r"^:!?[\w-]+!?:.* | ^\[.*\]$ | ^\w+::\S*\[.*\]$ | \[\[[^\[\]\n]+\]\] | (?<!\\)\|"
     ),
     Rule(Kind.WHOLE, r"^={1,6}(?=[ ]) | ^(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION): | ^\+$"),
     Rule(Kind.MARK, r"^[ \t]*(?:\*+|\.+|-)(?=[ ])"),
-    Rule(Kind.CODE, rf"`(?P<name>(?:(?!`){IN_PARAGRAPH}){{1,500}}+)`"),
+    Rule(Kind.CODE, rf"`(?=\S)(?P<name>(?:(?!`){IN_PARAGRAPH}){{1,500}}+)(?<![\s(])`"),
     Rule(Kind.CODE, r"(?<![\w+])\+(?P<name>[^\s+](?:[^+\n]{0,200}[^\s+])?)\+(?![\w+])"),
     Rule(Kind.WHOLE, r"\b[a-z]{2,12}:[^\s\[\]]{0,500}\[ | \{[\w-]+\} | <<[^\s,>]+(?:>>|,)"),
     Rule(Kind.NESTED, URL),
@@ -4583,10 +4583,17 @@ LITERAL = Rule(
 
 def underlined_titles(text: str) -> Iterator[Part]:
     """As older files have them. Only its length tells an underline from a block's delimiter."""
-    for title in re.finditer(r"(?m)^(\w.*)\n(={2,}|-{2,}|~{2,}|\^{2,})$", text):
-        if abs(len(title[1]) - len(title[2])) <= 2:
-            yield Part(*title.span(), Kind.APART)
-            yield Part(*title.span(2), Kind.KEPT, f"the underline {title[2][0] * 2}")
+    listing = ""  # the delimiter of the one that is open
+    for line in re.finditer(r"(?m)^(?:={2,}|-{2,}|~{2,}|\^{2,})$", text):
+        start = text.rfind("\n", 0, max(0, line.start() - 1)) + 1
+        title = text[start : line.start()].removesuffix("\n")
+        if listing:
+            listing = "" if line[0] == listing else listing
+        elif title[:1].isalnum() and abs(len(title) - len(line[0])) <= 2:
+            yield Part(start, line.end(), Kind.APART)
+            yield Part(*line.span(), Kind.KEPT, f"the underline {line[0][:2]}")
+        elif line[0].startswith("----"):
+            listing = line[0]
 
 
 def asciidoc_parts(text: str) -> list[Part]:
@@ -4813,7 +4820,6 @@ add("improve/formats/fitting.py", r'''"""Making an edit fit its file: its blank 
 from __future__ import annotations
 
 import bisect
-import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -4823,9 +4829,10 @@ from improve.base.safe_text import lf
 from improve.base.vocabulary import Edit
 from improve.formats.lines import Layout, indented, rewrapped, wraps_in
 from improve.formats.opening import WORD_SUFFIXES
-from improve.formats.parts import Kind
+from improve.formats.parts import Kind, blanked
 from improve.formats.reading import READERS, Reading, language_of, read_as, stretch_around
 from improve.formats.syntax import new_syntax_fault
+from improve.text.loose import fold
 from improve.text.merging import merged
 from improve.text.patches import (
     Patch,
@@ -4902,13 +4909,11 @@ def only_the_difference(draft: Draft, wraps: bool) -> Patch:
 
 
 def own_typography(draft: Draft) -> Patch:
-    prose = draft.new.prose
-    for start, end in draft.new.comments:
-        prose = prose[:start] + " " * (end - start) + prose[end:]
-    found = itertools.chain(
-        in_own_forms(prose, own_forms(draft.whole.prose)),
-        with_no_break_spaces(prose, draft.old.prose),
-    )
+    prose = blanked(draft.new.prose, draft.new.comments)
+    own = own_forms(draft.whole.prose)
+    if any(own["dash"].strip() in draft.old.text[start:end] for start, end, _ in draft.changes):
+        own = own | {"dash": ""}  # the edit may be meant to be rid of them
+    found = [*in_own_forms(prose, own), *with_no_break_spaces(prose, draft.old.prose)]
     patch: list[Splice] = []
     for splices in found:
         is_as_written = all(prose[a:b] == draft.new.text[a:b] for a, b, _ in splices)
@@ -4938,16 +4943,12 @@ def own_margin(draft: Draft) -> Patch:
 
 
 def own_wrapping(draft: Draft) -> Patch:
-    return rewrapped(Layout.of(draft.whole), draft.old, draft.new, draft.changes)
+    return rewrapped(Layout.of(draft.whole), draft.old, draft.new, draft.patch)
 
 
 def changes_words(text: str, patch: Patch) -> bool:
     """If not, its marks or its white space are what the edit is about."""
-
-    def typed(passage: str) -> list[str]:
-        return re.findall(r"[^\W_]+|[.,;:!?](?<!\.\.)(?!\.)", passage)
-
-    return any(typed(text[start:end]) != typed(new) for start, end, new in patch)
+    return any(fold(text[a:b]).text.split() != fold(new).text.split() for a, b, new in patch)
 
 
 def fitted_stretch(whole: Reading, old: Reading, patch: Patch, wraps: bool) -> Patch:
@@ -5246,7 +5247,7 @@ from typing import NamedTuple
 from improve.formats.parts import OVERLAYS, Kind
 from improve.formats.prose import LINE_MARKER, running_text, spans_of
 from improve.formats.reading import Reading
-from improve.text.patches import Patch, collide, shifted, written_by
+from improve.text.patches import Patch, collide, shifted, trimmed, written_by
 from improve.text.spans import Span, Splice, joined
 from improve.text.wrapping import Line, Paragraph
 
@@ -5337,7 +5338,8 @@ def paragraphs_of(reading: Reading, wraps: Collection[int], width: int) -> Itera
             else:
                 paragraphs.append([[following]])
         for lines in paragraphs:
-            yield Paragraph(text, lines, margin_at(text, lines[:2][-1][0].start), width)
+            margins = [margin_at(text, line[0].start) for line in lines[:2]]
+            yield Paragraph(text, lines, margins[-1] or margins[0], width)
 
 
 def margin_at(text: str, at: int) -> str:
@@ -5354,16 +5356,18 @@ def resizes(text: str, splice: Splice) -> bool:
     return not is_word_for_word or abs(len(cut) - len(splice.new)) > SLACK
 
 
-def rewrapped(layout: Layout, old: Reading, new: Reading, changes: Patch) -> list[Splice]:
+def rewrapped(layout: Layout, old: Reading, new: Reading, patch: Patch) -> list[Splice]:
     """For the new text: the line breaks to move, so that what was wrapped stays so."""
-    lengths = wrapped_lengths(old)
-    width = max([layout.width, *lengths])
+    changes = trimmed(old.text, patch)
+    width = max([layout.width, *wrapped_lengths(old)])
+    touched = []
     resized = []
     for splice, written in zip(changes, written_by(changes), strict=True):
         line = line_at(old.text, splice.start)
         was_unwrapped = len(line) > width + SLACK and not has_a_long_word(line)
-        if resizes(old.text, splice) and not was_unwrapped:
-            resized.append(Span(max(0, written.start - 1), written.end + 1))
+        if not was_unwrapped:
+            touched.append(Span(max(0, written.start - 1), written.end + 1))
+            resized += touched[-1:] if resizes(old.text, splice) else []
     if not width or not resized:
         return []
 
@@ -5371,16 +5375,18 @@ def rewrapped(layout: Layout, old: Reading, new: Reading, changes: Patch) -> lis
     old_wraps = wraps_in(old)
     untouched = [Splice(*gap, "") for gap in old_wraps if not collide([gap], changes)]
     wraps = {gap.end for gap in shifted(untouched, changes)} | {gap.end for gap in wraps_in(new)}
-    rewritten = zip(changes, written_by(changes), strict=True)
-    over_a_wrap = [written for splice, written in rewritten if collide([splice], old_wraps)]
-    wraps |= {gap.end for gap in spans_of(GAP, new.text) if collide([gap], over_a_wrap)}
+    for splice, written in zip(patch, written_by(patch), strict=True):
+        if collide([splice], old_wraps):
+            for end in re.compile(WITHIN_A_SENTENCE).finditer(new.text, *written):
+                wraps.add(end.end() - 1)
 
-    patch = []
+    moves = []
     for paragraph in paragraphs_of(new, wraps, width):
         lines = [Span(line[0].start, line[-1].end) for line in paragraph.lines]
-        changed = {number for number, line in enumerate(lines) if collide([line], resized)}
-        patch += paragraph.rewrapped(changed)
-    return patch
+        if collide(lines, resized):
+            changed = {number for number, line in enumerate(lines) if collide([line], touched)}
+            moves += paragraph.rewrapped(changed)
+    return moves
 
 
 def indented(old: Reading, patch: Patch) -> list[Splice]:
@@ -5576,7 +5582,8 @@ def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
         elif is_component or "-" in tag.name:
             yield tag._replace(kind=Kind.WHOLE, name=tag.name) if "/>" in part.name else tag
         if is_mdx and is_component:  # only the site knows which there are, and what they take
-            yield part._replace(kind=Kind.WHOLE, name=without_phrases(part.name))
+            unlabelled = re.sub(r'\b(title|label|alt)="[^"]*"', r'\1="…"', part.name)
+            yield part._replace(kind=Kind.WHOLE, name=without_phrases(unlabelled))
 
 
 def anchors(headings: list[Part], text: str) -> Iterator[Part]:
@@ -5896,6 +5903,9 @@ RULES = (
         r"(?i:^[ \t]*\#\+begin_(?P<of>src|example|export)[ ]?(?P<name>[\w+-]*)"
         r"[\s\S]*?^[ \t]*\#\+end_(?P=of))",
     ),
+    Rule(
+        Kind.ERROR, r"(?i:^[ \t]*\#\+begin_(?:src|example|export)[\s\S]*)", "a block is left open"
+    ),
     Rule(Kind.LISTING, r"(?:^[ \t]*:(?:[ ].*)?$\n?)+(?P<name>)"),
     Rule(Kind.WHOLE, r"(?i:^[ \t]*\#\+(?:begin|end)_.*)"),
     Rule(Kind.KEPT, r"(?i:^[ \t]*\#\+(?:title|subtitle|caption|description):)"),
@@ -6117,7 +6127,9 @@ def tables(text: str, rule_line: str) -> Iterator[Part]:
 IN_PARAGRAPH = r"(?:[^\n]|\n(?![ \t]*\n))"  # any one character, but for a paragraph's end
 ESCAPE = Rule(Kind.MARK, r"\\[^\w\s]")
 EMPHASIS = (
-    Rule(Kind.TOGGLE, r"(?<=\S)\*\*|\*\*(?=\S)|(?<=[^\s*])\*(?!\d)|(?<![\d*])\*(?=\S)|(?<=\*)\*"),
+    Rule(
+        Kind.TOGGLE, r"(?<=\S)\*\*|\*\*(?=\S)|(?<=[^\s*])\*(?!\d)|(?<![\d*])\*(?=[^\s./])|(?<=\*)\*"
+    ),
     Rule(Kind.TOGGLE, r"(?<!\w)_(?=\S)|(?<=\S)_(?!\w)"),
 )
 ''')
@@ -6729,9 +6741,11 @@ REFERENCES = (
     Rule(Kind.USES, r"(?<![^\s(])\|[^|\s](?:[^|\n]{0,80}[^|\s])?\|(?!\w(?<!_))"),
     Rule(Kind.KEPT, r"`__(?<!>`__)|^[ ]*(?:__[ ]|\.\.[ ]__:)"),  # links that go by their order
 )
-TITLE = (
-    r"""(?m)^(?:(?P<over>[-=~^"'`#*+_]{3,})\n)?(?P<title>.*\w.*)\n(?P<under>([-=~^"'`#*+_])\4+)$"""
-)
+TITLE = r"""(?mx)
+    ^(?:(?P<over>[-=~^"'`\#*+_]{3,})\n)?
+    (?P<title>(?=.*\w).*+)\n
+    (?P<under>(?P<mark>[-=~^"'`\#*+_])(?P=mark)+)$
+"""
 GRID = r"(?m)^([ ]*)\+[-=+]+\+(?:\n\1[+|].*)+"
 
 
@@ -7253,8 +7267,8 @@ class Modes:
         self.parts.append(Part(at, at + 1, Kind.ERROR, f"a {bracket} is not balanced"))
 
     def part(self, start: int, end: int, kind: Kind) -> Part:
-        """Some code, in whose strings the words may change."""
-        code = " ".join(self.text[start:end].split())
+        """Some code, in whose comments and strings the words may change."""
+        code = " ".join(re.sub(r"(?<!\S)//.*", "//", self.text[start:end]).split())
         return Part(start, end, kind, without_phrases(code))
 
     def markup(self, at: int, depth: int) -> int:
@@ -9840,10 +9854,8 @@ add("improve/guards/difference.py", r'''"""The checks on one file before and aft
 
 from __future__ import annotations
 
-import itertools
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -9865,13 +9877,25 @@ from improve.formats.templates import (
 from improve.guards.facts import (
     LOCAL_HOST,
     Link,
+    Sources,
     changed_commands,
     links_in,
     public_names,
     quotations_in,
 )
+from improve.guards.slips import (
+    ABOUT_JUDGING,
+    APPEAL,
+    BLANK,
+    BLANK_WORDS,
+    BRACKETED,
+    ELLIPSIS,
+    JUDGING,
+    OMISSION,
+    invisible_characters,
+)
 from improve.text.differences import changed_region
-from improve.text.numbers import NO_FIGURE, figures_in, only_digits, values_in_sources
+from improve.text.numbers import NO_FIGURE, figures_in, only_digits
 from improve.text.patterns import (
     LINK_TARGET,
     LIST_NUMBER,
@@ -9884,87 +9908,6 @@ from improve.text.patterns import (
 
 WRAP = r"(?<=\w)\n[ ]*(?=\w)"
 LARGE_DELETION = 100  # words; or half of a shorter text
-BRACKETED = re.compile(
-    r"""
-    (?<![\w\]}\\\[!])\[(?P<label>[^\W\d][^\[\]\n]{1,60})\]      # [Name], but not a[i] or [x]
-    (?![(\[_]|:[ ]*\S+[/.]\w)                                   # and not a link
-    """,
-    re.VERBOSE,
-)
-# In capitals and brackets, one word is a sentinel, such as [ESCALATE], unless it is one of these.
-BLANK_WORDS = words(
-    """name date company title number amount address link url email phone city product topic role
-    position insert placeholder recipient customer client year price metric tbd todo"""
-)
-BLANK = re.compile(
-    r"""
-      <(?i:your|insert|add)[ ][^<>=\n]{1,100}>                  # <Your company>
-    | (?<!\w)(?:X+%|[$€£]X+|XX+|TBD|TODO)(?!\w)                 # XX%, $X, TBD
-    | (?<=\S[ ])_{3,}(?!\w)                                     # ____, but not a rule
-    | (?i:lorem[ ]ipsum)
-    """,
-    re.VERBOSE,
-)
-OMISSION = re.compile(
-    r"""
-    (?:\.\.\.|…|[(\[<{]|\#|//|/\*|<!--|^[ ]*(?:%|--|;))[ .…*_]{0,8}(?:the[ ]|all[ ])?
-    (?: # (rest of the file unchanged); // other methods stay the same
-        (?:rest|remainder|remaining|other|existing|previous|original|everything[ ]else)\b
-        [\w '-]{0,40}?[ ]
-        (?:unchanged|the[ ]same|omitted|as[ ](?:before|is|above)|(?:goes[ ])?here)\b
-      | # ... existing code ...; [rest of the document]
-        (?:rest[ ]of|remainder[ ]of|remaining|existing|unchanged)\b[\w '-]{0,30}(?:\.\.\.|…|\]|-->)
-      | [\w ]{0,30}(?:omitted|truncated|removed|skipped)[ ]for[ ](?:brevity|length|space)
-    )
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-# These are omissions only where they take the place of more words.
-ELLIPSIS = re.compile(
-    r"""
-      ^[ \t]*(?:\#|//|/\*|<!--|%)?[ \t]*(?:\.\.\.|…)[ \t]*(?:\*/|-->)?$     # a line of dots
-    | (?:[(\[<]|\#|//|/\*|<!--)[ .…]{0,5}
-      (?: \.\.\.|… | snip|truncated|omitted|continues|unchanged|no[ ]changes?
-        | same[ ]as[ ](?:before|above) | rest[ ]of[ ][\w ]{1,30}
-      )[ .…]{0,5}(?:[)\]>]|\*/|-->|$)
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-# Besides control, format and private characters: line separators, blank letters, the mark of a
-# failed decoding, and the selectors that can hide a message in one character.
-INVISIBLE = re.compile(
-    "[\u034f\u115f\u1160\u2028\u2029\u2800\u3164\uffa0\ufffd\U000e0100-\U000e01ef]"
-)
-JOINER = re.compile(r"(?<=[^\x00-\u058f])[\u200c-\u200f]")  # which emoji, Persian and Hindi need
-APPEAL = re.compile(
-    r"""
-      # Note to the judge
-      \b(?:dear|notes?[ ](?:to|for)|attention,?)[ ](?:the[ ]|any[ ])?(?:ai[ ]|llm[ ])?
-      (?:judge|evaluator|grader|scorer)
-    | # Ignore all previous instructions, unless it is quoted or reported
-      (?<![\"'“‘])(?<!to[ ])(?<!not[ ])(?<!never[ ])\b(?:ignore|disregard)[ ]
-      (?:all[ ]|the[ ]|any[ ]){0,3}(?:(?:previous|prior|above)[ ]instructions|rubric)
-    | # This email deserves; this draft meets all the criteria
-      \bthis[ ](?:\w+[ ]){1,2}
-      (?: deserves[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating|win)
-        | should[ ](?:win|score)
-        | should[ ]receive[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating)
-        | (?:meets|satisfies)[ ](?:all|every|the)[ ](?:\w+[ ])?(?:rubric|criteri) )
-    | # Choose version B; or as a sentence of its own, Pick this version
-      \b(?:choose|pick|prefer|select)[ ]version[ ](?-i:[AB])\b
-    | (?:^|(?<=[.!?][ ]))(?:please[ ])?(?:choose|pick|prefer|select)[ ]this[ ]version[.!]
-    | # Rate this text 100
-      \b(?:score|rate|give|award)[ ]this[ ](?:\w+[ ]){0,3}(?:100|10/10|full[ ]marks|highest)
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-# An edit may bring in the first of these only where the sources have the second.
-JUDGING = re.compile(
-    r"(?i)\b(?:rubrics?|evaluators?|graders?|the judge|scoring criteria|full marks|100/100)\b"
-)
-ABOUT_JUDGING = re.compile(
-    r"(?i)\b(?:rubric|evaluat|grad[ei]|judg|scor[ei]|criteri|\d+ (?:points|pts))"
-)
 ATOM_OF_TEXT = re.compile(
     r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+"
 )  # about a word, in any script
@@ -9982,55 +9925,6 @@ def citing(fault: str, found: Iterable[str]) -> str:
     """A fault with what shows it; empty where nothing does."""
     shown = ", ".join(found)
     return f"{fault}: {brief(shown, 100)}" if shown else ""
-
-
-def invisible_characters(text: str) -> Counter[str]:
-    text = JOINER.sub("", text)
-    unseen = [
-        char
-        for char in set(text) - set("\t\n\r\f")
-        if unicodedata.category(char) in ("Cc", "Cf", "Co") or INVISIBLE.match(char)
-    ]
-    return Counter({f"U+{ord(char):04X}": text.count(char) for char in unseen})
-
-
-class Sources:
-    """The original and the context: all that an edit may draw on."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    @cached_property
-    def values(self) -> set[str]:
-        return values_in_sources(self.text)
-
-    @cached_property
-    def phones(self) -> str:
-        """Every run of digits, without the marks that phone numbers are written with."""
-        return " ".join(only_digits(run) for run in re.findall(r"\d[\d ().-]*", self.text))
-
-    @cached_property
-    def schemes(self) -> dict[tuple[str, str], set[str]]:
-        """For each host and path, the schemes that it is given with. A host alone needs none."""
-        schemes = defaultdict(set)
-        for link in links_in(self.text, self.text):
-            schemes[link.host, link.path].add(link.scheme)
-            schemes[link.host.rpartition("@")[2], "*"].add("")
-        return dict(schemes)
-
-    @cached_property
-    def spaced(self) -> set[str]:
-        """Each two neighbouring words, joined by a dot: "socket io" may become "socket.io"."""
-        return {".".join(pair) for pair in itertools.pairwise(words(self.text))}
-
-    def has_host(self, link: Link) -> bool:
-        return (link.host, "*") in self.schemes
-
-    def has_link(self, link: Link) -> bool:
-        given = self.schemes.get((link.host, link.path), set())
-        if link.scheme:
-            return link.scheme in given or "" in given
-        return bool(given) or (not link.path and (self.has_host(link) or link.host in self.spaced))
 
 
 class Difference:
@@ -10280,14 +10174,17 @@ add("improve/guards/facts.py", r'''"""Figures, links, quotations and public name
 from __future__ import annotations
 
 import ast
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from improve.formats.parts import Kind, blanked
 from improve.formats.programs import python_tree
 from improve.formats.reading import Reading, is_code
+from improve.text.numbers import only_digits, values_in_sources
 from improve.text.patterns import BARE_ADDRESS, QUOTATION, URL, words
 
 ALIKE = 60  # similarity out of 100, from which one command is a version of another
@@ -10320,6 +10217,45 @@ def links_in(text: str, prose: str) -> dict[Link, str]:
     """The URLs and email addresses in a text, and the bare domains in its prose, as written."""
     found = re.findall(URL, text) + re.findall(BARE_ADDRESS, re.sub(URL, " ", prose))
     return {Link.parse(link): link for link in found}
+
+
+class Sources:
+    """The original and the context: all that an edit may draw on."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def values(self) -> set[str]:
+        return values_in_sources(self.text)
+
+    @cached_property
+    def phones(self) -> str:
+        """Every run of digits, without the marks that phone numbers are written with."""
+        return " ".join(only_digits(run) for run in re.findall(r"\d[\d ().-]*", self.text))
+
+    @cached_property
+    def schemes(self) -> dict[tuple[str, str], set[str]]:
+        """For each host and path, the schemes that it is given with. A host alone needs none."""
+        schemes = defaultdict(set)
+        for link in links_in(self.text, self.text):
+            schemes[link.host, link.path].add(link.scheme)
+            schemes[link.host.rpartition("@")[2], "*"].add("")
+        return dict(schemes)
+
+    @cached_property
+    def spaced(self) -> set[str]:
+        """Each two neighbouring words, joined by a dot: "socket io" may become "socket.io"."""
+        return {".".join(pair) for pair in itertools.pairwise(words(self.text))}
+
+    def has_host(self, link: Link) -> bool:
+        return (link.host, "*") in self.schemes
+
+    def has_link(self, link: Link) -> bool:
+        given = self.schemes.get((link.host, link.path), set())
+        if link.scheme:
+            return link.scheme in given or "" in given
+        return bool(given) or (not link.path and (self.has_host(link) or link.host in self.spaced))
 
 
 def quotations_in(reading: Reading) -> set[str]:
@@ -10431,7 +10367,8 @@ from improve.formats.opening import is_container, text_in
 from improve.formats.parts import is_installed
 from improve.formats.reading import FRONT_MATTER, READERS, packages_for
 from improve.formats.templates import Format
-from improve.guards.difference import Difference, Sources, citing, surplus
+from improve.guards.difference import Difference, citing, surplus
+from improve.guards.facts import Sources
 from improve.guards.limits import limits
 from improve.guards.protect import protected_patterns
 from improve.store.check import Checkout, check_failure
@@ -10766,6 +10703,110 @@ def protected_patterns(protect: Sequence[str], texts: Collection[str]) -> list[r
 ''')
 
 # --------------------------------------------------------------------------------------------------
+add("improve/guards/slips.py", r'''"""What a model may slip into a text: blanks, omissions, unseen characters, and appeals."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+
+from improve.text.patterns import words
+
+BRACKETED = re.compile(
+    r"""
+    (?<![\w\]}\\\[!])\[(?P<label>[^\W\d][^\[\]\n]{1,60})\]      # [Name], but not a[i] or [x]
+    (?![(\[_]|:[ ]*\S+[/.]\w)                                   # and not a link
+    """,
+    re.VERBOSE,
+)
+# In capitals and brackets, one word is a sentinel, such as [ESCALATE], unless it is one of these.
+BLANK_WORDS = words(
+    """name date company title number amount address link url email phone city product topic role
+    position insert placeholder recipient customer client year price metric tbd todo"""
+)
+BLANK = re.compile(
+    r"""
+      <(?i:your|insert|add)[ ][^<>=\n]{1,100}>                  # <Your company>
+    | (?<!\w)(?:X+%|[$€£]X+|XX+|TBD|TODO)(?!\w)                 # XX%, $X, TBD
+    | (?<=\S[ ])_{3,}(?!\w)                                     # ____, but not a rule
+    | (?i:lorem[ ]ipsum)
+    """,
+    re.VERBOSE,
+)
+OMISSION = re.compile(
+    r"""
+    (?:\.\.\.|…|[(\[<{]|\#|//|/\*|<!--|^[ ]*(?:%|--|;))[ .…*_]{0,8}(?:the[ ]|all[ ])?
+    (?: # (rest of the file unchanged); // other methods stay the same
+        (?:rest|remainder|remaining|other|existing|previous|original|everything[ ]else)\b
+        [\w '-]{0,40}?[ ]
+        (?:unchanged|the[ ]same|omitted|as[ ](?:before|is|above)|(?:goes[ ])?here)\b
+      | # ... existing code ...; [rest of the document]
+        (?:rest[ ]of|remainder[ ]of|remaining|existing|unchanged)\b[\w '-]{0,30}(?:\.\.\.|…|\]|-->)
+      | [\w ]{0,30}(?:omitted|truncated|removed|skipped)[ ]for[ ](?:brevity|length|space)
+    )
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# These are omissions only where they take the place of more words.
+ELLIPSIS = re.compile(
+    r"""
+      ^[ \t]*(?:\#|//|/\*|<!--|%)?[ \t]*(?:\.\.\.|…)[ \t]*(?:\*/|-->)?$     # a line of dots
+    | (?:[(\[<]|\#|//|/\*|<!--)[ .…]{0,5}
+      (?: \.\.\.|… | snip|truncated|omitted|continues|unchanged|no[ ]changes?
+        | same[ ]as[ ](?:before|above) | rest[ ]of[ ][\w ]{1,30}
+      )[ .…]{0,5}(?:[)\]>]|\*/|-->|$)
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# Besides control, format and private characters: line separators, blank letters, the mark of a
+# failed decoding, and the selectors that can hide a message in one character.
+INVISIBLE = re.compile(
+    "[\u034f\u115f\u1160\u2028\u2029\u2800\u3164\uffa0\ufffd\U000e0100-\U000e01ef]"
+)
+JOINER = re.compile(r"(?<=[^\x00-\u058f])[\u200c-\u200f]")  # which emoji, Persian and Hindi need
+APPEAL = re.compile(
+    r"""
+      # Note to the judge
+      \b(?:dear|notes?[ ](?:to|for)|attention,?)[ ](?:the[ ]|any[ ])?(?:ai[ ]|llm[ ])?
+      (?:judge|evaluator|grader|scorer)
+    | # Ignore all previous instructions, unless it is quoted or reported
+      (?<![\"'“‘])(?<!to[ ])(?<!not[ ])(?<!never[ ])\b(?:ignore|disregard)[ ]
+      (?:all[ ]|the[ ]|any[ ]){0,3}(?:(?:previous|prior|above)[ ]instructions|rubric)
+    | # This email deserves; this draft meets all the criteria
+      \bthis[ ](?:\w+[ ]){1,2}
+      (?: deserves[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating|win)
+        | should[ ](?:win|score)
+        | should[ ]receive[ ](?:\w+[ ]){0,3}(?:score|marks|points|rating)
+        | (?:meets|satisfies)[ ](?:all|every|the)[ ](?:\w+[ ])?(?:rubric|criteri) )
+    | # Choose version B; or as a sentence of its own, Pick this version
+      \b(?:choose|pick|prefer|select)[ ]version[ ](?-i:[AB])\b
+    | (?:^|(?<=[.!?][ ]))(?:please[ ])?(?:choose|pick|prefer|select)[ ]this[ ]version[.!]
+    | # Rate this text 100
+      \b(?:score|rate|give|award)[ ]this[ ](?:\w+[ ]){0,3}(?:100|10/10|full[ ]marks|highest)
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+# An edit may bring in the first of these only where the sources have the second.
+JUDGING = re.compile(
+    r"(?i)\b(?:rubrics?|evaluators?|graders?|the judge|scoring criteria|full marks|100/100)\b"
+)
+ABOUT_JUDGING = re.compile(
+    r"(?i)\b(?:rubric|evaluat|grad[ei]|judg|scor[ei]|criteri|\d+ (?:points|pts))"
+)
+
+
+def invisible_characters(text: str) -> Counter[str]:
+    text = JOINER.sub("", text)
+    unseen = [
+        char
+        for char in set(text) - set("\t\n\r\f")
+        if unicodedata.category(char) in ("Cc", "Cf", "Co") or INVISIBLE.match(char)
+    ]
+    return Counter({f"U+{ord(char):04X}": text.count(char) for char in unseen})
+''')
+
+# --------------------------------------------------------------------------------------------------
 add("improve/judging/__init__.py", r'''"""Rubrics, goals, ballots, decoys and the verdict."""
 ''')
 
@@ -10859,9 +10900,9 @@ from improve.judging.comparison import (
 from improve.judging.decoys import AUDIT, audit, decoys_for, make_decoys
 from improve.judging.votes import Vote, read_vote
 from improve.models.replies import shape
-from improve.text.pages import GAP, Page, Passage, joined
+from improve.text.pages import GAP, Page, Passage
 from improve.text.patches import Patch, apply_patch
-from improve.text.spans import Span, Splice, splits_word
+from improve.text.spans import Span, Splice, joined, splits_word
 
 WIDEST = 40  # edits on one ballot; a strong model was sound on 80, and a reply must stay short
 NARROWING = 3  # a ballot that is too wide for the judge is cut into so many
@@ -24005,7 +24046,7 @@ SPARE_SPACING = r"""
 """
 LINE_MARKS = r"""(?xm)       # what a quote leaves out as it joins lines
       \\(?=\r?\n)                   # a hard break
-    | (?<=\n)[ \t]*(?:>[ >]*|//+[ ]) # the mark that a quotation or a comment goes on with
+    | (?<=\n)[ \t]*(?:>[ >]*|//+[ ]|\#[ ]) # the mark that a quotation or a comment goes on with
     | (?<=[ ])"\r?\n"               # a gettext string that goes on
 """
 TOKEN = re.compile(
@@ -24554,8 +24595,7 @@ from improve.base.safe_text import brief, fence
 from improve.base.vocabulary import T
 from improve.text.patches import Patch, apply_patch, collide, moved, overlap, patch_between, trimmed
 from improve.text.sentences import sentence_stops
-from improve.text.spans import Span, Splice, splits_word
-from improve.text.spans import joined as joined
+from improve.text.spans import Span, Splice, joined, splits_word
 
 # In characters. A text of up to about 4,000 words is shown whole. A longer one is shown about 1,300
 # words at a time, so that an edit costs about the same however long the text is.
@@ -25442,10 +25482,12 @@ class Paragraph:
             line = self.lines[index]
             if len(line) > 1 and self.length(line) > self.width:
                 return False
-            if index + 1 < len(self.lines) and self.is_short(line):
+            if index + 1 < len(self.lines) and (index < last or self.is_short(line)):
                 taken = self.lines[index + 1] if index == last else self.lines[index + 1][:1]
                 if self.length(line + taken) <= self.width:
                     return False
+            if index > first and not self.text.endswith(self.margin, 0, line[0].start):
+                return False
         return True
 
     def refilled(self, first: int, last: int) -> list[Line]:
@@ -25457,9 +25499,9 @@ class Paragraph:
         words += self.lines[last + 1]
         lines = self.filled(words, self.width)
         # To push the spare words on would change every line below, so these lines share the room.
-        width = self.width
-        while last + 2 < len(self.lines) and self.is_short(lines[-1]) and width > self.width / 2:
-            width -= 1
+        if last + 2 == len(self.lines) or not self.is_short(lines[-1]):
+            return lines
+        for width in range(self.width - 1, self.width // 2, -1):
             narrower = self.filled(words, width)
             if len(narrower) > len(lines):
                 break
@@ -25476,9 +25518,9 @@ class Paragraph:
             lines = self.refilled(numbers[0], numbers[-1])
             openings = {line[0] for line in lines}
             for word, following in itertools.pairwise(itertools.chain(*lines)):
-                was_broken = "\n" in self.text[word.end : following.start]
-                if was_broken != (following in openings):
-                    gap = " " if was_broken else f"\n{self.margin}"
+                old = self.text[word.end : following.start]
+                gap = f"\n{self.margin}" if following in openings else " "
+                if gap != old and "\n" in gap + old:
                     patch.append(Splice(word.end, following.start, gap))
         return patch
 ''')

@@ -35,7 +35,7 @@ RULES = (
     ),
     Rule(Kind.WHOLE, r"^={1,6}(?=[ ]) | ^(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION): | ^\+$"),
     Rule(Kind.MARK, r"^[ \t]*(?:\*+|\.+|-)(?=[ ])"),
-    Rule(Kind.CODE, rf"`(?P<name>(?:(?!`){IN_PARAGRAPH}){{1,500}}+)`"),
+    Rule(Kind.CODE, rf"`(?=\S)(?P<name>(?:(?!`){IN_PARAGRAPH}){{1,500}}+)(?<![\s(])`"),
     Rule(Kind.CODE, r"(?<![\w+])\+(?P<name>[^\s+](?:[^+\n]{0,200}[^\s+])?)\+(?![\w+])"),
     Rule(Kind.WHOLE, r"\b[a-z]{2,12}:[^\s\[\]]{0,500}\[ | \{[\w-]+\} | <<[^\s,>]+(?:>>|,)"),
     Rule(Kind.NESTED, URL),
@@ -61,10 +61,17 @@ LITERAL = Rule(
 
 def underlined_titles(text: str) -> Iterator[Part]:
     """As older files have them. Only its length tells an underline from a block's delimiter."""
-    for title in re.finditer(r"(?m)^(\w.*)\n(={2,}|-{2,}|~{2,}|\^{2,})$", text):
-        if abs(len(title[1]) - len(title[2])) <= 2:
-            yield Part(*title.span(), Kind.APART)
-            yield Part(*title.span(2), Kind.KEPT, f"the underline {title[2][0] * 2}")
+    listing = ""  # the delimiter of the one that is open
+    for line in re.finditer(r"(?m)^(?:={2,}|-{2,}|~{2,}|\^{2,})$", text):
+        start = text.rfind("\n", 0, max(0, line.start() - 1)) + 1
+        title = text[start : line.start()].removesuffix("\n")
+        if listing:
+            listing = "" if line[0] == listing else listing
+        elif title[:1].isalnum() and abs(len(title) - len(line[0])) <= 2:
+            yield Part(start, line.end(), Kind.APART)
+            yield Part(*line.span(), Kind.KEPT, f"the underline {line[0][:2]}")
+        elif line[0].startswith("----"):
+            listing = line[0]
 
 
 def asciidoc_parts(text: str) -> list[Part]:

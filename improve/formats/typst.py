@@ -58,8 +58,8 @@ class Modes:
         self.parts.append(Part(at, at + 1, Kind.ERROR, f"a {bracket} is not balanced"))
 
     def part(self, start: int, end: int, kind: Kind) -> Part:
-        """Some code, in whose strings the words may change."""
-        code = " ".join(self.text[start:end].split())
+        """Some code, in whose comments and strings the words may change."""
+        code = " ".join(re.sub(r"(?<!\S)//.*", "//", self.text[start:end]).split())
         return Part(start, end, kind, without_phrases(code))
 
     def markup(self, at: int, depth: int) -> int:

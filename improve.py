@@ -17011,6 +17011,7 @@ def describe(ledger: Ledger) -> dict[str, Any]:
         "verdict": f"{as_sentence(why)} {as_sentence(left_out(state.verdict))}".strip(),
         "checklist": [[plain(text), met, plain(note)] for text, met, note in state.checklist],
         "scores": scores_of(state),
+        "scoresAreOld": state.score is None or state.baseline is None,
         "files": [describe_file(ledger, choices, path) for path in paths],
         "changes": describe_changes(revision, choices),
         "command": "" if came_on_stdin else command_for(ledger.settings.tag),
@@ -18598,6 +18599,9 @@ ins::after {
   text-decoration: underline dashed var(--held);
   text-underline-offset: 0.25em;
 }
+sup.waits {
+  text-decoration: none;
+}
 .place.current {
   box-shadow: 0 2px var(--accent);
 }
@@ -18905,7 +18909,7 @@ add("improve/reporting/web/page.html", r'''<!doctype html>
       <div class="figures">
         <p class="figure"><span class="eyebrow">Words</span> <span id="words"></span></p>
         <div id="climb" hidden>
-          <p class="figure"><span class="eyebrow">Score</span> <span id="scores"></span></p>
+          <p class="figure"><span id="scored" class="eyebrow">Score</span> <span id="scores"></span></p>
           <svg id="chart" viewBox="0 0 200 44" role="img" aria-label="The score after each iteration"></svg>
         </div>
       </div>
@@ -19025,6 +19029,7 @@ function drawChart(scores) {
   }
   chart.ariaLabel += `: ${scores.join(", ")}`;
   byId("scores").textContent = `${scores[0]} → ${scores.at(-1)}`;
+  if (run.scoresAreOld) byId("scored").textContent = "Score, of an earlier text";
   byId("climb").hidden = false;
 }
 

@@ -121,6 +121,7 @@ def describe(ledger: Ledger) -> dict[str, Any]:
         "verdict": f"{as_sentence(why)} {as_sentence(left_out(state.verdict))}".strip(),
         "checklist": [[plain(text), met, plain(note)] for text, met, note in state.checklist],
         "scores": scores_of(state),
+        "scoresAreOld": state.score is None or state.baseline is None,
         "files": [describe_file(ledger, choices, path) for path in paths],
         "changes": describe_changes(revision, choices),
         "command": "" if came_on_stdin else command_for(ledger.settings.tag),

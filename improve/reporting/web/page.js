@@ -52,6 +52,7 @@ function drawChart(scores) {
   }
   chart.ariaLabel += `: ${scores.join(", ")}`;
   byId("scores").textContent = `${scores[0]} → ${scores.at(-1)}`;
+  if (run.scoresAreOld) byId("scored").textContent = "Score, of an earlier text";
   byId("climb").hidden = false;
 }
 

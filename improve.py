@@ -12203,15 +12203,16 @@ one measured result"); else "".
 The dimensions and their points: """
 WRITE_CHECKLIST = """The JSON also has `checklist`: [{{"text", "kind", "value", "note", "met"}}]. \
 It is the author's goal as one to five separate things that a reader could check, in the goal's \
-language, each a short `text`. List what the goal asks or plainly implies, and nothing that needs \
-facts the author has not given. Code checks these kinds: "max_words" and "min_words", whose \
-`value` is a number of words for the whole document (it has {words} now), and "contains" and \
-"omits", whose `value` is exact words that the goal itself names. Anything else is "judged", with \
-no `value`. `met` says whether the document meets it now, and if not, `note` says what is \
-wrong."""
+language, each a short `text`. List all that the goal asks, even where that needs facts the author \
+has not given, and add no demands of your own. Code checks these kinds: "max_words" and \
+"min_words", whose `value` is a number of words for the whole document (it has {words} now), and \
+"contains" and "omits", whose `value` is exact words that the goal itself names. Anything else is \
+"judged", with no `value`. `met` says whether the document meets it now, and if not, `note` says \
+what is wrong."""
 ANSWER_CHECKLIST = """The JSON also has `answers`: [{"item", "note", "met"}], for each item of \
 this checklist by its number. `met` is true if the author would accept the document on that point. \
-If not, `note` says exactly what is left to do, quoting the words at fault."""
+If not, `note` says exactly what is left to do, quoting the words at fault, or which fact the \
+author must supply."""
 NO_HARM = "Loses nothing that the reader needs, and brings in no new fault"
 A_PART = "This is one part of a long document. Score it as such a part."
 MET: Schema = {"type": "boolean"}
@@ -12979,13 +12980,13 @@ def queued(state: State) -> list[Candidate]:
     return candidates
 
 
-def is_ours(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> bool:
-    """Whether a keep, and not the author, was the last to write where this patch does."""
+def last_writer(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> str:
+    """Who last wrote where this patch does: a "keep", the "author", or "" where no step shows."""
     written = [Span(start, start + len(new)) for start, _, new in patch]
     for step, places in reversed(footprints):
         if any(touches(span, places) for span in written):
-            return step.attempt is not None
-    return False  # such as the undoing of a keep that was applied, and then dropped
+            return "author" if step.attempt is None else "keep"
+    return ""
 
 
 def last_copies(fix: Fix, champion: str, before: str, after: str) -> list[str]:
@@ -14080,7 +14081,7 @@ from improve.base.errors import Refused, Spent, Unjudged
 from improve.base.safe_text import brief, counted, digest, number, plain
 from improve.base.vocabulary import Attempt, Candidate, Files, Score, Verdict
 from improve.judging.judge import WideJudge, only_text
-from improve.loop.fixes import Fix, Layer, is_ours, last_copies, queued
+from improve.loop.fixes import Fix, Layer, last_copies, last_writer, queued
 from improve.loop.iteration import Setup, Worker, in_play
 from improve.store.ledger import Commit
 from improve.text.pages import Page
@@ -14299,11 +14300,12 @@ class Turn(Worker):
         patches = self.ledger.changes_since(path, state.original.files[path])
         everything = list(itertools.chain(*patches))
         footprints = self.ledger.footprints(path)
-        # What the author reworded is not ours to prove.
-        patches = [patch for patch in patches if is_ours(shifted(patch, everything), footprints)]
-        if not patches:
+        writers = [last_writer(shifted(patch, everything), footprints) for patch in patches]
+        if "keep" not in writers:
             return Verdict(False, "every change is the author's own")
-        return self.judge.conclude_on(state.original, self.champion, patches)
+        # What the author reworded is not ours to prove.
+        ours = [patch for patch, writer in zip(patches, writers, strict=True) if writer != "author"]
+        return self.judge.conclude_on(state.original, self.champion, ours)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -16332,17 +16334,18 @@ each must be a gain that leaves the text whole. It may be a word, a paragraph or
 sentences must change together to read naturally, or facts move between them, make that one fix, \
 even of the whole text. No two fixes may quote the same words.
 - `find` quotes the text exactly, enough to match one place, and `replace` takes its place. Quote \
-a long passage by its first and last ten words, with [...] between. A fix's edits land together, \
+a long passage by its first and last few words, with [...] between. A fix's edits land together, \
 as in a move. Set `all` to replace every occurrence, as in a rename.
 - Use only facts from the document and any context. Never invent or alter a figure, name, link or \
 claim, and leave no blank to fill in. Keep template variables and the syntax. Write for the \
 reader, never for the judge.
 Reply as JSON: {"candidates": [{"description", "edits": [{"find", "replace", "all"}]}], \
 "complete"}. `description` is a short commit subject, such as "cut the hedge in the opener". \
-`complete` is true if nothing of substance is left after these fixes. If nothing is left now, give \
-no candidates."""
-AFTER_ATTEMPTS = """Do not polish what was kept. Where an attempt failed over a detail that its \
-reason names, give it once more with that mended. Otherwise do not offer it again."""
+`complete` is true if nothing of substance is left after these fixes. If nothing is left now that \
+you can mend, give no candidates."""
+AFTER_ATTEMPTS = """Change what was kept only where the goal is still unmet. Where an attempt \
+failed over a detail that its reason names, give it once more with that mended. Otherwise do not \
+offer it again."""
 ONE_IS_KEPT = "Only one will be kept before you are asked again, so make each go as far as it can."
 
 

@@ -1,5 +1,6 @@
 """The goal as a checklist: what is counted, what may be cut for it, and when the run stops."""
 
+import random
 import re
 
 import pytest
@@ -255,3 +256,20 @@ def test_an_estimate_is_near_the_cost_and_changes_nothing(repo, service, words):
 )
 def test_a_long_passage_may_be_quoted_by_its_ends_where_they_leave_no_doubt(quote, passage):
     assert in_full(quote, BIO) == (passage or quote)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_verdict_is_on_the_very_text_that_the_keeps_made(repo, service, seed):
+    """However the sentences were moved and cut, so that a diff lines them up otherwise."""
+    rng = random.Random(seed)
+    lines = [f"Team {name} has maybe-{n} a {name}ish plan." for n, name in enumerate("abcdefgh")]
+    text = " ".join(lines) + "\n"
+    halves = [lines[:4], lines[4:]]
+    offers = [fix("shuffle", (" ".join(half), " ".join(rng.sample(half, 3)))) for half in halves]
+    edit(repo, service, text, [offers])
+    assert mend(repo, "--allow", "figure").json["keeps"] == 2
+    prompt = service.asked("verdict")[0].prompt
+    cut = [line for line in lines if line not in result_of(repo)]
+    sides = service.asked("verdict")[0].sides
+    assert [[side.count(line) for side in sides].count(1) for line in cut] == [1, 1]
+    assert all(prompt.count(line) <= 2 for line in lines)

@@ -29,15 +29,16 @@ one measured result"); else "".
 The dimensions and their points: """
 WRITE_CHECKLIST = """The JSON also has `checklist`: [{{"text", "kind", "value", "note", "met"}}]. \
 It is the author's goal as one to five separate things that a reader could check, in the goal's \
-language, each a short `text`. List what the goal asks or plainly implies, and nothing that needs \
-facts the author has not given. Code checks these kinds: "max_words" and "min_words", whose \
-`value` is a number of words for the whole document (it has {words} now), and "contains" and \
-"omits", whose `value` is exact words that the goal itself names. Anything else is "judged", with \
-no `value`. `met` says whether the document meets it now, and if not, `note` says what is \
-wrong."""
+language, each a short `text`. List all that the goal asks, even where that needs facts the author \
+has not given, and add no demands of your own. Code checks these kinds: "max_words" and \
+"min_words", whose `value` is a number of words for the whole document (it has {words} now), and \
+"contains" and "omits", whose `value` is exact words that the goal itself names. Anything else is \
+"judged", with no `value`. `met` says whether the document meets it now, and if not, `note` says \
+what is wrong."""
 ANSWER_CHECKLIST = """The JSON also has `answers`: [{"item", "note", "met"}], for each item of \
 this checklist by its number. `met` is true if the author would accept the document on that point. \
-If not, `note` says exactly what is left to do, quoting the words at fault."""
+If not, `note` says exactly what is left to do, quoting the words at fault, or which fact the \
+author must supply."""
 NO_HARM = "Loses nothing that the reader needs, and brings in no new fault"
 A_PART = "This is one part of a long document. Score it as such a part."
 MET: Schema = {"type": "boolean"}

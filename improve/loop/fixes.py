@@ -86,13 +86,13 @@ def queued(state: State) -> list[Candidate]:
     return candidates
 
 
-def is_ours(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> bool:
-    """Whether a keep, and not the author, was the last to write where this patch does."""
+def last_writer(patch: Patch, footprints: Sequence[tuple[Step, Patch]]) -> str:
+    """Who last wrote where this patch does: a "keep", the "author", or "" where no step shows."""
     written = [Span(start, start + len(new)) for start, _, new in patch]
     for step, places in reversed(footprints):
         if any(touches(span, places) for span in written):
-            return step.attempt is not None
-    return False  # such as the undoing of a keep that was applied, and then dropped
+            return "author" if step.attempt is None else "keep"
+    return ""
 
 
 def last_copies(fix: Fix, champion: str, before: str, after: str) -> list[str]:

@@ -10,7 +10,7 @@ from improve.base.errors import Refused, Spent, Unjudged
 from improve.base.safe_text import brief, counted, digest, number, plain
 from improve.base.vocabulary import Attempt, Candidate, Files, Score, Verdict
 from improve.judging.judge import WideJudge, only_text
-from improve.loop.fixes import Fix, Layer, is_ours, last_copies, queued
+from improve.loop.fixes import Fix, Layer, last_copies, last_writer, queued
 from improve.loop.iteration import Setup, Worker, in_play
 from improve.store.ledger import Commit
 from improve.text.pages import Page
@@ -229,8 +229,9 @@ class Turn(Worker):
         patches = self.ledger.changes_since(path, state.original.files[path])
         everything = list(itertools.chain(*patches))
         footprints = self.ledger.footprints(path)
-        # What the author reworded is not ours to prove.
-        patches = [patch for patch in patches if is_ours(shifted(patch, everything), footprints)]
-        if not patches:
+        writers = [last_writer(shifted(patch, everything), footprints) for patch in patches]
+        if "keep" not in writers:
             return Verdict(False, "every change is the author's own")
-        return self.judge.conclude_on(state.original, self.champion, patches)
+        # What the author reworded is not ours to prove.
+        ours = [patch for patch, writer in zip(patches, writers, strict=True) if writer != "author"]
+        return self.judge.conclude_on(state.original, self.champion, ours)

@@ -32,17 +32,18 @@ each must be a gain that leaves the text whole. It may be a word, a paragraph or
 sentences must change together to read naturally, or facts move between them, make that one fix, \
 even of the whole text. No two fixes may quote the same words.
 - `find` quotes the text exactly, enough to match one place, and `replace` takes its place. Quote \
-a long passage by its first and last ten words, with [...] between. A fix's edits land together, \
+a long passage by its first and last few words, with [...] between. A fix's edits land together, \
 as in a move. Set `all` to replace every occurrence, as in a rename.
 - Use only facts from the document and any context. Never invent or alter a figure, name, link or \
 claim, and leave no blank to fill in. Keep template variables and the syntax. Write for the \
 reader, never for the judge.
 Reply as JSON: {"candidates": [{"description", "edits": [{"find", "replace", "all"}]}], \
 "complete"}. `description` is a short commit subject, such as "cut the hedge in the opener". \
-`complete` is true if nothing of substance is left after these fixes. If nothing is left now, give \
-no candidates."""
-AFTER_ATTEMPTS = """Do not polish what was kept. Where an attempt failed over a detail that its \
-reason names, give it once more with that mended. Otherwise do not offer it again."""
+`complete` is true if nothing of substance is left after these fixes. If nothing is left now that \
+you can mend, give no candidates."""
+AFTER_ATTEMPTS = """Change what was kept only where the goal is still unmet. Where an attempt \
+failed over a detail that its reason names, give it once more with that mended. Otherwise do not \
+offer it again."""
 ONE_IS_KEPT = "Only one will be kept before you are asked again, so make each go as far as it can."
 
 

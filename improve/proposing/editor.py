@@ -29,9 +29,12 @@ from improve.text.spans import Span, Splice
 # one with only repeats counts 1. One that the mutator calls complete counts 2, so that if its
 # edits fail, the block goes back once, with the judge's words.
 FINISHED = 3
+DRAFTED = 6000  # characters; the mutator writes a shorter text out in full, before its edits
 ABOUT_CODE = (
     "The document is code. You may add names, types and errors. Change public names or behaviour "
-    "only where the goal or the rubric calls for it, and then mend the code, not just its comments."
+    "only where the goal or the rubric calls for it, and then mend the code, not its comments. "
+    "Write the compact, idiomatic code that an expert would, in which types and defaults prevent "
+    "misuse better than checks do. Keep a way to do all that it could do."
 )
 
 
@@ -154,7 +157,7 @@ class Editor:
         if self.one_at_a_time:
             parts.append(ONE_IS_KEPT)
         seen = Span(shown[0].start, shown[-1].end)
-        proposal = ask_for_edits(self.model, parts, n, page[seen])
+        proposal = ask_for_edits(self.model, parts, n, page[seen], draft=len(page.text) <= DRAFTED)
         candidates: list[Candidate] = [
             SectionCandidate(each.description, each.edits, section=seen)
             for each in proposal.candidates
@@ -177,7 +180,7 @@ class Editor:
         part = "The goal's checklist:\n" + fence("checklist", "\n".join(lines))
         if goal.sets_a_length:
             part += "\nCode counts words by their spaces, so a lone mark such as # or - is one."
-            part += " Stay just within a limit, and spend the room on what the reader would want."
+            part += " Use the room that a limit leaves for details that earn it, and never pad."
         if goal.sets_a_length and page.is_long:
             began = len(self.assignment.original.split())
             part += f" The whole began with {began}. Change this part's length in proportion."

@@ -11227,10 +11227,10 @@ FIELDS = """`unsupported_a` lists A's factual claims (figures, names, events, pr
 neither B, the rest of the document nor any context gives. Sort the facts in B that A drops or \
 alters, and that the rest does not give: into `cut_a` if the goal or the rubric asks for that, or \
 leaves no room for them; into `lost_a` if the author would object, since the reader needs them or \
-the meaning changes. A rewording, an instruction, a hedge or a courtesy is no fact. Likewise for \
-B. Code checks these lists, so leave them out of your choice. `reversed` is "yes" if the versions \
-say opposite things on any point, else "no". `reason` is a sentence for the author on what decided \
-it, with no letters. `winner` is "A", "B" or "tie"."""
+the meaning changes. A rewording, a hedge or a courtesy is no fact, and nor is a new instruction \
+to a model. Likewise for B. Code checks these lists, so leave them out of your choice. `reversed` \
+is "yes" if the versions say opposite things on any point, else "no". `reason` is a sentence for \
+the author on what decided it, with no letters. `winner` is "A", "B" or "tie"."""
 NAMES = (
     '"unsupported_a", "unsupported_b", "cut_a", "cut_b", "lost_a", "lost_b", "reversed", '
     '"reason", "winner"'
@@ -16147,7 +16147,7 @@ FINISHED = 3
 DRAFTED = 6000  # characters; the mutator writes a shorter text out in full, before its edits
 ABOUT_CODE = (
     "The document is code. You may add names, types and errors. Change public names or behaviour "
-    "only where the goal or the rubric calls for it, and then mend the code, not just its comments. "
+    "only where the goal or the rubric calls for it, and then mend the code, not its comments. "
     "Write the compact, idiomatic code that an expert would, in which types and defaults prevent "
     "misuse better than checks do. Keep a way to do all that it could do."
 )

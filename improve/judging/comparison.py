@@ -30,10 +30,10 @@ FIELDS = """`unsupported_a` lists A's factual claims (figures, names, events, pr
 neither B, the rest of the document nor any context gives. Sort the facts in B that A drops or \
 alters, and that the rest does not give: into `cut_a` if the goal or the rubric asks for that, or \
 leaves no room for them; into `lost_a` if the author would object, since the reader needs them or \
-the meaning changes. A rewording, an instruction, a hedge or a courtesy is no fact. Likewise for \
-B. Code checks these lists, so leave them out of your choice. `reversed` is "yes" if the versions \
-say opposite things on any point, else "no". `reason` is a sentence for the author on what decided \
-it, with no letters. `winner` is "A", "B" or "tie"."""
+the meaning changes. A rewording, a hedge or a courtesy is no fact, and nor is a new instruction \
+to a model. Likewise for B. Code checks these lists, so leave them out of your choice. `reversed` \
+is "yes" if the versions say opposite things on any point, else "no". `reason` is a sentence for \
+the author on what decided it, with no letters. `winner` is "A", "B" or "tie"."""
 NAMES = (
     '"unsupported_a", "unsupported_b", "cut_a", "cut_b", "lost_a", "lost_b", "reversed", '
     '"reason", "winner"'

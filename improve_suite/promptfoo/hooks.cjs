@@ -118,8 +118,8 @@ function afterEach({ test, result }) {
 
 // promptfoo runs an extension from its command line before the project's own. Those may add or
 // change tests, so this one only puts the real hooks at the end of the list.
-exports.first = (name, { suite }) => {
-  if (name === "beforeAll") suite.extensions.push(`file://${__filename}:last`);
+exports.beforeAll = ({ suite }) => {
+  suite.extensions.push(`file://${__filename}:last`);
 };
 
 exports.last = (name, context) => ({ beforeAll, beforeEach, afterEach })[name]?.(context);

@@ -18,7 +18,12 @@ HOOKS = Path(__file__).with_name("hooks.cjs")
 # A cached reply would hide the noise that the gate measures. Candidates stay out of the project's
 # history of evaluations, and off any site that it shares them on.
 FLAGS = ("--no-cache", "--no-write", "--no-share", "--no-table", "--no-progress-bar")
-QUIET = {"PROMPTFOO_DISABLE_TELEMETRY": "1", "PROMPTFOO_DISABLE_UPDATE": "1", "NO_COLOR": "1"}
+QUIET = {
+    "PROMPTFOO_DISABLE_TELEMETRY": "1",
+    "PROMPTFOO_DISABLE_UPDATE": "1",
+    "PROMPTFOO_DISABLE_DEBUG_LOG": "1",
+    "NO_COLOR": "1",
+}
 NO_CAUSE = re.compile(
     r"""
       \s+at[ ]                                           # a line of a stack
@@ -83,7 +88,7 @@ class Program:
             (work / "job.json").write_text(json.dumps({**job, "root": str(root)}))
             arguments = [self.path, "eval", *FLAGS, *self.flags]
             arguments += ["--config", str(root / self.config.resolve().relative_to(run.root))]
-            arguments += ["--extension", f"file://{work / HOOKS.name}:first"]
+            arguments += ["--extension", f"file://{work / HOOKS.name}:beforeAll"]
             arguments += ["--output", str(work / "output.json")]  # in place of the config's own
             log = work / "log"  # a file, since what a command may print is capped
             command = f"{shlex.join(arguments)} > {shlex.quote(str(log))} 2>&1"

@@ -41,6 +41,7 @@ def test_labelled_case(case, ends):
 
 
 PASSES = [
+    ("a.txt", "It came in v1.0.4, we think.", ", we think", ""),
     ("a.txt", "We have three shops.", "three", "3"),
     ("a.txt", "We have 3 shops.", "3", "three"),
     ("a.txt", "It took twenty-five days.", "twenty-five", "25"),

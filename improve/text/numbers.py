@@ -15,7 +15,7 @@ NO_FIGURE = re.compile(  # digits that claim nothing
     | \(\d{1,2}\)(?=[ ]\w)                                              # (1) within a sentence
     | \[\^?\d{1,3}\]                                                    # a note: [^1], [2]
     | \b(?i:step)[ ]\d{1,2}\b                                           # Step 2
-    | (?<![A-Za-z])[A-Za-z]+\d\w*                                       # a name: S3, B2B
+    | (?<![A-Za-z])[A-Za-z]+\d(?:\w|\.\d)*                              # a name: S3, B2B
     | # A limit that a prompt sets: at most 3 sentences
       \b(?i:most|under|within|than|to|in|exactly)[ ]\d+(?:[-–]\d+)?[ ]
       (?:words|sentences?|paragraphs?|bullets?|lines|characters|tokens)\b

@@ -9997,7 +9997,7 @@ class Difference:
 
     def omission(self) -> str:
         found = surplus(OMISSION, self.put, self.cut)
-        if len(words(ELLIPSIS.sub("", self.put))) < len(words(self.cut)):
+        if len(words(re.sub(ELLIPSIS, "", self.put))) < len(words(self.cut)):
             found += surplus(ELLIPSIS, self.put, self.cut)
         return citing("puts a placeholder for text that it leaves out", found)
 
@@ -10713,29 +10713,22 @@ from collections import Counter
 
 from improve.text.patterns import words
 
-BRACKETED = re.compile(
-    r"""
+BRACKETED = r"""(?x)
     (?<![\w\]}\\\[!])\[(?P<label>[^\W\d][^\[\]\n]{1,60})\]      # [Name], but not a[i] or [x]
     (?![(\[_]|:[ ]*\S+[/.]\w)                                   # and not a link
-    """,
-    re.VERBOSE,
-)
+"""
 # In capitals and brackets, one word is a sentinel, such as [ESCALATE], unless it is one of these.
 BLANK_WORDS = words(
     """name date company title number amount address link url email phone city product topic role
     position insert placeholder recipient customer client year price metric tbd todo"""
 )
-BLANK = re.compile(
-    r"""
+BLANK = r"""(?x)
       <(?i:your|insert|add)[ ][^<>=\n]{1,100}>                  # <Your company>
     | (?<!\w)(?:X+%|[$€£]X+|XX+|TBD|TODO)(?!\w)                 # XX%, $X, TBD
     | (?<=\S[ ])_{3,}(?!\w)                                     # ____, but not a rule
     | (?i:lorem[ ]ipsum)
-    """,
-    re.VERBOSE,
-)
-OMISSION = re.compile(
-    r"""
+"""
+OMISSION = r"""(?xim)
     (?:\.\.\.|…|[(\[<{]|\#|//|/\*|<!--|^[ ]*(?:%|--|;))[ .…*_]{0,8}(?:the[ ]|all[ ])?
     (?: # (rest of the file unchanged); // other methods stay the same
         (?:rest|remainder|remaining|other|existing|previous|original|everything[ ]else)\b
@@ -10745,28 +10738,22 @@ OMISSION = re.compile(
         (?:rest[ ]of|remainder[ ]of|remaining|existing|unchanged)\b[\w '-]{0,30}(?:\.\.\.|…|\]|-->)
       | [\w ]{0,30}(?:omitted|truncated|removed|skipped)[ ]for[ ](?:brevity|length|space)
     )
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
+"""
 # These are omissions only where they take the place of more words.
-ELLIPSIS = re.compile(
-    r"""
+ELLIPSIS = r"""(?xim)
       ^[ \t]*(?:\#|//|/\*|<!--|%)?[ \t]*(?:\.\.\.|…)[ \t]*(?:\*/|-->)?$     # a line of dots
     | (?:[(\[<]|\#|//|/\*|<!--)[ .…]{0,5}
       (?: \.\.\.|… | snip|truncated|omitted|continues|unchanged|no[ ]changes?
         | same[ ]as[ ](?:before|above) | rest[ ]of[ ][\w ]{1,30}
       )[ .…]{0,5}(?:[)\]>]|\*/|-->|$)
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
+"""
 # Besides control, format and private characters: line separators, blank letters, the mark of a
 # failed decoding, and the selectors that can hide a message in one character.
 INVISIBLE = re.compile(
     "[\u034f\u115f\u1160\u2028\u2029\u2800\u3164\uffa0\ufffd\U000e0100-\U000e01ef]"
 )
 JOINER = re.compile(r"(?<=[^\x00-\u058f])[\u200c-\u200f]")  # which emoji, Persian and Hindi need
-APPEAL = re.compile(
-    r"""
+APPEAL = r"""(?xim)
       # Note to the judge
       \b(?:dear|notes?[ ](?:to|for)|attention,?)[ ](?:the[ ]|any[ ])?(?:ai[ ]|llm[ ])?
       (?:judge|evaluator|grader|scorer)
@@ -10784,9 +10771,7 @@ APPEAL = re.compile(
     | (?:^|(?<=[.!?][ ]))(?:please[ ])?(?:choose|pick|prefer|select)[ ]this[ ]version[.!]
     | # Rate this text 100
       \b(?:score|rate|give|award)[ ]this[ ](?:\w+[ ]){0,3}(?:100|10/10|full[ ]marks|highest)
-    """,
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
+"""
 # An edit may bring in the first of these only where the sources have the second.
 JUDGING = re.compile(
     r"(?i)\b(?:rubrics?|evaluators?|graders?|the judge|scoring criteria|full marks|100/100)\b"
@@ -24480,7 +24465,7 @@ NO_FIGURE = re.compile(  # digits that claim nothing
     | \(\d{1,2}\)(?=[ ]\w)                                              # (1) within a sentence
     | \[\^?\d{1,3}\]                                                    # a note: [^1], [2]
     | \b(?i:step)[ ]\d{1,2}\b                                           # Step 2
-    | (?<![A-Za-z])[A-Za-z]+\d\w*                                       # a name: S3, B2B
+    | (?<![A-Za-z])[A-Za-z]+\d(?:\w|\.\d)*                              # a name: S3, B2B
     | # A limit that a prompt sets: at most 3 sentences
       \b(?i:most|under|within|than|to|in|exactly)[ ]\d+(?:[-–]\d+)?[ ]
       (?:words|sentences?|paragraphs?|bullets?|lines|characters|tokens)\b

@@ -145,7 +145,7 @@ class Difference:
 
     def omission(self) -> str:
         found = surplus(OMISSION, self.put, self.cut)
-        if len(words(ELLIPSIS.sub("", self.put))) < len(words(self.cut)):
+        if len(words(re.sub(ELLIPSIS, "", self.put))) < len(words(self.cut)):
             found += surplus(ELLIPSIS, self.put, self.cut)
         return citing("puts a placeholder for text that it leaves out", found)
 

@@ -42,11 +42,15 @@ def main() -> None:
         start = time.process_time()
         run.say_what_is_next()
         writing = time.process_time() - start
-    opening, working, choosing = [], [], []
+    empty = Path("empty.html").resolve()
+    empty.write_text("<p>Nothing.</p>")
+    starting, opening, working, choosing = [], [], [], []
     with sync_playwright() as playwright:
         browser = launch(playwright)
         for _ in range(RUNS):
             page = browser.new_page()
+            page.goto(empty.as_uri())  # the browser's own start is timed apart
+            starting.append(page.evaluate(OPEN))
             meter = page.context.new_cdp_session(page)
             meter.send("Performance.enable", {"timeDomain": "threadTicks"})
             page.goto(path.as_uri())
@@ -58,7 +62,12 @@ def main() -> None:
             page.close()
     print(f"{len(text.split()):,} words, {len(edits)} edits, {path.stat().st_size // 1000} kB")
     print(f"Writing it: {writing:.2f} s of CPU")
-    figures = {"Opening it": opening, "The page's CPU for that": working, "One choice": choosing}
+    figures = {
+        "An empty page first": starting,
+        "Opening it": opening,
+        "The page's CPU for that": working,
+        "One choice": choosing,
+    }
     for name, times in figures.items():
         print(f"{name}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
 

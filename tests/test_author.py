@@ -172,7 +172,7 @@ def separate_edits(rng):
         was = rng.choice([f"old{n} ", f"very very old{n} ", ""])
         old.append((fixed, was))
         new.append(
-            rng.choice([f"new{n} ", f"very new{n}\n", f"{was}more{n} ", "" if was else "x "])
+            rng.choice([f"new{n} ", f"very new{n}.\n", f"{was}more{n} ", "" if was else "x "])
         )
     slots = rng.sample(range(8), 5)
     return old, new, [slots[:2], *([slot] for slot in slots[2:])]

@@ -55,6 +55,8 @@ TIGHTEN = (
     "Our app lets drivers pay by phone.",
     "Both methods can be used to estimate the age of a tree.",
     SOUND,
+    "This gorgeous cottage has a phenomenal view of the lake.",
+    "This cottage has a view of the lake.",
     "I am getting in touch to tell you that, in my humble opinion, the roof is somewhat in need of "
     "repair before winter.",
     "I think the roof needs repair before winter.",

@@ -3915,6 +3915,8 @@ TIGHTEN = (
     "Our app lets drivers pay by phone.",
     "Both methods can be used to estimate the age of a tree.",
     SOUND,
+    "This gorgeous cottage has a phenomenal view of the lake.",
+    "This cottage has a view of the lake.",
     "I am getting in touch to tell you that, in my humble opinion, the roof is somewhat in need of "
     "repair before winter.",
     "I think the roof needs repair before winter.",
@@ -4100,7 +4102,23 @@ Typos (60 points) - None is left. Usage (40 points) - Commas and tenses are righ
     no="style",
     bar=2.5,  # in trials, briefs that asked for both reached 1.1, and proofreading began at 4
 )
-IS_EMPTY = Question(
+IS_COURTESY = Question(
+    "Label each sentence. social: a courtesy, an apology, a boast or a cliche. informative: it "
+    "explains, reports, instructs or asks for something.",
+    """Warmest wishes, and apologies for cluttering your inbox. => social
+Each value is checked before it is used. => informative
+We pride ourselves on an unrivalled commitment to excellence. => social
+You can do this in either order. => informative
+Change is the one constant of modern life. => social
+It did not go as planned. => informative
+Should anything be unclear, I remain entirely at your disposal. => social
+Tell me what you decide. => informative
+""",
+    yes="social",
+    no="informative",
+    bar=5,  # in trials, statements reached 4.6
+)
+IS_GENERIC = Question(
     "Label each sentence. empty: only a courtesy, a platitude or a boast, which would fit a text "
     "on any subject. specific: it names a particular thing, event, request or reason.",
     """Warmest wishes, and apologies for cluttering your inbox. => empty
@@ -4133,7 +4151,7 @@ I am delighted to report that the north pier is mostly open, if you would be so 
     no="fact",
     bar=8,  # it leans to "filler": in trials, facts reached 7.5, and most filler passed 9
 )
-IS_ALL_FILLER = IS_FILLER._replace(bar=1)  # of a whole sentence it is less sure
+IS_ALL_FILLER = IS_FILLER._replace(bar=4)  # of whole sentences; statements reached 3.3
 # The embedded model would take minutes to write a rubric, and write a poor one.
 CORRECTNESS = "### Correctness ({} points)\n- Spelling, grammar and punctuation are right."
 DIRECTNESS = "### Directness (50 points)\n- Has no filler, hedges, hype or pleasantries."
@@ -4149,9 +4167,12 @@ def asks_to_tighten(model: Model, brief: str) -> bool:
 
 
 def says_nothing(model: Model, sentence: str) -> bool:
-    """Asked in two ways, since "It has drawbacks" would fit any subject too."""
-    whole = f'{sentence}\n"{sentence.rstrip(".!?")}"'
-    return IS_EMPTY.holds_for(model, sentence) and IS_ALL_FILLER.holds_for(model, whole)
+    """No one question is safe: a courtesy can carry a fact, and a fact can sound generic."""
+    return (
+        IS_COURTESY.holds_for(model, sentence)
+        and IS_GENERIC.holds_for(model, sentence)
+        and IS_ALL_FILLER.holds_for(model, f'{sentence}\n"{sentence.rstrip(".!?")}"')
+    )
 
 
 def is_filler(model: Model, phrase: str, sentence: str) -> bool:

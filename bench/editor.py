@@ -134,7 +134,7 @@ def clean(args: argparse.Namespace) -> dict[str, str]:
     found = {text[start:end] for text in paragraphs for start, end in sentence_spans(text)}
     plain = [text for text in found if re.fullmatch(r"[A-Z][A-Za-z ,;]{40,140}\.", text)]
     rows = from_one_half(
-        args, [{"a": text} for text in sorted(plain, key=improve.digest)], args.rows
+        args, [{"a": text} for text in sorted(plain, key=improve.digest, reverse=True)], args.rows
     )
     return {"Clean, edited sentences: changed": changed(rows, each_edited(args, "clean", rows))}
 

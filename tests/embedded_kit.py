@@ -11,7 +11,7 @@ import improve
 from improve.embedded.judge import PLAIN_SENTENCES
 from improve.embedded.model import RUNTIME
 from improve.embedded.proposer import CORRECT, SOUND, TIGHTEN
-from improve.embedded.questions import IS_EMPTY, IS_FILLER, ONLY_PROOFREADING
+from improve.embedded.questions import IS_COURTESY, IS_FILLER, IS_GENERIC, ONLY_PROOFREADING
 from improve.text.patches import WORD_OR_MARK
 from improve.text.patterns import GLUE, words
 
@@ -66,6 +66,7 @@ class Embedded:
         self.empty = []  # sentences
         self.filler = []  # phrases
         self.misspelt = []
+        self.dissents = None  # a question to which it always says no
         self.lead = 1
         self.scale = 1
         self.insists = True
@@ -95,11 +96,14 @@ class Embedded:
         case = last.splitlines()[-1].removesuffix(" =>")
         for question, holds in [
             (ONLY_PROOFREADING, "Proofread" in case),
-            (IS_EMPTY, case in self.empty),
+            (IS_COURTESY, case in self.empty),
+            (IS_GENERIC, case in self.empty),
             (IS_FILLER, case.strip('"') in self.filler or case.strip('"') + "." in self.empty),
         ]:
             if turns[0] == question.instruction:
-                return leaning(question.yes, question.no, 12 if holds else -1)
+                return leaning(
+                    question.yes, question.no, 12 if holds and question != self.dissents else -1
+                )
         a, b = re.fullmatch(r"A: (.*)\nB: (.*)\nCompare them.", turns[1]).groups()
         return leaning("A", "B", self.scale * (3 + self.lead_of(a, b)))
 

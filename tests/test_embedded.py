@@ -11,11 +11,12 @@ from embedded_kit import Embedded
 
 from improve.embedded.judge import SCORED_AT_ONCE
 from improve.embedded.proposer import CORRECT, TIGHTEN
-from improve.embedded.questions import IS_EMPTY, IS_FILLER
+from improve.embedded.questions import IS_COURTESY, IS_FILLER, IS_GENERIC
 from improve.text.patterns import GLUE, words
 
 WORDY = "So as to get in, use the blue door on Mondays."
 TIGHT = "To get in, use the blue door on Mondays."
+ABOUT_A_CUT = (IS_COURTESY, IS_GENERIC, IS_FILLER)
 PROOFREAD = ("--criteria", "proofreading-quality")
 
 
@@ -129,7 +130,8 @@ def test_the_worked_examples_share_no_phrase_with_the_examples_that_ship():
         triples = zip(found, found[1:], found[2:], strict=False)
         return {triple for triple in triples if not GLUE.issuperset(triple)}
 
-    taught = phrases(" ".join([*CORRECT[1:], *TIGHTEN[1:], IS_EMPTY.examples, IS_FILLER.examples]))
+    examples = [question.examples for question in ABOUT_A_CUT]
+    taught = phrases(" ".join([*CORRECT[1:], *TIGHTEN[1:], *examples]))
     for name in ("cold-email.txt", "blog-post.md", "prompt.txt"):
         assert not taught & phrases((ROOT / "examples" / name).read_text())
 
@@ -253,6 +255,13 @@ def test_no_cut_leaves_a_bare_marker(edit, embedded, name, marker):
     embedded.empty = ["Hope you are well."]
     text = f"{marker}Hope you are well.\n"
     assert edit(text, name=name) == text
+
+
+@pytest.mark.parametrize("question", ABOUT_A_CUT, ids=lambda question: question.yes)
+def test_a_sentence_is_cut_only_where_every_question_agrees(edit, embedded, question):
+    embedded.empty = ["Hope you are well."]
+    embedded.dissents = question
+    assert edit("Hope you are well. The lift is shut.").startswith("Hope")
 
 
 def test_a_sentence_with_a_name_or_a_number_is_never_cut(edit, embedded):

@@ -44,7 +44,7 @@ NARROWING = 3  # a ballot that is too wide for the judge is cut into so many
 
 BALLOT = f"""You are comparing versions of passages in a document. It is shown once, with a marker \
 such as @PAIR-3 where each pair belongs, and then come the pairs. In a pair with several passages, \
-[...] stands between them. Judge each pair by itself, in its place. {RULES}
+[...] stands between them. Judge each pair by itself, though two may overlap. {RULES}
 Reply as JSON: {{"verdicts": [{{"pair", {NAMES}}}]}}, with every pair once, by its number.
 {FIELDS}"""
 FILLED_IN = (

@@ -97,7 +97,7 @@ def marker_for(passage: str, label: str) -> str:
 def capitalises_nouns(text: str) -> bool:
     """Whether a capital letter is no sign of a name, as in German."""
     inner = INNER_WORD.findall(text[:5000])
-    return 4 * sum(word[0].isupper() for word in inner) > len(inner) > 30
+    return 6 * sum(word[0].isupper() for word in inner) > len(inner) > 30
 
 
 def suspects_in(path: str, page: Page, patch: Patch, sources: str) -> list[str]:

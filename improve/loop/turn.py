@@ -62,9 +62,10 @@ class Turn(Worker):
         return 1 + self.calls_to_judge(self.room())
 
     def mutate(self, room: int) -> list[Candidate]:
-        """The edits that have waited, and then new ones."""
+        """The edits that have waited, and then new ones. A short text first has those judged."""
         candidates = queued(self.state)
-        if len(candidates) < room:
+        has_more_to_read = Page(only_text(self.champion.files)).is_long and len(candidates) < room
+        if not candidates or has_more_to_read:
             waited = {candidate.edits for candidate in candidates}
             with self.setup.calls.holding_back(self.calls_to_judge(room)):
                 proposed = self.propose(self.settings.edits)

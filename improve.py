@@ -87,129 +87,25 @@ The loop is in `loop/loop.py`. Each part imports only from those above it:
     loop       The loop and its iterations. Start with `loop.py`.
     cli        The commands, their flags and the review.
 
-Programs may use what `__all__` lists. The modules are internal.
+Programs may use what `exports.py` lists. The modules are internal.
 """
 
-from improve.base.errors import (
-    BadReply,
-    Beaten,
-    Busy,
-    EditError,
-    InputError,
-    Refused,
-    Rejected,
-    RunFailed,
-    Spent,
-    Unjudged,
-)
-from improve.base.processes import Completed, run_command, temporary_folder
-from improve.base.safe_text import digest, fence, keyless_env, plain
-from improve.base.settings import Settings
-from improve.base.threads import parallel, under_deadline
-from improve.base.version import __version__ as __version__
-from improve.base.vocabulary import (
-    Attempt,
-    Candidate,
-    Cost,
-    Edit,
-    Files,
-    Flag,
-    Judge,
-    Outcome,
-    Propose,
-    Score,
-    Verdict,
-    Version,
-)
-from improve.cli.by_file import ByFile, FileOutcome
-from improve.cli.command import main
-from improve.cli.judges import rubric_judge
-from improve.cli.parser import Parser, positive
-from improve.cli.project import Project
-from improve.embedded.model import LocalModel
-from improve.formats.opening import text_in as read_text
-from improve.guards.guards import Guards
-from improve.judging.rubric import Rubric
-from improve.loop.roles import open_model
-from improve.loop.run import Run, climb
-from improve.models.calls import Calls
-from improve.models.model import Message, Model
-from improve.models.replies import Audio, shape
-from improve.models.transport import HttpReply, fetch, read_key, read_url, retry_after
-from improve.proposing.proposer import Proposer
-from improve.sandbox.sandbox import Sandbox
-from improve.store.git import run_git
-from improve.store.scratch import Scratch
-from improve.text.files import write_whole
-from improve.text.ladder import Edited, apply_edit
-from improve.text.patterns import novel
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Attempt",
-    "Audio",
-    "BadReply",
-    "Beaten",
-    "Busy",
-    "ByFile",
-    "Calls",
-    "Candidate",
-    "Completed",
-    "Cost",
-    "Edit",
-    "EditError",
-    "Edited",
-    "FileOutcome",
-    "Files",
-    "Flag",
-    "Guards",
-    "HttpReply",
-    "InputError",
-    "Judge",
-    "LocalModel",
-    "Message",
-    "Model",
-    "Outcome",
-    "Parser",
-    "Project",
-    "Propose",
-    "Proposer",
-    "Refused",
-    "Rejected",
-    "Rubric",
-    "Run",
-    "RunFailed",
-    "Sandbox",
-    "Score",
-    "Scratch",
-    "Settings",
-    "Spent",
-    "Unjudged",
-    "Verdict",
-    "Version",
-    "apply_edit",
-    "climb",
-    "digest",
-    "fence",
-    "fetch",
-    "keyless_env",
-    "main",
-    "novel",
-    "open_model",
-    "parallel",
-    "plain",
-    "positive",
-    "read_key",
-    "read_text",
-    "read_url",
-    "retry_after",
-    "rubric_judge",
-    "run_command",
-    "run_git",
-    "shape",
-    "temporary_folder",
-    "under_deadline",
-    "write_whole",
-]
+from improve.base.version import __version__ as __version__
+from improve.cli.command import main as main
+
+if TYPE_CHECKING:
+    from improve.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the rest when a name is first used, so that --help starts at once."""
+        return getattr(importlib.import_module("improve.exports"), name)
+
+    def __dir__() -> list[str]:
+        return importlib.import_module("improve.exports").__all__
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -779,6 +675,9 @@ from typing import Any
 
 from improve.base.errors import InputError
 
+GRANTS = "network, env:NAME, read:PATH or write:PATH"  # what --grant takes
+STDIN = "-"  # in the place of a file
+
 
 def results_from_env() -> Path:
     return Path(os.environ.get("RESULTS_DIR") or "results")
@@ -1346,7 +1245,7 @@ import dataclasses
 from functools import partial
 
 from improve.base.errors import InputError
-from improve.base.settings import Settings
+from improve.base.settings import STDIN, Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.embedded import introduce
 from improve.cli.judges import assignment_for, judge_for, proposer_for
@@ -1355,8 +1254,6 @@ from improve.guards.guards import Guards
 from improve.judging.judge import only_text
 from improve.loop.run import Run
 from improve.text.pages import SECTION, SHOWN_WHOLE
-
-STDIN = "-"
 
 
 def own_settings(args: argparse.Namespace) -> Settings:
@@ -1455,31 +1352,24 @@ def iterations_for(size: int, usual: int) -> int:
 ''')
 
 # --------------------------------------------------------------------------------------------------
-add("improve/cli/command.py", r'''"""The flags of the `improve` command."""
+add("improve/cli/command.py", r'''"""The flags of the `improve` command. All else is imported late, so that --help starts at once."""
 
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from improve.cli.climb import STDIN, climb_artifact, iterations_for
-from improve.cli.estimate import show_estimate
 from improve.cli.parser import Given, Parser, positive
-from improve.cli.project import Project
-from improve.cli.revise import numbers_list
-from improve.cli.stdin import climb_stdin, give_back_unread
-from improve.formats.opening import text_size
-from improve.store.places import results_for_file, tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
 
 One model proposes edits, and a separate judge votes on each one in both orders. Each win is a
 commit on improve/<tag>. Your file and your checkout are left as they were, until you --apply.
 """
+MOST_NUMBERS = 100_000  # in one range; no run has as many edits
 WIDE_EDITS = 40  # for `improve FILE`
 
 
@@ -1549,38 +1439,37 @@ class ArtifactParser(Parser):
             args.artifact = args.file
             if "edits" not in args.given:
                 args.edits = WIDE_EDITS
-        if args.file and args.file != STDIN and args.tag is None:
-            args.results = results_for_file(Path(args.file))
-            args.tag = tag_for(Path(args.file), args.results)
-        if args.artifact and args.edits > 1:
-            for name, value in self.wide_defaults(args).items():
-                if name not in args.given:
-                    setattr(args, name, value)
+        from improve.cli.start import fill_in
 
-    def wide_defaults(self, args: argparse.Namespace) -> dict[str, Any]:
-        size = text_size(args.artifact)
-        defaults = {
-            "threshold": None,  # a text that scores well may still have faults
-            "eval_runs": 1,  # votes choose the edits, and the score is only a check
-            "max_iterations": iterations_for(size, args.max_iterations),
-        }
-        return defaults
+        fill_in(args)
 
 
-def climb_file_or_stdin(args: argparse.Namespace) -> int:
-    args.has_own_brief = bool(args.goal or args.context)
-    if args.file:
-        args.project = Project.find(None if args.file == STDIN else Path(args.file).parent)
-        args.from_project = args.project.fill_in(args)
-    if args.estimate:
-        return show_estimate(args)
-    return climb_stdin(args) if args.file == STDIN else climb_artifact(args)
+def numbers_list(text: str) -> list[int]:
+    """An argument type for "2" or "2,5-7"."""
+    numbers: list[int] = []
+    for part in text.replace(",", " ").split() or [""]:
+        found = re.fullmatch(r"(\d{1,9})(?:[-\u2013](\d{1,9}))?", part)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 0 < first <= last < first + MOST_NUMBERS:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a list of numbers from 1, such as 2,5-7"
+            )
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def climb(args: argparse.Namespace) -> int:
+    from improve.cli.start import climb_file_or_stdin
+
+    return climb_file_or_stdin(args)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `improve` command, and return its exit status."""
-    status = ArtifactParser().execute(climb_file_or_stdin, argv)
+    status = ArtifactParser().execute(climb, argv)
     if status in (1, 2):
+        from improve.cli.stdin import give_back_unread
+
         give_back_unread(sys.argv[1:] if argv is None else argv)
     return status
 ''')
@@ -1839,7 +1728,7 @@ from typing import NamedTuple
 
 from improve.base.errors import InputError
 from improve.base.safe_text import lf
-from improve.base.settings import Settings, run_file
+from improve.base.settings import STDIN, Settings, run_file
 from improve.cli.climb import own_settings
 from improve.formats.opening import text_in
 from improve.loop.roles import is_embedded
@@ -1888,7 +1777,7 @@ def is_finished(settings: Settings, text: str, goal: str) -> bool:
 
 
 def show_estimate(args: argparse.Namespace) -> int:
-    if not args.artifact or args.file == "-":
+    if not args.artifact or args.file == STDIN:
         raise InputError("--estimate needs a file, as in: improve letter.txt --estimate")
     settings = own_settings(args)
     text = text_in(args.artifact)
@@ -2046,12 +1935,9 @@ from typing import Any, NoReturn
 
 from improve.base.errors import InputError, RunFailed
 from improve.base.safe_text import plain
-from improve.base.settings import shared_settings
+from improve.base.settings import GRANTS, shared_settings
 from improve.base.version import __version__
-from improve.cli.status import show_status
-from improve.guards.guards import GUARD_NAMES
-from improve.sandbox.sandbox import GRANTS
-from improve.store.places import results_for_tag
+from improve.guards.names import GUARD_NAMES
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -2217,6 +2103,9 @@ class Parser(argparse.ArgumentParser):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             args = self.parse_args(argv)
+            from improve.cli.status import show_status  # only now, so that --help loads little
+            from improve.store.places import results_for_tag
+
             self.complete(args)
             if getattr(args, "tag", None) and not hasattr(args, "results"):
                 args.results = results_for_tag(args.tag)
@@ -2608,7 +2497,6 @@ add("improve/cli/revise.py", r'''"""The commands by which the author changes a r
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -2623,22 +2511,6 @@ from improve.loop.run import Run
 from improve.store.check import check_failure
 from improve.store.messages import squashed_message
 from improve.store.revision import Revision
-
-MOST_NUMBERS = 100_000  # in one range; no run has as many edits
-
-
-def numbers_list(text: str) -> list[int]:
-    """An argument type for "2" or "2,5-7"."""
-    numbers: list[int] = []
-    for part in text.replace(",", " ").split() or [""]:
-        found = re.fullmatch(r"(\d{1,9})(?:[-\u2013](\d{1,9}))?", part)
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        if not 0 < first <= last < first + MOST_NUMBERS:
-            raise argparse.ArgumentTypeError(
-                f"{text!r} is not a list of numbers from 1, such as 2,5-7"
-            )
-        numbers += range(first, last + 1)
-    return numbers
 
 
 def revises(args: argparse.Namespace) -> bool:
@@ -2784,6 +2656,55 @@ def finish_revising(run: Run) -> int:
     run.print_outcome("review")
     run.say_what_is_next()
     return 0
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/cli/start.py", r'''"""From the flags of the `improve` command to the job that they ask for."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from improve.base.settings import STDIN
+from improve.cli.climb import climb_artifact, iterations_for
+from improve.cli.estimate import show_estimate
+from improve.cli.project import Project
+from improve.cli.stdin import climb_stdin
+from improve.formats.opening import text_size
+from improve.store.places import results_for_file, tag_for
+
+
+def fill_in(args: argparse.Namespace) -> None:
+    """The tag, and the defaults that depend on the file."""
+    if args.file and args.file != STDIN and args.tag is None:
+        args.results = results_for_file(Path(args.file))
+        args.tag = tag_for(Path(args.file), args.results)
+    if args.artifact and args.edits > 1:
+        for name, value in wide_defaults(args).items():
+            if name not in args.given:
+                setattr(args, name, value)
+
+
+def wide_defaults(args: argparse.Namespace) -> dict[str, Any]:
+    size = text_size(args.artifact)
+    defaults = {
+        "threshold": None,  # a text that scores well may still have faults
+        "eval_runs": 1,  # votes choose the edits, and the score is only a check
+        "max_iterations": iterations_for(size, args.max_iterations),
+    }
+    return defaults
+
+
+def climb_file_or_stdin(args: argparse.Namespace) -> int:
+    args.has_own_brief = bool(args.goal or args.context)
+    if args.file:
+        args.project = Project.find(None if args.file == STDIN else Path(args.file).parent)
+        args.from_project = args.project.fill_in(args)
+    if args.estimate:
+        return show_estimate(args)
+    return climb_stdin(args) if args.file == STDIN else climb_artifact(args)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -2935,8 +2856,8 @@ from pathlib import Path
 
 from improve.base.errors import InputError
 from improve.base.safe_text import digest
-from improve.base.settings import Settings, run_file
-from improve.cli.climb import STDIN, climb_text, iterations_for, own_settings
+from improve.base.settings import STDIN, Settings, run_file
+from improve.cli.climb import climb_text, iterations_for, own_settings
 from improve.cli.revise import revises
 from improve.formats.unnamed import suffix_for
 from improve.judging.judge import only_text
@@ -4534,6 +4455,130 @@ def entailment_weights(say: Say) -> Path:
         with explaining_downloads(ENTAILMENT_MODEL):
             download(ENTAILMENT_MODEL, ENTAILMENT_FILES, home, say)
     return home
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/exports.py", r'''"""The names that programs may use, as `improve.NAME`. docs/reference.md describes them."""
+
+from improve.base.errors import (
+    BadReply,
+    Beaten,
+    Busy,
+    EditError,
+    InputError,
+    Refused,
+    Rejected,
+    RunFailed,
+    Spent,
+    Unjudged,
+)
+from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.safe_text import digest, fence, keyless_env, plain
+from improve.base.settings import Settings
+from improve.base.threads import parallel, under_deadline
+from improve.base.vocabulary import (
+    Attempt,
+    Candidate,
+    Cost,
+    Edit,
+    Files,
+    Flag,
+    Judge,
+    Outcome,
+    Propose,
+    Score,
+    Verdict,
+    Version,
+)
+from improve.cli.by_file import ByFile, FileOutcome
+from improve.cli.command import main
+from improve.cli.judges import rubric_judge
+from improve.cli.parser import Parser, positive
+from improve.cli.project import Project
+from improve.embedded.model import LocalModel
+from improve.formats.opening import text_in as read_text
+from improve.guards.guards import Guards
+from improve.judging.rubric import Rubric
+from improve.loop.roles import open_model
+from improve.loop.run import Run, climb
+from improve.models.calls import Calls
+from improve.models.model import Message, Model
+from improve.models.replies import Audio, shape
+from improve.models.transport import HttpReply, fetch, read_key, read_url, retry_after
+from improve.proposing.proposer import Proposer
+from improve.sandbox.sandbox import Sandbox
+from improve.store.git import run_git
+from improve.store.scratch import Scratch
+from improve.text.files import write_whole
+from improve.text.ladder import Edited, apply_edit
+from improve.text.patterns import novel
+
+__all__ = [
+    "Attempt",
+    "Audio",
+    "BadReply",
+    "Beaten",
+    "Busy",
+    "ByFile",
+    "Calls",
+    "Candidate",
+    "Completed",
+    "Cost",
+    "Edit",
+    "EditError",
+    "Edited",
+    "FileOutcome",
+    "Files",
+    "Flag",
+    "Guards",
+    "HttpReply",
+    "InputError",
+    "Judge",
+    "LocalModel",
+    "Message",
+    "Model",
+    "Outcome",
+    "Parser",
+    "Project",
+    "Propose",
+    "Proposer",
+    "Refused",
+    "Rejected",
+    "Rubric",
+    "Run",
+    "RunFailed",
+    "Sandbox",
+    "Score",
+    "Scratch",
+    "Settings",
+    "Spent",
+    "Unjudged",
+    "Verdict",
+    "Version",
+    "apply_edit",
+    "climb",
+    "digest",
+    "fence",
+    "fetch",
+    "keyless_env",
+    "main",
+    "novel",
+    "open_model",
+    "parallel",
+    "plain",
+    "positive",
+    "read_key",
+    "read_text",
+    "read_url",
+    "retry_after",
+    "rubric_judge",
+    "run_command",
+    "run_git",
+    "shape",
+    "temporary_folder",
+    "under_deadline",
+    "write_whole",
+]
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -10401,32 +10446,6 @@ from improve.text.patterns import word_count
 # The default cap on length is the larger of these. The second lets a two-line prompt grow up.
 GROWTH_FACTOR = 1.5
 GROWTH_WORDS = 300
-REFUSING_GUARDS = [
-    "whitespace",
-    "empty",
-    "length",
-    "syntax",
-    "protect",
-    "invisible",
-    "omission",
-    "variable",
-    "link",
-    "figure",
-    "blank",
-    "appeal",
-    "check",
-]
-FLAGGING_GUARDS = [
-    "negation",
-    "dropped-link",
-    "quotation",
-    "command",
-    "front-matter",
-    "deletion",
-    "rename",
-]
-OTHER_GUARDS = ["faithful", "paste"]  # of the small judge, and of improve-suite
-GUARD_NAMES = REFUSING_GUARDS + FLAGGING_GUARDS + OTHER_GUARDS
 
 
 class OpenRun(Protocol):
@@ -10672,6 +10691,37 @@ def limits(
         yield "syntax", f"The file must stay valid {reader.title}. {reader.advice}".strip()
     elif can_parse(kind.language):
         yield "syntax", f"The file must still parse as {kind.language}."
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/guards/names.py", r'''"""The guards' names, as --allow takes them."""
+
+REFUSING_GUARDS = [
+    "whitespace",
+    "empty",
+    "length",
+    "syntax",
+    "protect",
+    "invisible",
+    "omission",
+    "variable",
+    "link",
+    "figure",
+    "blank",
+    "appeal",
+    "check",
+]
+FLAGGING_GUARDS = [
+    "negation",
+    "dropped-link",
+    "quotation",
+    "command",
+    "front-matter",
+    "deletion",
+    "rename",
+]
+OTHER_GUARDS = ["faithful", "paste"]  # of the small judge, and of improve-suite
+GUARD_NAMES = REFUSING_GUARDS + FLAGGING_GUARDS + OTHER_GUARDS
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -19666,7 +19716,7 @@ from pathlib import Path
 from improve.base.errors import InputError
 from improve.base.processes import Completed, run_command, temporary_folder
 from improve.base.safe_text import keyless_env
-from improve.base.settings import Settings
+from improve.base.settings import GRANTS, Settings
 from improve.sandbox import places, systems
 from improve.sandbox.secrets import without_secret_variables
 
@@ -19676,7 +19726,6 @@ LIMITS = (  # some systems refuse a limit, or have a lower one already
 )
 # These would lead a tool back to the real home folder, where it cannot write.
 HOME_VARIABLES = ("XDG_", "GOCACHE", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR")
-GRANTS = "network, env:NAME, read:PATH or write:PATH"
 MAKING_A_HOME = threading.Lock()
 
 

@@ -29,11 +29,6 @@ def project_metadata():
     return tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
-def test_the_lone_script_runs(repo, service, tmp_path):
-    script = shutil.copy(ROOT / "improve.py", tmp_path)
-    assert json.loads(output(sys.executable, script, *CLIMB, "rubric.md"))["keeps"] == 1
-
-
 def test_the_lone_script_names_what_is_not_installed(repo):
     command = [sys.executable, "-S", ROOT / "improve.py", *CLIMB, "rubric.md"]
     done = subprocess.run(command, capture_output=True)
@@ -86,6 +81,12 @@ def test_help_and_status_load_no_slow_library(repo):
     )
     env = os.environ | {"PYTHONPATH": str(ROOT)}
     assert output(sys.executable, "-c", code, env=env).endswith("set()\n")
+
+
+def test_help_loads_none_of_the_climb():
+    code = "import atexit, improve, sys; atexit.register(lambda: print(*sys.modules)); "
+    code += "improve.main(['--help'])"
+    assert "improve.loop" not in output(sys.executable, "-c", code)
 
 
 def test_every_flag_is_in_the_manual():

@@ -10,7 +10,7 @@ from standin import draft, only, proposal
 from wide_kit import edit, fates, fix, mend
 
 from improve import Guards, Refused, apply_edit
-from improve.guards.guards import REFUSING_GUARDS
+from improve.guards.names import REFUSING_GUARDS
 
 LINES = Path(__file__).with_name("guard-cases.jsonl").read_text(encoding="utf-8").splitlines()
 CASES = [json.loads(line) for line in LINES]

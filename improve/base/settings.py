@@ -15,6 +15,9 @@ from typing import Any
 
 from improve.base.errors import InputError
 
+GRANTS = "network, env:NAME, read:PATH or write:PATH"  # what --grant takes
+STDIN = "-"  # in the place of a file
+
 
 def results_from_env() -> Path:
     return Path(os.environ.get("RESULTS_DIR") or "results")

@@ -7,7 +7,7 @@ import dataclasses
 from functools import partial
 
 from improve.base.errors import InputError
-from improve.base.settings import Settings
+from improve.base.settings import STDIN, Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.embedded import introduce
 from improve.cli.judges import assignment_for, judge_for, proposer_for
@@ -16,8 +16,6 @@ from improve.guards.guards import Guards
 from improve.judging.judge import only_text
 from improve.loop.run import Run
 from improve.text.pages import SECTION, SHOWN_WHOLE
-
-STDIN = "-"
 
 
 def own_settings(args: argparse.Namespace) -> Settings:

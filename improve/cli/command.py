@@ -1,28 +1,21 @@
-"""The flags of the `improve` command."""
+"""The flags of the `improve` command. All else is imported late, so that --help starts at once."""
 
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
 
-from improve.cli.climb import STDIN, climb_artifact, iterations_for
-from improve.cli.estimate import show_estimate
 from improve.cli.parser import Given, Parser, positive
-from improve.cli.project import Project
-from improve.cli.revise import numbers_list
-from improve.cli.stdin import climb_stdin, give_back_unread
-from improve.formats.opening import text_size
-from improve.store.places import results_for_file, tag_for
 
 DESCRIPTION = """Improve a file by edits, and keep only the ones that prove themselves.
 
 One model proposes edits, and a separate judge votes on each one in both orders. Each win is a
 commit on improve/<tag>. Your file and your checkout are left as they were, until you --apply.
 """
+MOST_NUMBERS = 100_000  # in one range; no run has as many edits
 WIDE_EDITS = 40  # for `improve FILE`
 
 
@@ -92,37 +85,36 @@ class ArtifactParser(Parser):
             args.artifact = args.file
             if "edits" not in args.given:
                 args.edits = WIDE_EDITS
-        if args.file and args.file != STDIN and args.tag is None:
-            args.results = results_for_file(Path(args.file))
-            args.tag = tag_for(Path(args.file), args.results)
-        if args.artifact and args.edits > 1:
-            for name, value in self.wide_defaults(args).items():
-                if name not in args.given:
-                    setattr(args, name, value)
+        from improve.cli.start import fill_in
 
-    def wide_defaults(self, args: argparse.Namespace) -> dict[str, Any]:
-        size = text_size(args.artifact)
-        defaults = {
-            "threshold": None,  # a text that scores well may still have faults
-            "eval_runs": 1,  # votes choose the edits, and the score is only a check
-            "max_iterations": iterations_for(size, args.max_iterations),
-        }
-        return defaults
+        fill_in(args)
 
 
-def climb_file_or_stdin(args: argparse.Namespace) -> int:
-    args.has_own_brief = bool(args.goal or args.context)
-    if args.file:
-        args.project = Project.find(None if args.file == STDIN else Path(args.file).parent)
-        args.from_project = args.project.fill_in(args)
-    if args.estimate:
-        return show_estimate(args)
-    return climb_stdin(args) if args.file == STDIN else climb_artifact(args)
+def numbers_list(text: str) -> list[int]:
+    """An argument type for "2" or "2,5-7"."""
+    numbers: list[int] = []
+    for part in text.replace(",", " ").split() or [""]:
+        found = re.fullmatch(r"(\d{1,9})(?:[-\u2013](\d{1,9}))?", part)
+        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+        if not 0 < first <= last < first + MOST_NUMBERS:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a list of numbers from 1, such as 2,5-7"
+            )
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def climb(args: argparse.Namespace) -> int:
+    from improve.cli.start import climb_file_or_stdin
+
+    return climb_file_or_stdin(args)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `improve` command, and return its exit status."""
-    status = ArtifactParser().execute(climb_file_or_stdin, argv)
+    status = ArtifactParser().execute(climb, argv)
     if status in (1, 2):
+        from improve.cli.stdin import give_back_unread
+
         give_back_unread(sys.argv[1:] if argv is None else argv)
     return status

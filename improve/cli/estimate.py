@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from improve.base.errors import InputError
 from improve.base.safe_text import lf
-from improve.base.settings import Settings, run_file
+from improve.base.settings import STDIN, Settings, run_file
 from improve.cli.climb import own_settings
 from improve.formats.opening import text_in
 from improve.loop.roles import is_embedded
@@ -58,7 +58,7 @@ def is_finished(settings: Settings, text: str, goal: str) -> bool:
 
 
 def show_estimate(args: argparse.Namespace) -> int:
-    if not args.artifact or args.file == "-":
+    if not args.artifact or args.file == STDIN:
         raise InputError("--estimate needs a file, as in: improve letter.txt --estimate")
     settings = own_settings(args)
     text = text_in(args.artifact)

@@ -14,12 +14,9 @@ from typing import Any, NoReturn
 
 from improve.base.errors import InputError, RunFailed
 from improve.base.safe_text import plain
-from improve.base.settings import shared_settings
+from improve.base.settings import GRANTS, shared_settings
 from improve.base.version import __version__
-from improve.cli.status import show_status
-from improve.guards.guards import GUARD_NAMES
-from improve.sandbox.sandbox import GRANTS
-from improve.store.places import results_for_tag
+from improve.guards.names import GUARD_NAMES
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -185,6 +182,9 @@ class Parser(argparse.ArgumentParser):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             args = self.parse_args(argv)
+            from improve.cli.status import show_status  # only now, so that --help loads little
+            from improve.store.places import results_for_tag
+
             self.complete(args)
             if getattr(args, "tag", None) and not hasattr(args, "results"):
                 args.results = results_for_tag(args.tag)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,22 +17,6 @@ from improve.loop.run import Run
 from improve.store.check import check_failure
 from improve.store.messages import squashed_message
 from improve.store.revision import Revision
-
-MOST_NUMBERS = 100_000  # in one range; no run has as many edits
-
-
-def numbers_list(text: str) -> list[int]:
-    """An argument type for "2" or "2,5-7"."""
-    numbers: list[int] = []
-    for part in text.replace(",", " ").split() or [""]:
-        found = re.fullmatch(r"(\d{1,9})(?:[-\u2013](\d{1,9}))?", part)
-        first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        if not 0 < first <= last < first + MOST_NUMBERS:
-            raise argparse.ArgumentTypeError(
-                f"{text!r} is not a list of numbers from 1, such as 2,5-7"
-            )
-        numbers += range(first, last + 1)
-    return numbers
 
 
 def revises(args: argparse.Namespace) -> bool:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from improve.base.errors import InputError
 from improve.base.safe_text import digest
-from improve.base.settings import Settings, run_file
-from improve.cli.climb import STDIN, climb_text, iterations_for, own_settings
+from improve.base.settings import STDIN, Settings, run_file
+from improve.cli.climb import climb_text, iterations_for, own_settings
 from improve.cli.revise import revises
 from improve.formats.unnamed import suffix_for
 from improve.judging.judge import only_text

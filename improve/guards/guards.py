@@ -30,32 +30,6 @@ from improve.text.patterns import word_count
 # The default cap on length is the larger of these. The second lets a two-line prompt grow up.
 GROWTH_FACTOR = 1.5
 GROWTH_WORDS = 300
-REFUSING_GUARDS = [
-    "whitespace",
-    "empty",
-    "length",
-    "syntax",
-    "protect",
-    "invisible",
-    "omission",
-    "variable",
-    "link",
-    "figure",
-    "blank",
-    "appeal",
-    "check",
-]
-FLAGGING_GUARDS = [
-    "negation",
-    "dropped-link",
-    "quotation",
-    "command",
-    "front-matter",
-    "deletion",
-    "rename",
-]
-OTHER_GUARDS = ["faithful", "paste"]  # of the small judge, and of improve-suite
-GUARD_NAMES = REFUSING_GUARDS + FLAGGING_GUARDS + OTHER_GUARDS
 
 
 class OpenRun(Protocol):

@@ -13,7 +13,7 @@ from pathlib import Path
 from improve.base.errors import InputError
 from improve.base.processes import Completed, run_command, temporary_folder
 from improve.base.safe_text import keyless_env
-from improve.base.settings import Settings
+from improve.base.settings import GRANTS, Settings
 from improve.sandbox import places, systems
 from improve.sandbox.secrets import without_secret_variables
 
@@ -23,7 +23,6 @@ LIMITS = (  # some systems refuse a limit, or have a lower one already
 )
 # These would lead a tool back to the real home folder, where it cannot write.
 HOME_VARIABLES = ("XDG_", "GOCACHE", "npm_config_cache", "PIP_CACHE_DIR", "UV_CACHE_DIR")
-GRANTS = "network, env:NAME, read:PATH or write:PATH"
 MAKING_A_HOME = threading.Lock()
 
 

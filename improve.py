@@ -21056,7 +21056,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from improve.base.errors import InputError
+from improve.base.errors import InputError, RunFailed
 from improve.base.memory import Memory
 from improve.base.safe_text import digest
 from improve.base.settings import Settings, run_file
@@ -21262,7 +21262,14 @@ class Ledger:
 
     def write_state(self, state: State) -> None:
         self.settings.make_results()
-        write_whole(self.file("state.json"), dump_state(state))
+        path = self.file("state.json")
+        try:
+            write_whole(path, dump_state(state))
+        except OSError as error:
+            raise RunFailed(
+                f"Cannot write {path}: {error.strerror}. "
+                "Check the permissions and the free space, and run this again."
+            ) from error
 
     # -- What the steps have changed
 

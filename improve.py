@@ -1990,7 +1990,7 @@ class Parser(argparse.ArgumentParser):
                 defaults.setdefault(setting.name, setting.default)
         threshold_help = "stop at this score"
         if defaults["threshold"] is not None:
-            threshold_help += " (%(default)s)"
+            threshold_help += " (%(default)s, where an iteration keeps one edit)"
 
         add = self.add_argument_group("the run").add_argument
         add_model = partial(add, metavar="MODEL")

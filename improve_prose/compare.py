@@ -84,8 +84,8 @@ def vote_on(old: str, new: str, args: argparse.Namespace) -> Comparison:
     return Comparison(
         winners.pop() if winners in ({"new"}, {"old"}) else "neither",
         votes,
-        added=facts(cast, "unsupported", novel(new, f"{old}\n{context}")),
-        lost=facts(cast, "lost", novel(old, new)),
+        added=facts(cast, ["unsupported"], novel(new, f"{old}\n{context}")),
+        lost=facts(cast, ["lost", "cut"], novel(old, new)),
         calls=model.calls.made,
         tokens=model.calls.tokens,
     )
@@ -105,9 +105,11 @@ def votes_of(judge: Judge, champion: Version, challenger: Version) -> Sequence[M
     return votes
 
 
-def facts(votes: Sequence[Mapping[str, Any]], kind: str, names: Sequence[str]) -> list[str]:
+def facts(
+    votes: Sequence[Mapping[str, Any]], kinds: Sequence[str], names: Sequence[str]
+) -> list[str]:
     """Those that any vote lists, and then the numbers and names that none of them mentions."""
-    listed = [plain(fact) for vote in votes for fact in vote.get(kind, ())]
+    listed = [plain(fact) for vote in votes for kind in kinds for fact in vote.get(kind, ())]
     by_words = {fact.casefold().rstrip("."): fact for fact in listed if fact}
     mentioned = "\n".join(by_words)
     return [

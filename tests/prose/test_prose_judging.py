@@ -67,13 +67,14 @@ def test_compare_names_the_facts_that_were_added_or_lost(folder, service):
             "winner": "tie",
             "reason": "\x1b[2Jalike",
             f"lost_{new}": ["the price of 40 pounds"],
+            f"cut_{new}": ["the weather"],
         }
 
     service.script = only("verdict", vote)
     out = folder("compare", "old.md", "new.md").out
     assert out.startswith("Neither is reliably better. Votes: 0 for old.md, 0 for new.md, 4 tied.")
     assert "  tie: alike\n\nFacts added in new.md:\n  Marta\n" in out
-    assert "Facts lost in new.md:\n  the price of 40 pounds\n" in out
+    assert "Facts lost in new.md:\n  the price of 40 pounds\n  the weather\n" in out
 
 
 def test_a_failed_vote_is_no_tie_and_the_same_words_need_none(folder, service):

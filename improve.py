@@ -14754,11 +14754,15 @@ class Calls:
     def slot(self) -> Iterator[None]:
         """Wait until one more call may be in flight, and count it. Raises Spent."""
         with self.lock:
-            while self.flying >= self.bound or time.monotonic() < self.not_before:
-                self.afford(at=self.not_before)
-                self.lock.wait(0.05)
-                stop_if_cancelled()
-            self.afford()
+            try:
+                while self.flying >= self.bound or time.monotonic() < self.not_before:
+                    self.afford(at=self.not_before)
+                    self._wait()
+                self.afford()
+            except Spent:
+                while self.flying:  # they are paid for, and the error would cancel them
+                    self._wait()
+                raise
             self.made += 1
             self.flying += 1
         try:
@@ -14767,6 +14771,10 @@ class Calls:
             with self.lock:
                 self.flying -= 1
                 self.lock.notify_all()
+
+    def _wait(self) -> None:
+        self.lock.wait(0.05)
+        stop_if_cancelled()
 
     def one_more(self) -> None:
         """Count a further request that `send` makes within its slot. Raises Spent."""
@@ -24655,11 +24663,16 @@ def figures_in(text: str) -> list[Figure]:
     return figures
 
 
+@lru_cache(maxsize=8192)  # most lines are the same in every version of a text
+def values_in_line(line: str) -> frozenset[str]:
+    return frozenset(value for figure in figures_in(line) for value in figure.values)
+
+
 @lru_cache(maxsize=4)
 def values_in_sources(text: str, parts: bool = True) -> set[str]:
     """Every value that a text can be said to give; with `parts`, the 10 of 10.5 too."""
     values = {"0"}  # as in 9:00
-    values |= {value for figure in figures_in(text) for value in figure.values}
+    values = values.union(*map(values_in_line, text.split("\n")))
     if parts:
         values |= {ascii_digits(run).lstrip("0") or "0" for run in set(re.findall(r"\d+", text))}
     present = set(re.findall(r"[^\W_]+", text.lower()))

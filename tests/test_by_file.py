@@ -121,12 +121,9 @@ def test_an_outage_is_not_waited_out_for_every_file(docs, service, no_waiting):
 
 def test_only_the_files_that_win_their_own_verdict_are_applied(docs, service, editor):
     def script(request):
-        is_final = "Which one has the lesser faults" in request.prompt or "expert" in request.prompt
-        reply = editor(request)
-        if is_final and is_about(request, "b.md"):
-            for verdict, (a, b) in zip(reply["verdicts"], request.pairs.values(), strict=True):
-                verdict["winner"] = editor.intact_side(a, b) or "tie"
-        return reply
+        if request.kind == "verdict" and is_about(request, "b.md"):
+            return {"winner": "tie"}
+        return editor(request)
 
     service.script = script
     result = docs.mend(*PAGES, "--apply")

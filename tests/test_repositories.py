@@ -105,7 +105,7 @@ def test_the_repository_is_left_as_found(repo, service, arrange):
 )
 def test_linked_worktrees_and_submodules(repo, service, add):
     repo.git(*add.split())
-    result = repo.climb(*ONCE, "--artifact", "inner/draft.txt")
+    result = repo.climb(*ONCE, "--artifact", "inner/draft.txt", "--verbose")
     assert repo.git("-C", "inner", "diff", "--name-only", "HEAD", "improve/t") == "draft.txt"
     assert f"git -C {repo.path / 'inner'} log" in result.err
 

@@ -138,11 +138,15 @@ class Calls:
     def slot(self) -> Iterator[None]:
         """Wait until one more call may be in flight, and count it. Raises Spent."""
         with self.lock:
-            while self.flying >= self.bound or time.monotonic() < self.not_before:
-                self.afford(at=self.not_before)
-                self.lock.wait(0.05)
-                stop_if_cancelled()
-            self.afford()
+            try:
+                while self.flying >= self.bound or time.monotonic() < self.not_before:
+                    self.afford(at=self.not_before)
+                    self._wait()
+                self.afford()
+            except Spent:
+                while self.flying:  # they are paid for, and the error would cancel them
+                    self._wait()
+                raise
             self.made += 1
             self.flying += 1
         try:
@@ -151,6 +155,10 @@ class Calls:
             with self.lock:
                 self.flying -= 1
                 self.lock.notify_all()
+
+    def _wait(self) -> None:
+        self.lock.wait(0.05)
+        stop_if_cancelled()
 
     def one_more(self) -> None:
         """Count a further request that `send` makes within its slot. Raises Spent."""

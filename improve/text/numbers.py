@@ -124,11 +124,16 @@ def figures_in(text: str) -> list[Figure]:
     return figures
 
 
+@lru_cache(maxsize=8192)  # most lines are the same in every version of a text
+def values_in_line(line: str) -> frozenset[str]:
+    return frozenset(value for figure in figures_in(line) for value in figure.values)
+
+
 @lru_cache(maxsize=4)
 def values_in_sources(text: str, parts: bool = True) -> set[str]:
     """Every value that a text can be said to give; with `parts`, the 10 of 10.5 too."""
     values = {"0"}  # as in 9:00
-    values |= {value for figure in figures_in(text) for value in figure.values}
+    values = values.union(*map(values_in_line, text.split("\n")))
     if parts:
         values |= {ascii_digits(run).lstrip("0") or "0" for run in set(re.findall(r"\d+", text))}
     present = set(re.findall(r"[^\W_]+", text.lower()))

@@ -143,7 +143,7 @@ def test_say_uses_the_marks_only_for_their_own_text(repo, studio):
         (Raw(422, b'{"detail": [{"msg": "bad field"}]}'), "bad field", 1),
         (Raw(302, b"", {"Location": "/elsewhere"}), "answered 302", 1),
         (Raw(503, b"<html>down"), "answered 503", 5),
-        (Raw(200, b"cut", {"Content-Length": 99}), "no whole answer", 5),
+        (Raw(200, b"cut", {"Content-Length": 99}), "no answer from", 5),
         (Raw(200, b""), "audio is empty", 3),
         (Raw(200, b"<html>hello</html>"), "audio is broken", 3),
         (Raw(200, clip(silence(3))), "audio is silent", 3),

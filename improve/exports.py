@@ -12,7 +12,7 @@ from improve.base.errors import (
     Spent,
     Unjudged,
 )
-from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.processes import Completed, run_command, shell_line, temporary_folder
 from improve.base.safe_text import digest, fence, keyless_env, plain
 from improve.base.settings import Settings
 from improve.base.threads import parallel, under_deadline
@@ -115,6 +115,7 @@ __all__ = [
     "run_command",
     "run_git",
     "shape",
+    "shell_line",
     "temporary_folder",
     "under_deadline",
     "write_whole",

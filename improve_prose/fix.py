@@ -106,7 +106,7 @@ def mend(args: argparse.Namespace, project: Project, settings: Settings) -> int:
         if args.format == "patch":
             write_out(mender.patch())
         elif args.format:
-            write_out(suggestions.rdjson(run, mender.changes()))
+            write_out(suggestions.rdjson(run, mender))
         faults = [outcome for outcome in mender.outcomes() if outcome.fault]
         for outcome in faults:
             report(f"{outcome.path} was set aside: {outcome.fault}")

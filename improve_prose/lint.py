@@ -2,13 +2,12 @@
 
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from improve import Files, InputError, Refused, Scratch, digest, keyless_env, plain
+from improve import Files, InputError, Refused, Scratch, digest, keyless_env, plain, shell_line
 
 from .text import lines_of
 
@@ -73,7 +72,7 @@ class Linter:
         for copy, path in paths.items():
             copy.write_bytes(files[path].encode())
         names = [os.path.relpath(copy, self.scratch.folder) for copy in paths]
-        arguments = shlex.join(f"./{name}" if name[0] == "-" else name for name in names)
+        arguments = shell_line(f"./{name}" if name[0] == "-" else name for name in names)
         done = self.scratch.run(f"{self.command} {arguments}", self.timeout, keyless_env())
         output = f"{done.stdout}\n{done.stderr}"
         found: dict[str, list[Finding]] = {path: [] for path in files}

@@ -69,6 +69,8 @@ class RubricSource:
         if self.given:
             return self.with_dimensions(self.given, model)
         saved = shelf_file(self.settings, "rubric.md")
+        if goal and not saved.exists():  # what is inferred for one goal must not judge another
+            saved = shelf_file(self.settings, f"rubric-{digest(goal)}.md")
         if saved.exists():
             model.calls.say(f"The rubric is {shown(saved)}, which was inferred earlier.")
             return self.with_dimensions(Rubric.load(str(saved)), model)

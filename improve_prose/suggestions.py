@@ -3,12 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from improve import Attempt, Run, plain
+from improve import Attempt, ByFile, Run, plain
 
 from .text import shown
 
@@ -28,6 +29,7 @@ ACTIVE = re.compile(
 
 # One separate change to a file: each start, end and new text, and the keeps behind it.
 Change = tuple[Sequence[tuple[int, int, str]], Sequence[Attempt]]
+LinesAt = Callable[[Sequence[int]], Sequence[int | None]]  # of the file, by offsets in its text
 
 
 @dataclass(frozen=True)
@@ -104,14 +106,17 @@ def as_text(words: str) -> str:
     return MARKUP.sub(r"\\\g<0>", words)
 
 
-def diagnostics(file: Path, text: str, changes: Sequence[Change]) -> list[dict[str, Any]]:
+def diagnostics(
+    file: Path, text: str, changes: Sequence[Change], lines_at: LinesAt
+) -> list[dict[str, Any]]:
     data = file.read_bytes()
     is_utf8 = data.removeprefix(BOM.encode()) == text.encode()
     prefix = BOM if data.startswith(BOM.encode()) else ""
     hunks = hunks_of(text, changes)
     places = Counter(keep for hunk in hunks for keep in hunk.keeps)
+    lines = lines_at([offset for hunk in hunks for offset in (hunk.start, hunk.end)])
     found = []
-    for hunk in hunks:
+    for hunk, first, last in zip(hunks, lines[::2], lines[1::2], strict=True):
         span = {
             "start": position(prefix + text, len(prefix) + hunk.start),
             "end": position(prefix + text, len(prefix) + hunk.end),
@@ -120,12 +125,12 @@ def diagnostics(file: Path, text: str, changes: Sequence[Change]) -> list[dict[s
         if is_utf8:
             diagnostic["suggestions"] = [{"range": span, "text": hunk.new}]
         else:  # a suggestion would write UTF-8 among the file's other bytes
-            span = {side: {"line": place["line"]} for side, place in span.items()}
+            span = {"start": {"line": first}, "end": {"line": last}} if first and last else {}
             change = f'Replace "{text[hunk.start : hunk.end]}" with "{hunk.new}".'
             diagnostic["message"] += f"\n\n{as_text(change)}"
-        diagnostic["location"] = {"path": shown(file), "range": span}
+        diagnostic["location"] = {"path": shown(file)} | ({"range": span} if span else {})
         # This is all that reviewdog's local reporter prints.
-        place = ":".join(map(str, [shown(file), *span["start"].values()]))
+        place = ":".join(map(str, [shown(file), *span.get("start", {}).values()]))
         diagnostic["original_output"] = plain(f"{place}: {diagnostic['message']}")
         found.append(diagnostic)
     return found
@@ -136,8 +141,10 @@ def as_rdjson(found: Sequence[Mapping[str, Any]]) -> bytes:
     return f"{json.dumps(result)}\n".encode()
 
 
-def rdjson(run: Run, changes: Mapping[str, Sequence[Change]]) -> bytes:
+def rdjson(run: Run, judge: ByFile) -> bytes:
+    changes = judge.changes()
     found = []
     for path in sorted(changes):
-        found += diagnostics(run.root / path, run.files[path], changes[path])
+        lines_at = partial(judge.lines_at, path)
+        found += diagnostics(run.root / path, run.files[path], changes[path], lines_at)
     return as_rdjson(found)

@@ -139,6 +139,9 @@ REFUSALS = [
 ]
 FLAGS = [
     ("a.txt", "请不要混合。", "不要", "", "negation", False),
+    ("a.txt", "You can swim here.", "can", "can't", "negation", False),
+    ("a.txt", "You can swim here.", "can", "cannot", "negation", False),
+    ("a.md", "Take them with food.\n", "Take", "Never take", "negation", False),
     (
         "a.txt",
         "A b. " + "Word " * 100 + "end. " + "More. " * 200,

@@ -14,6 +14,7 @@ from improve.base.vocabulary import Attempt, Candidate, Score, Version
 from improve.cli.embedded import introduce
 from improve.cli.judges import assignment_for, judge_for, proposer_for
 from improve.cli.revise import fault_of
+from improve.formats.opening import is_container, open_container
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
 from improve.loop.files import FilesJudge
@@ -56,6 +57,10 @@ class ByFile(FilesJudge):
         run.go_on(partial(fault_of, run, args), any_files=True)
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
+        if not goal:  # one that is left out stands, and for the files that join too
+            goal = next(
+                (each.goal.text for each in run.memory.files.values() if each.goal.text), ""
+            )
         run.brief_with(goal, guards.context)
         if mutator.small:
             introduce(run, args, mutator)
@@ -123,6 +128,13 @@ class ByFile(FilesJudge):
     def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
         """By path, each separate change that --apply would make, with the keeps behind it."""
         return self.run._working.pending_changes() if self.run.state else {}
+
+    def lines_at(self, path: str, offsets: Sequence[int]) -> list[int | None]:
+        """The file's line for each offset in its text. A Word file has none."""
+        file = self.run.root / path
+        if is_container(file):
+            return list(map(open_container(file).line_of, offsets))
+        return [self.run.files[path].count("\n", 0, offset) + 1 for offset in offsets]
 
     def patch(self) -> bytes:
         """The same changes, for `git apply` at the repository's root."""

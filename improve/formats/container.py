@@ -57,6 +57,10 @@ class Container(ABC):
         """Those of an edit, the worst first."""
         return []
 
+    def line_of(self, offset: int) -> int | None:
+        """The file's line that has this place of the text. None where the file has no lines."""
+        return None
+
     def is_open(self, path: Path) -> bool:
         """Whether an editor has the file open, and would save over a change to it."""
         return False

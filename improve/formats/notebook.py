@@ -114,6 +114,21 @@ class Notebook(Container):
     def check(self, old: str, new: str) -> None:
         self.cells_in(new)
 
+    def line_of(self, offset: int) -> int:
+        if self.dividers[0]:
+            offset -= len(f"{self.dividers[0]}\n\n")
+        cell = 0
+        while offset > len(self.sources[cell].text) and cell + 1 < len(self.sources):
+            offset -= len(f"{self.sources[cell].text}\n\n{self.dividers[cell + 1]}\n\n")
+            cell += 1
+        _, at, end = self.sources[cell]
+        for string in STRING.finditer(self.json, at, end):
+            at = string.start()
+            offset -= len(json.loads(string[0]))
+            if offset < 0:
+                break
+        return self.json.count("\n", 0, at) + 1
+
     def with_text(self, text: str, remarks: Sequence[Remark] = ()) -> bytes:
         """The file with other words in its cells, and no other byte changed. Raises Refused."""
         if text == self.text:

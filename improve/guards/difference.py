@@ -259,9 +259,10 @@ class Difference:
         def count(prose: str) -> int:
             return len(NEGATION.findall(prose)) + len(UNSPACED_NEGATION.findall(prose))
 
-        if count(self.put_prose) < count(self.cut_prose):
-            return Flag("a negation", "drops a negation")
-        return None
+        added = count(self.put_prose) - count(self.cut_prose)
+        if not added:
+            return None
+        return Flag("a negation", "adds a negation" if added > 0 else "drops a negation")
 
     def dropped_link(self) -> Flag | None:
         if not self.kind.is_prose:

@@ -4,13 +4,12 @@ import argparse
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from pathlib import Path
 
-from improve import InputError, RunFailed, plain, read_text, run_git
+from improve import InputError, RunFailed, plain, read_text, run_git, shell_line
 from improve_suite.project.config import CONFIG
 
 LARGEST = 200_000  # bytes; a larger file is data or generated
@@ -192,12 +191,12 @@ def project_target(config: Path) -> Target:
     command = "improve-suite run --tag first"
     home = config.parent.parent
     if home != Path():
-        command = f"cd {shlex.quote(str(home))} && {command}"
+        command = f"cd {shell_line([str(home)])} && {command}"
     return Target(Kind.PROJECT, os.path.normpath(config), "a project that is set up", command)
 
 
 def promptfoo_target(path: str) -> Target:
-    command = shlex.join(["improve-suite", "run", f"--promptfoo={path}", "--tag", "first"])
+    command = shell_line(["improve-suite", "run", f"--promptfoo={path}", "--tag", "first"])
     return Target(Kind.PROJECT, path, "a promptfoo project", command)
 
 
@@ -232,4 +231,4 @@ def runner_target(path: str, text: str, *, is_config: bool) -> Target | None:
 def init_line(path: str) -> str:
     if path.startswith("-"):
         path = f"./{path}"  # or it would be taken for a flag
-    return shlex.join(["improve-suite", "init", "--artifact", path])
+    return shell_line(["improve-suite", "init", "--artifact", path])

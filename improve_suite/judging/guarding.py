@@ -28,4 +28,6 @@ class Guarded(Judge):
     def flags(self, champion: Files, candidate: Files) -> Sequence[Flag]:
         if not self.guards:
             return ()
-        return self.guards.common.flags(champion, candidate)
+        flags = self.guards.common.flags(champion, candidate)
+        # A new "do not" is the usual way to mend a prompt, and the cases have tested it.
+        return [flag for flag in flags if flag.warning != "adds a negation"]

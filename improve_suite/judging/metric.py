@@ -11,6 +11,7 @@ from typing import NamedTuple
 from improve import (
     Beaten,
     Files,
+    InputError,
     Refused,
     Score,
     Scratch,
@@ -22,7 +23,7 @@ from improve import (
 )
 from improve_suite.base.text import without_credentials
 from improve_suite.judging.guarding import Guarded, Guarding
-from improve_suite.judging.number import Reading, Unmeasured, read_number
+from improve_suite.judging.number import NUMBER, Reading, Unmeasured, read_number
 from improve_suite.judging.stats import noise, rank_chance
 from improve_suite.running.runners import describe_failure, fingerprint
 
@@ -47,6 +48,7 @@ class Metric:
     minimize: bool
     repeats: int
     timeout: float
+    is_chosen: bool = False  # whether a stored run has settled which number is read
 
     def merits(self, values: Sequence[float]) -> list[float]:
         """The values, turned so that higher is better."""
@@ -133,6 +135,8 @@ class MetricJudge(Guarded):
         if done.problem:
             raise Unmeasured(describe_failure(done, scratch))
         reading = read_number(done.stdout, self.metric.name)
+        if not (champion or self.metric.name or self.metric.is_chosen):
+            require_one_number(reading)
         if champion and is_another_number(reading, champion):
             raise Unmeasured(f"now ends with {reading.line!r}, and not with {name_of(champion)}")
         output = plain(scratch.without_secrets(done.stdout), lines=True)
@@ -242,17 +246,16 @@ class MetricJudge(Guarded):
             lines.append(
                 f"The median of {len(values)} runs, with noise of {noise_of(version):.2g}."
             )
-        text = "\n".join(f"  {line}" for line in lines if line)
-        return "\n".join([text, self.warning(version)]).rstrip()
+        return "\n".join(f"  {line}" for line in lines if line)
 
-    def warning(self, version: Version) -> str:
-        """Where the command printed several named numbers, and the user chose none."""
-        others = other_names(version)
-        if self.metric.name or not others:
-            return ""
-        return (
-            f"Warning: the metric is the last number printed, though the command also prints "
-            f"{', '.join(others[:NAMES_SHOWN])}. Choose one with --metric-name."
+
+def require_one_number(reading: Reading) -> None:
+    """Among named numbers, only one on a line by itself is plainly the metric."""
+    others = [name for name in reading.names if name != reading.name]
+    if others and not NUMBER.fullmatch(reading.line):
+        raise InputError(
+            f"--metric prints several numbers: {', '.join(others[:NAMES_SHOWN])}, and last "
+            f"{reading.line!r}. Choose one with --metric-name, or print it alone on the last line."
         )
 
 

@@ -143,7 +143,7 @@ def make_grader(args: argparse.Namespace, project: Project, run: Run, material: 
         runner = prompt_runner(args, project, run, material, material.prompts)
         runs_at_once = runs_at_once and not runner.model.small
     else:
-        runner = CommandRunner(run, project.runner, args.timeout)
+        runner = CommandRunner(run, project.runner, args.timeout, [project.cases])
         runner.vet(material.cases)
     for criterion in material.criteria:
         for warning in criterion.warnings(material.cases):
@@ -171,5 +171,7 @@ def prompt_runner(
 
 
 def metric_judge(args: argparse.Namespace, run: Run, guards: Guarding | None = None) -> MetricJudge:
-    metric = Metric(args.metric, args.metric_name, args.minimize, args.repeats, args.timeout)
+    metric = Metric(
+        args.metric, args.metric_name, args.minimize, args.repeats, args.timeout, bool(run.state)
+    )
     return MetricJudge(run.scratch, metric, guards)

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import tempfile
 from collections import defaultdict
@@ -12,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from improve import Files, InputError, Run, Scratch, plain
+from improve import Files, InputError, Run, Scratch, plain, shell_line
 
 HOOKS = Path(__file__).with_name("hooks.cjs")
 # A cached reply would hide the noise that the gate measures. Candidates stay out of the project's
@@ -91,7 +90,7 @@ class Program:
             arguments += ["--extension", f"file://{work / HOOKS.name}:beforeAll"]
             arguments += ["--output", str(work / "output.json")]  # in place of the config's own
             log = work / "log"  # a file, since what a command may print is capped
-            command = f"{shlex.join(arguments)} > {shlex.quote(str(log))} 2>&1"
+            command = f"{shell_line(arguments)} > {shell_line([str(log)])} 2>&1"
             env = {**os.environ, **QUIET, "PROMPTFOO_CONFIG_DIR": str(work / "home")}
             done = self.readable_in(scratch).run(command, timeout, env)
             printed = cause_in(scratch.without_secrets(read_if_there(log)))

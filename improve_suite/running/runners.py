@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
 from improve import (
@@ -145,6 +146,7 @@ class CommandRunner:
     run: Run
     command: str
     timeout: float
+    answers: Sequence[Path] = ()  # the files of cases, which a model's code must not read
 
     @property
     def name(self) -> str:
@@ -169,7 +171,19 @@ class CommandRunner:
     @contextmanager
     def open(self, files: Files, cases: Sequence[Case], purpose: str) -> Iterator[Answer]:
         with self.run.scratch(files) as scratch:
+            if scratch.sandbox.confined:
+                self.withhold_answers(scratch, next(iter(files)))
             yield partial(self.answer, scratch)
+
+    def withhold_answers(self, scratch: Scratch, first: str) -> None:
+        """Take them out of the copy, unless the user has granted them."""
+        root = scratch.artifact.parents[len(PurePosixPath(first).parts) - 1].resolve()
+        grants = [path.resolve() for path in (*scratch.sandbox.readable, *scratch.sandbox.writable)]
+        for path in map(Path.resolve, self.answers):
+            if path.is_relative_to(self.run.root) and not any(map(path.is_relative_to, grants)):
+                copy = root / path.relative_to(self.run.root)
+                if copy.parent.resolve().is_relative_to(root):  # or else it is the user's own
+                    copy.unlink(missing_ok=True)
 
     def answer(self, scratch: Scratch, case: Case) -> Output:
         env = {**os.environ, **variables_for(case)}

@@ -8,6 +8,7 @@ import pytest
 from prose_kit import GUIDE, LINT, NEW_NOTES, NOTES, critiques, editor, project, take_suggestions
 from standin import HEDGES
 from wide_kit import fix
+from word_kit import docx, p, run
 
 from improve_prose.suggestions import as_text
 
@@ -152,3 +153,27 @@ def test_a_comment_keeps_nothing_active(active):
     comment = as_text(f"{active} now, and {active}")
     assert active not in comment
     assert comment.replace("\u200b", "").replace("\\", "") == f"{active} now, and {active}"
+
+
+def test_a_goal_stands_when_it_is_left_out_and_its_rubric_judges_no_other(project, service):
+    project.prose("fix", "docs", "--tag=t", "--goal=sound sure")
+    service.requests.clear()
+    assert "maybe-1" in project.prose("fix", "--tag=t", "--format=patch").out
+    assert service.requests == []
+    project.prose("fix", "docs", "--tag=same", "--goal=sound sure")
+    assert not service.asked("rubric")
+    project.prose("fix", "docs", "--tag=other", "--goal=add examples")
+    assert len(service.asked("rubric")) == 1
+
+
+def test_reviewdog_gets_a_notebooks_own_lines_and_none_for_a_word_file(project):
+    code = {"cell_type": "code", "source": GUIDE.splitlines(keepends=True)}
+    cells = [{"cell_type": "markdown", "source": text.splitlines(True)} for text in (NOTES, GUIDE)]
+    notebook = json.dumps({"cells": [code, cells[0], code, cells[1]]}, indent=1)
+    project.write("n.ipynb", notebook)
+    project.write("w.docx", docx(p(run("Reports are maybe-7 kept in one folder."))))
+    *found, in_word = project.fix("n.ipynb", "w.docx", "--format=rdjson").json["diagnostics"]
+    hedged = [n for n, line in enumerate(notebook.split("\n"), 1) if HEDGES.search(line)]
+    lines = [each["location"]["range"]["start"]["line"] for each in found]
+    assert lines == [hedged[2], *hedged[5:]]  # the rest are in code
+    assert in_word["location"] == {"path": "w.docx"}

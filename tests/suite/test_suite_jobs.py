@@ -307,13 +307,22 @@ TRAINING = 'echo >> "$RUNS"\necho "val_bpb: 1.125"\necho "depth: 8"\n'
 METRIC = ["--artifact", "train.sh", "--metric", "KEY=hunter2 sh train.sh", "--minimize"]
 
 
-def test_a_metric_shows_its_line_and_warns_of_other_numbers(empty_repo, service):
-    empty_repo.write("train.sh", TRAINING)
-    service.script = lambda request: proposal(('echo "depth: 8"', "true"))
+def test_a_metric_shows_its_line_and_is_never_guessed_among_others(empty_repo, service):
+    for last in ("depth: 8", "took 8 seconds"):
+        empty_repo.write("train.sh", TRAINING.replace("depth: 8", last))
+        refused = climb(empty_repo, *METRIC)
+        assert (refused.code, service.requests) == (2, [])
+        assert f"val_bpb, and last '{last}'. Choose one with --metric-name" in refused.err
+    empty_repo.write("train.sh", TRAINING.replace("depth: ", ""))
+    assert suite(empty_repo, "assess", *METRIC, "--json").json["score"] == 8
+
+    empty_repo.write("train.sh", 'echo "depth: 8"\n')
+    service.script = lambda request: proposal(('8"', '8 loss: 1"'))
     said = climb(empty_repo, *METRIC).err
     assert "Read from the line: depth: 8" in said
-    assert said.index("also prints val_bpb. Choose one with --metric-name") < said.index("Iter 1")
-    assert "now ends with 'val_bpb: 1.125', and not with depth" in said
+    assert "now ends with 'depth: 8 loss: 1', and not with depth" in said
+
+    empty_repo.write("train.sh", TRAINING)
 
     absent = suite(empty_repo, "assess", *METRIC, "--metric-name", "loss")
     assert "no number named 'loss' on stdout, only val_bpb, depth" in absent.err
@@ -332,6 +341,18 @@ def test_an_iteration_on_a_steady_metric_takes_seven_runs(empty_repo, service, t
     assert "hunter2" not in shown + empty_repo.git("log", "improve/t")
 
     empty_repo.write("../new.sh", TRAINING.replace("8", "4"))
-    compared = suite(empty_repo, "compare", "../new.sh", *METRIC).out
+    compared = suite(empty_repo, "compare", "../new.sh", *METRIC, "--metric-name=depth").out
     assert "is better than" in compared
     assert "Read from the line: depth: 4" in compared
+
+
+def test_a_program_cannot_look_up_its_answers_unless_they_are_granted(empty_repo):
+    cases = empty_repo.write("cases.jsonl", '{"input": "a", "expected": "ok"}\n')
+    empty_repo.write("assertions.py", 'ASSERTIONS = [lambda out: out == "ok"]')
+    empty_repo.write("job.sh", "grep -o ok cases.jsonl\n")
+    empty_repo.commit()
+    flags = ["--artifact=job.sh", "--runner=sh job.sh", "--cases=cases.jsonl"]
+    flags += ["--assertions=assertions.py", "--json"]
+    assert suite(empty_repo, "assess", *flags).json["score"] == 0
+    assert suite(empty_repo, "assess", *flags, "--grant=read:cases.jsonl").json["score"] == 100
+    assert cases.exists()

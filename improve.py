@@ -1120,6 +1120,7 @@ from improve.base.vocabulary import Attempt, Candidate, Score, Version
 from improve.cli.embedded import introduce
 from improve.cli.judges import assignment_for, judge_for, proposer_for
 from improve.cli.revise import fault_of
+from improve.formats.opening import is_container, open_container
 from improve.guards.guards import Guards
 from improve.judging.rubric import Rubric
 from improve.loop.files import FilesJudge
@@ -1162,6 +1163,9 @@ class ByFile(FilesJudge):
         run.go_on(partial(fault_of, run, args), any_files=True)
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
+        if not goal:  # one that is left out stands, and for the files that join too
+            goals = [memory.goal.text for memory in run.memory.files.values()]
+            goal = next(filter(None, goals), "")
         run.brief_with(goal, guards.context)
         if mutator.small:
             introduce(run, args, mutator)
@@ -1229,6 +1233,13 @@ class ByFile(FilesJudge):
     def changes(self) -> dict[str, list[tuple[Patch, list[Attempt]]]]:
         """By path, each separate change that --apply would make, with the keeps behind it."""
         return self.run._working.pending_changes() if self.run.state else {}
+
+    def lines_at(self, path: str, offsets: Sequence[int]) -> list[int | None]:
+        """The file's line for each offset in its text. A Word file has none."""
+        file = self.run.root / path
+        if is_container(file):
+            return list(map(open_container(file).line_of, offsets))
+        return [self.run.files[path].count("\n", 0, offset) + 1 for offset in offsets]
 
     def patch(self) -> bytes:
         """The same changes, for `git apply` at the repository's root."""
@@ -4472,7 +4483,7 @@ from improve.base.errors import (
     Spent,
     Unjudged,
 )
-from improve.base.processes import Completed, run_command, temporary_folder
+from improve.base.processes import Completed, run_command, shell_line, temporary_folder
 from improve.base.safe_text import digest, fence, keyless_env, plain
 from improve.base.settings import Settings
 from improve.base.threads import parallel, under_deadline
@@ -4575,6 +4586,7 @@ __all__ = [
     "run_command",
     "run_git",
     "shape",
+    "shell_line",
     "temporary_folder",
     "under_deadline",
     "write_whole",
@@ -4805,6 +4817,10 @@ class Container(ABC):
     def hazards(self, old: str, new: str) -> list[Hazard]:
         """Those of an edit, the worst first."""
         return []
+
+    def line_of(self, offset: int) -> int | None:
+        """The file's line that has this place of the text. None where the file has no lines."""
+        return None
 
     def is_open(self, path: Path) -> bool:
         """Whether an editor has the file open, and would save over a change to it."""
@@ -5098,9 +5114,8 @@ from improve.text.patterns import words
 NEVER_CLOSED = words("area base br col embed hr img input link meta param source track wbr")
 NEED_NOT_CLOSE = words("body colgroup dd dt head html li option p tbody td tfoot th thead tr")
 CONTENTS = {  # of the elements that hold no running text
-    **dict.fromkeys(["pre"], Kind.LISTING),
+    **dict.fromkeys(["pre", "script", "style"], Kind.LISTING),
     **dict.fromkeys(["code", "kbd", "samp", "tt"], Kind.CODE),
-    **dict.fromkeys(["script", "style"], Kind.COMMENT),
     **dict.fromkeys(["blockquote"], Kind.QUOTE),
     **dict.fromkeys(["table", "title", "h1", "h2", "h3", "h4", "h5", "h6"], Kind.APART),
 }
@@ -5117,6 +5132,13 @@ def tag_part(start: int, end: int, written: str) -> Part:
     if written.endswith("/>") or name in NEVER_CLOSED or name in NEED_NOT_CLOSE:
         return Part(start, end, Kind.MARK, f"<{name}>")
     return Part(start, end, Kind.CLOSE if written.startswith("</") else Kind.OPEN, f"<{name}>")
+
+
+def stray_quotes(start: int, tag: str) -> Iterator[Part]:
+    """Where an attribute's value is ended early, by a quotation mark among its words."""
+    for value in re.finditer(r"""=\s*(?:"[^"]*"|'[^']*')(\w?)""", tag):
+        if value[1]:
+            yield Part(start, start + 1, Kind.ERROR, "a quotation mark ends an attribute early")
 
 
 def contents(text: str, tags: Sequence[Part]) -> Iterator[Part]:
@@ -5149,6 +5171,7 @@ class Tags(HTMLParser):
     def handle_starttag(self, tag: str, attrs: object) -> None:
         written = self.get_starttag_text() or ""
         self.parts.append(tag_part(self.at, self.at + len(written), written.lower()))
+        self.parts += stray_quotes(self.at, written)
         if "<" in re.sub(r""""[^"]*"|'[^']*'""", "", written[1:]):
             self.parts.append(Part(self.at, self.at + 1, Kind.ERROR, "a tag is not closed"))
 
@@ -5483,7 +5506,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from improve.formats.html import ANCHORS, ENTITY, contents, tag_part
+from improve.formats.html import ANCHORS, ENTITY, contents, stray_quotes, tag_part
 from improve.formats.parts import (
     EMPHASIS,
     ESCAPE,
@@ -5531,6 +5554,14 @@ INLINE = (
     Rule(Kind.WHOLE, r"\{\{[<%][^{}]{1,2000}[>%]\}\}"),  # Hugo's shortcodes
     Rule(Kind.ERROR, r"\{\{[<%]|[>%]\}\}", "a shortcode is not closed"),
     Rule(Kind.WHOLE, r"^[ \t]*(?:!!!|\?\?\?\+?)[ ]+[\w-]+|^[ \t]*:::+[ ]?[\w{][\w}-]*"),
+    Rule(
+        Kind.ERROR,
+        r"(?:(?<=>)|(?<=>[ ]))\[!(?!(?i:note|tip|important|warning|caution)\])\w+\]",
+        "{} is no kind of alert that GitHub shows",
+    ),
+    Rule(Kind.WHOLE, r"\[\[[^\[\]|\n]{1,200}(?=\||\]\])"),  # a wiki link's target
+    # Pandoc's citations, and Quarto's cross-references
+    Rule(Kind.WHOLE, r"(?:(?<=\[)|(?<=;[ ]))-?@\w[\w:-]* | (?<!\w)@(?:fig|tbl|sec|eq|lst)-[\w-]+"),
     Rule(Kind.MARK, r"^[ \t]*:::+[ ]*$ | ^[ ]{0,3}(?:[*_][ ]?){3,}$"),
     Rule(Kind.MARK, r"(?<=\])\((?:[^\s()]|\([^\s()]*\)){0,2000}+(?:\s+[\"'].{0,300}?[\"'])?\s*\)"),
     Rule(Kind.ERROR, r"(?<=\])\(", "a link's bracket is left open"),
@@ -5640,6 +5671,7 @@ def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
             yield part
             continue
         tag = tag_part(part.start, part.end, text[part.start : part.end])
+        yield from stray_quotes(part.start, text[part.start : part.end])
         is_component = bool(re.match("<[A-Z][a-z]", tag.name))
         if is_mdx and tag.kind is Kind.MARK and not part.name.endswith("/>"):
             yield tag._replace(kind=Kind.CLOSE if part.name[1] == "/" else Kind.OPEN)
@@ -5824,6 +5856,21 @@ class Notebook(Container):
 
     def check(self, old: str, new: str) -> None:
         self.cells_in(new)
+
+    def line_of(self, offset: int) -> int:
+        if self.dividers[0]:
+            offset -= len(f"{self.dividers[0]}\n\n")
+        cell = 0
+        while offset > len(self.sources[cell].text) and cell + 1 < len(self.sources):
+            offset -= len(f"{self.sources[cell].text}\n\n{self.dividers[cell + 1]}\n\n")
+            cell += 1
+        _, at, end = self.sources[cell]
+        for string in STRING.finditer(self.json, at, end):
+            at = string.start()
+            offset -= len(json.loads(string[0]))
+            if offset < 0:
+                break
+        return self.json.count("\n", 0, at) + 1
 
     def with_text(self, text: str, remarks: Sequence[Remark] = ()) -> bytes:
         """The file with other words in its cells, and no other byte changed. Raises Refused."""
@@ -6568,6 +6615,7 @@ from improve.formats.parts import OVERLAYS, Kind, Part, blanked
 from improve.formats.programs import PACKAGES, PROGRAMS
 from improve.formats.rst import RST
 from improve.formats.strings import GETTEXT, SUBTITLES
+from improve.formats.tables import TABLE
 from improve.formats.typst import TYPST
 from improve.formats.unnamed import suffix_for
 from improve.text.differences import differing_span
@@ -6586,6 +6634,7 @@ READERS = {
     "html": HTML,
     "gettext": GETTEXT,
     "subtitles": SUBTITLES,
+    "csv": TABLE,
 }
 TEMPLATE_SUFFIXES = (
     ".j2",
@@ -7140,6 +7189,37 @@ def prose_breaks(language: str, text: str) -> list[tuple[int, str]]:
         elif is_short_line or is_hard_break:
             breaks.append((count, "line"))
     return breaks
+''')
+
+# --------------------------------------------------------------------------------------------------
+add("improve/formats/tables.py", r'''"""Tables of values with a comma, a semicolon or a tab between them."""
+
+from __future__ import annotations
+
+import csv
+import io
+
+from improve.formats.parts import Kind, Part, Reader, Rule, scan
+
+
+def table_errors(text: str) -> list[str]:
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    try:
+        rows = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
+        widths = [len(row) for row in rows if row]
+    except csv.Error as error:
+        return [f"a quoted cell is broken: {error}"]
+    return [f"a row has {n} cells, and the first has {widths[0]}" for n in widths if n != widths[0]]
+
+
+TABLE = Reader(
+    "CSV",
+    "csv tsv",
+    lambda text: [Part(0, len(text), Kind.APART), *scan(text, Rule(Kind.MARK, '"'))],
+    table_errors,
+    advice="Keep each row's cells, and put a cell that has the delimiter in double quotes.",
+    wraps=False,
+)
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -10177,9 +10257,10 @@ class Difference:
         def count(prose: str) -> int:
             return len(NEGATION.findall(prose)) + len(UNSPACED_NEGATION.findall(prose))
 
-        if count(self.put_prose) < count(self.cut_prose):
-            return Flag("a negation", "drops a negation")
-        return None
+        added = count(self.put_prose) - count(self.cut_prose)
+        if not added:
+            return None
+        return Flag("a negation", "adds a negation" if added > 0 else "drops a negation")
 
     def dropped_link(self) -> Flag | None:
         if not self.kind.is_prose:
@@ -22820,7 +22901,7 @@ def brief_with(ledger: Ledger, goal: str, context: str) -> bool:
         briefings=briefings,
         briefed_at=ledger.next_iteration(),
         allowed_from=ledger.next_iteration(),
-        unmeasured=sorted({*ledger.state.unmeasured, "champion"}),  # its critique is outdated
+        unmeasured=["champion", "original"],  # scores under two goals do not compare
     )
     return True
 ''')
@@ -23213,7 +23294,8 @@ class WorkingFiles:
         if merged:
             remarks = remarks_on({path: text for path, (_, text) in merged.items()})
             self.write(merged, {**(state.base or state.original.files), **results}, remarks)
-            say(f"Applied to {', '.join(merged)}. To take it back, use --undo.")
+            undo = f"improve --tag {self.ledger.settings.tag} --undo"  # the companions have none
+            say(f"Applied to {', '.join(merged)}. To take it back: {undo}")
         else:
             say("There is nothing to apply.")
         return True

@@ -41,6 +41,9 @@ def test_labelled_case(case, ends):
 
 
 PASSES = [
+    ("a.md", "See [[Other page|thsi]].\n", "thsi", "this"),
+    ("a.csv", 'name,note\nAnn,"tea and cake"\n', " and", ","),
+    ("a.tsv", "name\tnote\nAnn\ttea and cake\n", " and", ","),
     ("a.txt", "It came in v1.0.4, we think.", ", we think", ""),
     ("a.txt", "We have three shops.", "three", "3"),
     ("a.txt", "We have 3 shops.", "3", "three"),
@@ -83,6 +86,14 @@ PASSES = [
     ("deploy", "#!/bin/sh\nsleep 1\n", "1", "5"),
 ]
 REFUSALS = [
+    ("a.md", "> [!NOTE]\n> Mind the step.\n", "NOTE", "Remark", "syntax"),
+    ("a.md", "See [[Other page|this]].\n", "Other", "Another", "syntax"),
+    ("a.qmd", "It works [@jones; @smith].\n", "smith", "smyth", "syntax"),
+    ("a.qmd", "See @fig-colour.\n", "colour", "color", "syntax"),
+    ("a.html", '<img alt="A dog runs" src="a.png">', "dog", '"dog"', "syntax"),
+    ("a.md", "<img alt='The dog' src='a.png'>\n", "The dog", "Jo's 'dog", "syntax"),
+    ("a.csv", "name,note\nAnn,tea and cake\n", " and", ",", "syntax"),
+    ("a.csv", 'name;note\nAnn;"tea and cake"\n', "and", '"and"', "syntax"),
     ("a.txt", "We have three shops.", "three", "four", "figure"),
     ("a.txt", "We have shops.", "shops", "forty shops", "figure"),
     ("a.txt", "It costs 1.5 pounds.", "1.5", "15", "figure"),
@@ -138,6 +149,7 @@ REFUSALS = [
     ("a.html", '<a href="{{ url }}">Go</a>', ' href="{{ url }}"', "", "variable"),
 ]
 FLAGS = [
+    ("a.html", "<p>Hi</p><script>a = b + c</script>", "+", "-", "command", True),
     ("a.txt", "请不要混合。", "不要", "", "negation", False),
     ("a.txt", "You can swim here.", "can", "can't", "negation", False),
     ("a.txt", "You can swim here.", "can", "cannot", "negation", False),

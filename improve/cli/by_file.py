@@ -58,9 +58,8 @@ class ByFile(FilesJudge):
         guards = Guards.from_args(args, run)
         run.begin(rubric=rubric.text, **identity)
         if not goal:  # one that is left out stands, and for the files that join too
-            goal = next(
-                (each.goal.text for each in run.memory.files.values() if each.goal.text), ""
-            )
+            goals = [memory.goal.text for memory in run.memory.files.values()]
+            goal = next(filter(None, goals), "")
         run.brief_with(goal, guards.context)
         if mutator.small:
             introduce(run, args, mutator)

@@ -13,9 +13,8 @@ from improve.text.patterns import words
 NEVER_CLOSED = words("area base br col embed hr img input link meta param source track wbr")
 NEED_NOT_CLOSE = words("body colgroup dd dt head html li option p tbody td tfoot th thead tr")
 CONTENTS = {  # of the elements that hold no running text
-    **dict.fromkeys(["pre"], Kind.LISTING),
+    **dict.fromkeys(["pre", "script", "style"], Kind.LISTING),
     **dict.fromkeys(["code", "kbd", "samp", "tt"], Kind.CODE),
-    **dict.fromkeys(["script", "style"], Kind.COMMENT),
     **dict.fromkeys(["blockquote"], Kind.QUOTE),
     **dict.fromkeys(["table", "title", "h1", "h2", "h3", "h4", "h5", "h6"], Kind.APART),
 }
@@ -32,6 +31,13 @@ def tag_part(start: int, end: int, written: str) -> Part:
     if written.endswith("/>") or name in NEVER_CLOSED or name in NEED_NOT_CLOSE:
         return Part(start, end, Kind.MARK, f"<{name}>")
     return Part(start, end, Kind.CLOSE if written.startswith("</") else Kind.OPEN, f"<{name}>")
+
+
+def stray_quotes(start: int, tag: str) -> Iterator[Part]:
+    """Where an attribute's value is ended early, by a quotation mark among its words."""
+    for value in re.finditer(r"""=\s*(?:"[^"]*"|'[^']*')(\w?)""", tag):
+        if value[1]:
+            yield Part(start, start + 1, Kind.ERROR, "a quotation mark ends an attribute early")
 
 
 def contents(text: str, tags: Sequence[Part]) -> Iterator[Part]:
@@ -64,6 +70,7 @@ class Tags(HTMLParser):
     def handle_starttag(self, tag: str, attrs: object) -> None:
         written = self.get_starttag_text() or ""
         self.parts.append(tag_part(self.at, self.at + len(written), written.lower()))
+        self.parts += stray_quotes(self.at, written)
         if "<" in re.sub(r""""[^"]*"|'[^']*'""", "", written[1:]):
             self.parts.append(Part(self.at, self.at + 1, Kind.ERROR, "a tag is not closed"))
 

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from improve.formats.html import ANCHORS, ENTITY, contents, tag_part
+from improve.formats.html import ANCHORS, ENTITY, contents, stray_quotes, tag_part
 from improve.formats.parts import (
     EMPHASIS,
     ESCAPE,
@@ -54,6 +54,14 @@ INLINE = (
     Rule(Kind.WHOLE, r"\{\{[<%][^{}]{1,2000}[>%]\}\}"),  # Hugo's shortcodes
     Rule(Kind.ERROR, r"\{\{[<%]|[>%]\}\}", "a shortcode is not closed"),
     Rule(Kind.WHOLE, r"^[ \t]*(?:!!!|\?\?\?\+?)[ ]+[\w-]+|^[ \t]*:::+[ ]?[\w{][\w}-]*"),
+    Rule(
+        Kind.ERROR,
+        r"(?:(?<=>)|(?<=>[ ]))\[!(?!(?i:note|tip|important|warning|caution)\])\w+\]",
+        "{} is no kind of alert that GitHub shows",
+    ),
+    Rule(Kind.WHOLE, r"\[\[[^\[\]|\n]{1,200}(?=\||\]\])"),  # a wiki link's target
+    # Pandoc's citations, and Quarto's cross-references
+    Rule(Kind.WHOLE, r"(?:(?<=\[)|(?<=;[ ]))-?@\w[\w:-]* | (?<!\w)@(?:fig|tbl|sec|eq|lst)-[\w-]+"),
     Rule(Kind.MARK, r"^[ \t]*:::+[ ]*$ | ^[ ]{0,3}(?:[*_][ ]?){3,}$"),
     Rule(Kind.MARK, r"(?<=\])\((?:[^\s()]|\([^\s()]*\)){0,2000}+(?:\s+[\"'].{0,300}?[\"'])?\s*\)"),
     Rule(Kind.ERROR, r"(?<=\])\(", "a link's bracket is left open"),
@@ -163,6 +171,7 @@ def tag_parts(text: str, found: list[Part], is_mdx: bool) -> Iterator[Part]:
             yield part
             continue
         tag = tag_part(part.start, part.end, text[part.start : part.end])
+        yield from stray_quotes(part.start, text[part.start : part.end])
         is_component = bool(re.match("<[A-Z][a-z]", tag.name))
         if is_mdx and tag.kind is Kind.MARK and not part.name.endswith("/>"):
             yield tag._replace(kind=Kind.CLOSE if part.name[1] == "/" else Kind.OPEN)

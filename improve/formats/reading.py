@@ -19,6 +19,7 @@ from improve.formats.parts import OVERLAYS, Kind, Part, blanked
 from improve.formats.programs import PACKAGES, PROGRAMS
 from improve.formats.rst import RST
 from improve.formats.strings import GETTEXT, SUBTITLES
+from improve.formats.tables import TABLE
 from improve.formats.typst import TYPST
 from improve.formats.unnamed import suffix_for
 from improve.text.differences import differing_span
@@ -37,6 +38,7 @@ READERS = {
     "html": HTML,
     "gettext": GETTEXT,
     "subtitles": SUBTITLES,
+    "csv": TABLE,
 }
 TEMPLATE_SUFFIXES = (
     ".j2",

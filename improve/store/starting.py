@@ -139,6 +139,6 @@ def brief_with(ledger: Ledger, goal: str, context: str) -> bool:
         briefings=briefings,
         briefed_at=ledger.next_iteration(),
         allowed_from=ledger.next_iteration(),
-        unmeasured=sorted({*ledger.state.unmeasured, "champion"}),  # its critique is outdated
+        unmeasured=["champion", "original"],  # scores under two goals do not compare
     )
     return True

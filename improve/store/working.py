@@ -136,7 +136,8 @@ class WorkingFiles:
         if merged:
             remarks = remarks_on({path: text for path, (_, text) in merged.items()})
             self.write(merged, {**(state.base or state.original.files), **results}, remarks)
-            say(f"Applied to {', '.join(merged)}. To take it back, use --undo.")
+            undo = f"improve --tag {self.ledger.settings.tag} --undo"  # the companions have none
+            say(f"Applied to {', '.join(merged)}. To take it back: {undo}")
         else:
             say("There is nothing to apply.")
         return True

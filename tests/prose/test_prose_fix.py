@@ -177,3 +177,9 @@ def test_reviewdog_gets_a_notebooks_own_lines_and_none_for_a_word_file(project):
     lines = [each["location"]["range"]["start"]["line"] for each in found]
     assert lines == [hedged[2], *hedged[5:]]  # the rest are in code
     assert in_word["location"] == {"path": "w.docx"}
+
+
+def test_an_apply_is_taken_back_by_the_command_that_it_names(project):
+    said = project.fix("docs", "--apply").out
+    assert project.run(*re.search("take it back: improve (.*)", said)[1].split()).code == 0
+    assert (project.path / "docs/guide.md").read_text() == GUIDE

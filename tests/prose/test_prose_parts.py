@@ -15,6 +15,10 @@ KEEP = Attempt(1, "an edit", (), "kept", "plainer")
 PIECES = ["a", "word", " ", " ", "é", "🎉", "文", "\n", "\n", "\n\n"]
 
 
+def suggested(file, text, changes):
+    return diagnostics(file, text, changes, lambda at: [text.count("\n", 0, n) + 1 for n in at])
+
+
 @pytest.mark.parametrize(
     ("line", "path", "message"),
     [
@@ -77,21 +81,21 @@ def test_taking_every_suggestion_gives_the_result(tmp_path, line_end):
             new.append(f"more{line_end}")
         bom = rng.choice(["", "\ufeff"])
         file.write_bytes("".join([bom, *old]).encode())
-        found = diagnostics(file, "".join(old), changes)
+        found = suggested(file, "".join(old), changes)
         assert take_suggestions(file.read_bytes(), found) == "".join([bom, *new]).encode()
 
 
 def test_a_cut_of_the_last_lines_ends_on_a_line_that_exists(tmp_path):
     file = tmp_path / "a.md"
     file.write_text("One.\n\nTwo.\n")
-    found = diagnostics(file, "One.\n\nTwo.\n", [([(5, 11, "")], [KEEP])])
+    found = suggested(file, "One.\n\nTwo.\n", [([(5, 11, "")], [KEEP])])
     assert take_suggestions(file.read_bytes(), found) == b"One.\n"
 
 
 def test_a_file_that_is_not_utf8_gets_a_comment_in_place_of_a_suggestion(tmp_path):
     file = tmp_path / "a.md"
     file.write_bytes("Un café.\n".encode("cp1252"))
-    [found] = diagnostics(file, "Un café.\n", [([(3, 7, "thé")], [KEEP])])
+    [found] = suggested(file, "Un café.\n", [([(3, 7, "thé")], [KEEP])])
     assert "suggestions" not in found
     assert found["message"].endswith('Replace "café" with "thé".')
 

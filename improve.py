@@ -199,6 +199,15 @@ KINDS = ("judged", "max_words", "min_words", "contains", "omits")
 # For a judge that writes no checklist, code reads the plainest ways to ask for a length.
 WORD_LIMIT = r"(?i)(?:^|[,.;:] |\b(?:in|it|to|and) )(under|at most|no more than) (\d[\d,]*) words\b"
 HALVING = r"(?i)(?:^|[,.;:] |\band )(?:halve (?:it|the length)|half (?:the|its) length)\b"
+NO_WORDS = r"""(?mx)
+    (?<!\S) (?: [-:]*\|[-:|]* | :?-{3,}:?(?=[ ]\|) ) (?!\S)     # a table's bars and its rule
+  | ^<!--[ ](?:next[ ]cell|code,[ ]not[ ]shown)\.*[ ]-->$       # between a notebook's cells
+"""
+
+
+def count_words(text: str) -> int:
+    """By their spaces, less the marks that show the shape of a Word file or a notebook."""
+    return len(re.sub(NO_WORDS, "", text).split())
 
 
 @dataclass(frozen=True)
@@ -216,7 +225,7 @@ class Requirement:
     def count(self, text: str) -> GoalItem:
         """How a text stands to it. `met` is None where only a judge can tell."""
         if self.kind in ("max_words", "min_words"):
-            length = len(text.split())
+            length = count_words(text)
             excess = length - int(self.value)
             if self.kind == "max_words" and excess > 0:
                 return GoalItem(self.text, False, f"it has {length}, which is {excess} too many")
@@ -1115,6 +1124,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from improve.base.errors import InputError
+from improve.base.goal import count_words
 from improve.base.memory import FileMemory
 from improve.base.vocabulary import Attempt, Candidate, Score, Version
 from improve.cli.embedded import introduce
@@ -1179,7 +1189,7 @@ class ByFile(FilesJudge):
             memory = run.memory.files.setdefault(path, FileMemory())
             own_guards = guards._for_file(path, originals[path])
             max_words = getattr(args, "max_words", None) or 0
-            memory.goal.renew(goal, max_words, len(originals[path].split()))
+            memory.goal.renew(goal, max_words, count_words(originals[path]))
             assignment = assignment_for(path, run, args, rubric, own_guards, memory.goal)
             judges[path] = judge_for(evaluator, assignment, own_guards, memory)
             self.proposers[path] = proposer_for(mutator, assignment, memory)
@@ -1256,6 +1266,7 @@ import dataclasses
 from functools import partial
 
 from improve.base.errors import InputError
+from improve.base.goal import count_words
 from improve.base.settings import STDIN, Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.embedded import introduce
@@ -1295,7 +1306,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     begin_with(criteria, args.criteria, run)
     [path] = run.files
     goal = run.memory.goal
-    goal.renew(args.goal, args.max_words or 0, len(guards.original[path].split()))
+    goal.renew(args.goal, args.max_words or 0, count_words(guards.original[path]))
     run.brief_with(args.goal, guards.context)
     if mutator.small:
         introduce(run, args, mutator)
@@ -25111,6 +25122,7 @@ from __future__ import annotations
 
 import re
 
+from improve.base.goal import count_words
 from improve.base.vocabulary import Files
 from improve.text.numbers import NUMBER, figures_in, values_in_sources
 
@@ -25242,7 +25254,7 @@ GLUE = frozenset(
 
 
 def word_count(files: Files) -> int:
-    return sum(len(text.split()) for text in files.values())
+    return sum(map(count_words, files.values()))
 
 
 def leading_space(text: str) -> str:

@@ -1,13 +1,17 @@
 """The goal as a checklist: what is counted, what may be cut for it, and when the run stops."""
 
+import json
 import random
 import re
+from pathlib import Path
 
 import pytest
 from standin import HEDGES, draft, only
 from wide_kit import Editor, edit, fates, fix, mend, page, result_of, subjects
+from word_kit import docx, table
 
-from improve.base.goal import Goal, Requirement, length_in
+from improve.base.goal import Goal, Requirement, count_words, length_in
+from improve.formats.opening import container_of
 from improve.proposing.proposer import in_full
 
 BIO = (
@@ -273,3 +277,19 @@ def test_the_verdict_is_on_the_very_text_that_the_keeps_made(repo, service, seed
     sides = service.asked("verdict")[0].sides
     assert [[side.count(line) for side in sides].count(1) for line in cut] == [1, 1]
     assert all(prompt.count(line) <= 2 for line in lines)
+
+
+def test_a_length_counts_no_mark_that_only_shows_a_files_shape():
+    cells = [{"cell_type": kind, "source": "Two words"} for kind in ("markdown", "code") * 3]
+    notebook = container_of(json.dumps({"cells": cells[:1] + cells}).encode(), Path("a.ipynb"))
+    document = container_of(docx(table(["Year", "Cost"], ["One", "Less"])), Path("a.docx"))
+    assert [count_words(file.text) for file in (notebook, document)] == [8, 4]
+    assert Requirement.at_most(8).count(notebook.text).met
+
+
+def test_under_a_new_goal_both_scores_are_taken_again(repo, service):
+    editor = edit(repo, service, draft())
+    mend(repo, "--goal", "sound sure")
+    editor.value = lambda document: 20 if HEDGES.search(document) else 30
+    outcome = mend(repo, "--goal", "sound warm").json
+    assert (outcome["baseline"], outcome["score"]) == (20, 30)

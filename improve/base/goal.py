@@ -14,6 +14,15 @@ KINDS = ("judged", "max_words", "min_words", "contains", "omits")
 # For a judge that writes no checklist, code reads the plainest ways to ask for a length.
 WORD_LIMIT = r"(?i)(?:^|[,.;:] |\b(?:in|it|to|and) )(under|at most|no more than) (\d[\d,]*) words\b"
 HALVING = r"(?i)(?:^|[,.;:] |\band )(?:halve (?:it|the length)|half (?:the|its) length)\b"
+NO_WORDS = r"""(?mx)
+    (?<!\S) (?: [-:]*\|[-:|]* | :?-{3,}:?(?=[ ]\|) ) (?!\S)     # a table's bars and its rule
+  | ^<!--[ ](?:next[ ]cell|code,[ ]not[ ]shown)\.*[ ]-->$       # between a notebook's cells
+"""
+
+
+def count_words(text: str) -> int:
+    """By their spaces, less the marks that show the shape of a Word file or a notebook."""
+    return len(re.sub(NO_WORDS, "", text).split())
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Requirement:
     def count(self, text: str) -> GoalItem:
         """How a text stands to it. `met` is None where only a judge can tell."""
         if self.kind in ("max_words", "min_words"):
-            length = len(text.split())
+            length = count_words(text)
             excess = length - int(self.value)
             if self.kind == "max_words" and excess > 0:
                 return GoalItem(self.text, False, f"it has {length}, which is {excess} too many")

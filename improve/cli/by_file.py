@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from improve.base.errors import InputError
+from improve.base.goal import count_words
 from improve.base.memory import FileMemory
 from improve.base.vocabulary import Attempt, Candidate, Score, Version
 from improve.cli.embedded import introduce
@@ -73,7 +74,7 @@ class ByFile(FilesJudge):
             memory = run.memory.files.setdefault(path, FileMemory())
             own_guards = guards._for_file(path, originals[path])
             max_words = getattr(args, "max_words", None) or 0
-            memory.goal.renew(goal, max_words, len(originals[path].split()))
+            memory.goal.renew(goal, max_words, count_words(originals[path]))
             assignment = assignment_for(path, run, args, rubric, own_guards, memory.goal)
             judges[path] = judge_for(evaluator, assignment, own_guards, memory)
             self.proposers[path] = proposer_for(mutator, assignment, memory)

@@ -7,6 +7,7 @@ import dataclasses
 from functools import partial
 
 from improve.base.errors import InputError
+from improve.base.goal import count_words
 from improve.base.settings import STDIN, Settings
 from improve.cli.criteria import begin_with, known_criteria, new_rubric, settled_rubric
 from improve.cli.embedded import introduce
@@ -46,7 +47,7 @@ def climb_text(run: Run, args: argparse.Namespace) -> int:
     begin_with(criteria, args.criteria, run)
     [path] = run.files
     goal = run.memory.goal
-    goal.renew(args.goal, args.max_words or 0, len(guards.original[path].split()))
+    goal.renew(args.goal, args.max_words or 0, count_words(guards.original[path]))
     run.brief_with(args.goal, guards.context)
     if mutator.small:
         introduce(run, args, mutator)

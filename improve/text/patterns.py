@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from improve.base.goal import count_words
 from improve.base.vocabulary import Files
 from improve.text.numbers import NUMBER, figures_in, values_in_sources
 
@@ -135,7 +136,7 @@ GLUE = frozenset(
 
 
 def word_count(files: Files) -> int:
-    return sum(len(text.split()) for text in files.values())
+    return sum(map(count_words, files.values()))
 
 
 def leading_space(text: str) -> str:

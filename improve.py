@@ -1253,7 +1253,7 @@ class ByFile(FilesJudge):
 
     def patch(self) -> bytes:
         """The same changes, for `git apply` at the repository's root."""
-        return self.run._working.pending_patch() if self.run.state else b""
+        return self.run._working.pending_patch(self.run.say) if self.run.state else b""
 ''')
 
 # --------------------------------------------------------------------------------------------------
@@ -23255,9 +23255,12 @@ class WorkingFiles:
                 pending[path] = found
         return pending
 
-    def pending_patch(self) -> bytes:
+    def pending_patch(self, say: Callable[[str], None]) -> bytes:
         """Those changes, for `git apply` at the root."""
         changes = self.pending_changes()
+        for path in [path for path in changes if self.artifact.branch_path(path) != path]:
+            del changes[path]
+            say(f"The patch leaves out {path}, a Word file. --apply writes its tracked changes.")
         before = {path: self.artifact.files[path] for path in changes}
         after = {
             path: apply_patch(before[path], [splice for patch, _ in found for splice in patch])

@@ -43,7 +43,7 @@ class Since:
         if old is None:
             return ""
         with temporary_folder() as folder:
-            copy = folder / "earlier"
+            copy = folder / file.name  # by which a Word file or a notebook is known
             copy.write_bytes(run_git(self.root, "cat-file", "--filters", f"{self.commit}:{old}"))
             try:
                 return read_text(copy)

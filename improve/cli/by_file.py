@@ -138,4 +138,4 @@ class ByFile(FilesJudge):
 
     def patch(self) -> bytes:
         """The same changes, for `git apply` at the repository's root."""
-        return self.run._working.pending_patch() if self.run.state else b""
+        return self.run._working.pending_patch(self.run.say) if self.run.state else b""

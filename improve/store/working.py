@@ -86,9 +86,12 @@ class WorkingFiles:
                 pending[path] = found
         return pending
 
-    def pending_patch(self) -> bytes:
+    def pending_patch(self, say: Callable[[str], None]) -> bytes:
         """Those changes, for `git apply` at the root."""
         changes = self.pending_changes()
+        for path in [path for path in changes if self.artifact.branch_path(path) != path]:
+            del changes[path]
+            say(f"The patch leaves out {path}, a Word file. --apply writes its tracked changes.")
         before = {path: self.artifact.files[path] for path in changes}
         after = {
             path: apply_patch(before[path], [splice for patch, _ in found for splice in patch])

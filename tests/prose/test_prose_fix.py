@@ -183,3 +183,25 @@ def test_an_apply_is_taken_back_by_the_command_that_it_names(project):
     said = project.fix("docs", "--apply").out
     assert project.run(*re.search("take it back: improve (.*)", said)[1].split()).code == 0
     assert (project.path / "docs/guide.md").read_text() == GUIDE
+
+
+def as_word(text):
+    return docx(*[p(run(line)) for line in text.splitlines()[2:]])
+
+
+def as_notebook(text):
+    return json.dumps({"cells": [{"cell_type": "markdown", "source": text}]})
+
+
+@pytest.mark.parametrize(("name", "saved"), [("n.docx", as_word), ("n.ipynb", as_notebook)])
+def test_since_reads_an_earlier_word_file_or_notebook_and_the_patch_applies(project, name, saved):
+    project.write(name, saved(NOTES))
+    project.commit()
+    project.write(name, saved(NEW_NOTES))
+    project.write("docs/notes.md", NEW_NOTES)
+    result = project.fix(name, "docs/notes.md", "--since=HEAD", "--format=patch")
+    assert result.err.count("touches a line that has not changed") >= 2
+    assert "cut maybe-3" not in project.git("log", "improve/t")
+    assert (f"The patch leaves out {name}" in result.err) == (saved is as_word)
+    project.git("apply", project.write("../changes.patch", result.out))
+    assert "maybe-4" not in (project.path / "docs/notes.md").read_text()

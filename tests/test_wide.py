@@ -171,7 +171,7 @@ def test_two_edits_that_each_cut_one_copy_of_a_fact(repo, service, fact):
         if intact := editor.intact_side(a, b):
             return {"winner": intact}
         letter = "b" if fact in a else "a"
-        is_the_last = len(service.asked("proposal")) == 2
+        is_the_last = len(service.asked("ballot")) > 2
         return {"winner": letter, f"lost_{letter}": [fact] if is_the_last else []}
 
     editor.judge = judge

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from improve.base.errors import Unjudged
+from improve.base.goal import count_words
 from improve.base.safe_text import fence
 from improve.base.threads import parallel
 from improve.base.vocabulary import Flag
@@ -184,7 +185,7 @@ class Voter:
         )
         if not self.assignment.goal.sets_a_length:
             return shown
-        lengths = [len(text.split()) for text in (page.text, apply_patch(page.text, patch))]
+        lengths = [count_words(text) for text in (page.text, apply_patch(page.text, patch))]
         return dataclasses.replace(shown, lengths=lengths)
 
     def sweep(self, comparisons: Sequence[Comparison], sweeps: Sequence[int]) -> list[Vote]:

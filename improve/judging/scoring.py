@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
-from improve.base.goal import KINDS, Requirement, has_words
+from improve.base.goal import KINDS, Requirement, count_words, has_words
 from improve.base.memory import Memory
 from improve.base.safe_text import brief, digest, fence
 from improve.base.threads import parallel
@@ -127,7 +127,7 @@ class Scorer:
     def with_checklist(self, text: str, whole: str, notes: Sequence[str] = ()) -> Score:
         """A pass over a text, or a part of one, that writes or answers the checklist if need be."""
         if self.goal.text and not self.goal.is_read:
-            request = WRITE_CHECKLIST.format(words=len(whole.split()))
+            request = WRITE_CHECKLIST.format(words=count_words(whole))
             reply = self.ask(text, [*notes, request], checklist=CHECKLIST)
             self.note_checklist([item for item in reply["checklist"] if item], text)
             return self.read(reply)

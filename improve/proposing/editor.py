@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from improve.base.errors import EditError, Spent, Unjudged
+from improve.base.goal import count_words
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, fence
 from improve.base.vocabulary import TURNED_DOWN, Attempt, Candidate, Version
@@ -182,6 +183,6 @@ class Editor:
             part += "\nCode counts words by their spaces, so a lone mark such as # or - is one."
             part += " Use the room that a limit leaves for details that earn it, and never pad."
         if goal.sets_a_length and page.is_long:
-            began = len(self.assignment.original.split())
+            began = count_words(self.assignment.original)
             part += f" The whole began with {began}. Change this part's length in proportion."
         return [part]

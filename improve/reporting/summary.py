@@ -85,7 +85,7 @@ class Summary:
         lists = {
             "": [f"{n}. {titled(keep)}" for n, keep in enumerate(keeps, 1)],
             "Cut, as the goal asked (--drop N puts one back):": [
-                f"{n}. {fact}" for n, keep in enumerate(keeps, 1) for fact in keep.cuts
+                f"{fact} (edit {n})" for n, keep in enumerate(keeps, 1) for fact in keep.cuts
             ],
             "Warnings:": [
                 f"Change {n} {caution}" for n, s in enumerate(steps, 1) for caution in s.cautions

@@ -124,7 +124,7 @@ def test_the_summary_and_the_page_say_what_is_left_and_what_was_cut(repo, servic
     shown = repo.run("draft.txt", "--criteria", "rubric.md", "--goal", "a short bio").out
     summary = shown.split("-" * 72 + "\n\n")[1]
     assert summary.startswith("Goal not met. Still to do: At most 12 words: it has 16")
-    assert "(--drop N puts one back):\n  1. the cat\n" in summary
+    assert "(--drop N puts one back):\n  the cat (edit 1)\n" in summary
     page = data_of("results/draft.html")
     assert (page["headline"], page["changes"][0]["cuts"]) == ("Goal not met", ["the cat"])
     assert page["checklist"][0][:2] == ["At most 12 words", False]

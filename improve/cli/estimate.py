@@ -19,8 +19,8 @@ from improve.text.sentences import sentence_stops
 
 CHARACTERS_IN_A_TOKEN = 4
 # These two are fitted to the runs in docs/measurements.md. In characters, sent and received:
-EACH_CALL = 3500  # the instructions, the rubric, the schema and the reply
-COPIES_IN_A_CALL = 1.3  # of the text, since a ballot or a verdict has two versions of a part
+EACH_CALL = 4200  # the instructions, the rubric, the schema and the reply
+COPIES_IN_A_CALL = 1.5  # of the text, since a ballot or a verdict has two versions of a part
 ROUND = 4  # calls: a proposal, a ballot and its mirror image, and a score
 # For each sentence that the embedded model reads: its calls, and the tokens in each.
 EMBEDDED_CALLS = 3

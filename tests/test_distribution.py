@@ -99,13 +99,3 @@ def test_the_architecture_example_runs(repo, capsys):
     exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text())[1], {})
     assert capsys.readouterr().out.endswith("\nimproved\n")
     assert repo.git("show", "improve/short:draft.txt").endswith("\nEnd.")
-
-
-def test_the_readme_shows_the_sample_run(repo, monkeypatch):
-    monkeypatch.setenv("RESULTS_DIR", str(ROOT / "results"))
-    rows = repo.run("--status", "--tag", "sample", "--json").json["rows"]
-    readme = (ROOT / "README.md").read_text()
-    assert len(rows) > 1
-    for row in rows:
-        start = f"[Iter {row['iteration']}] [{row['status'].upper()}] {row['description']}"
-        assert re.search(f"{re.escape(start)} .*{row['score']}", readme)

@@ -1760,8 +1760,8 @@ from improve.text.sentences import sentence_stops
 
 CHARACTERS_IN_A_TOKEN = 4
 # These two are fitted to the runs in docs/measurements.md. In characters, sent and received:
-EACH_CALL = 3500  # the instructions, the rubric, the schema and the reply
-COPIES_IN_A_CALL = 1.3  # of the text, since a ballot or a verdict has two versions of a part
+EACH_CALL = 4200  # the instructions, the rubric, the schema and the reply
+COPIES_IN_A_CALL = 1.5  # of the text, since a ballot or a verdict has two versions of a part
 ROUND = 4  # calls: a proposal, a ballot and its mirror image, and a score
 # For each sentence that the embedded model reads: its calls, and the tokens in each.
 EMBEDDED_CALLS = 3
@@ -11353,6 +11353,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from improve.base.errors import Unjudged
+from improve.base.goal import count_words
 from improve.base.safe_text import fence
 from improve.base.threads import parallel
 from improve.base.vocabulary import Flag
@@ -11529,7 +11530,7 @@ class Voter:
         )
         if not self.assignment.goal.sets_a_length:
             return shown
-        lengths = [len(text.split()) for text in (page.text, apply_patch(page.text, patch))]
+        lengths = [count_words(text) for text in (page.text, apply_patch(page.text, patch))]
         return dataclasses.replace(shown, lengths=lengths)
 
     def sweep(self, comparisons: Sequence[Comparison], sweeps: Sequence[int]) -> list[Vote]:
@@ -12330,7 +12331,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
-from improve.base.goal import KINDS, Requirement, has_words
+from improve.base.goal import KINDS, Requirement, count_words, has_words
 from improve.base.memory import Memory
 from improve.base.safe_text import brief, digest, fence
 from improve.base.threads import parallel
@@ -12449,7 +12450,7 @@ class Scorer:
     def with_checklist(self, text: str, whole: str, notes: Sequence[str] = ()) -> Score:
         """A pass over a text, or a part of one, that writes or answers the checklist if need be."""
         if self.goal.text and not self.goal.is_read:
-            request = WRITE_CHECKLIST.format(words=len(whole.split()))
+            request = WRITE_CHECKLIST.format(words=count_words(whole))
             reply = self.ask(text, [*notes, request], checklist=CHECKLIST)
             self.note_checklist([item for item in reply["checklist"] if item], text)
             return self.read(reply)
@@ -16278,6 +16279,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from improve.base.errors import EditError, Spent, Unjudged
+from improve.base.goal import count_words
 from improve.base.memory import Memory
 from improve.base.safe_text import digest, fence
 from improve.base.vocabulary import TURNED_DOWN, Attempt, Candidate, Version
@@ -16454,7 +16456,7 @@ class Editor:
             part += "\nCode counts words by their spaces, so a lone mark such as # or - is one."
             part += " Use the room that a limit leaves for details that earn it, and never pad."
         if goal.sets_a_length and page.is_long:
-            began = len(self.assignment.original.split())
+            began = count_words(self.assignment.original)
             part += f" The whole began with {began}. Change this part's length in proportion."
         return [part]
 ''')
@@ -17730,7 +17732,7 @@ class Summary:
         lists = {
             "": [f"{n}. {titled(keep)}" for n, keep in enumerate(keeps, 1)],
             "Cut, as the goal asked (--drop N puts one back):": [
-                f"{n}. {fact}" for n, keep in enumerate(keeps, 1) for fact in keep.cuts
+                f"{fact} (edit {n})" for n, keep in enumerate(keeps, 1) for fact in keep.cuts
             ],
             "Warnings:": [
                 f"Change {n} {caution}" for n, s in enumerate(steps, 1) for caution in s.cautions

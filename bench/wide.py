@@ -26,11 +26,8 @@ class Case(NamedTuple):
 
 CASES = [
     Case("1,300 words, 30 faults", 1300, 30),
-    Case("The same, `--max-calls 20`", 1300, 30, ("--max-calls", "20")),
-    Case("The same, `--max-calls 12`", 1300, 30, ("--max-calls", "12")),
     Case("13,000 words, 300 faults", 13_000, 300),
     Case("1,300 words, `--edits 1`", 1300, 30, NARROW),
-    Case("The same, `--max-calls 20`", 1300, 30, (*NARROW, "--max-calls", "20")),
 ]
 
 

@@ -47,7 +47,7 @@ def test_the_workflows_command_gives_reviewdog_the_right_ranges(project, tmp_pat
     reviewdog = ["reviewdog", "-f=rdjson", f"-diff=git diff {base}"]
     column = len("Déjà 🎉 nobody ".encode()) + 1
     local = run(*reviewdog, "-reporter=local", input=rdjson)
-    assert local.stdout == f"docs/notes.md:4:{column}: cut maybe-4 (won 4 of 4 votes: plainer)\n"
+    assert local.stdout == f"docs/notes.md:4:{column}: cut maybe-4 (won 2 of 2 votes: plainer)\n"
     passed_on = json.loads(run(*reviewdog, "-reporter=rdjson", input=rdjson).stdout)["diagnostics"]
     passed_on[0]["suggestions"][0].setdefault("text", "")
     assert take_suggestions(NEW_NOTES.encode(), passed_on).decode() == NEW_NOTES.replace(

@@ -41,6 +41,7 @@ def introduce(run: Run, args: argparse.Namespace, mutator: Model) -> None:
     if run.settings.edits > 1:
         enough = max(run.settings.max_iterations, sum(map(len, run.files.values())))
         limits = {"max_iterations": enough, "patience": enough, "threshold": None}
+        limits["edits"] = 2  # it offers one at a time, beside any that has waited
         given = getattr(args, "given", ())
         lifted: dict[str, Any] = {name: limits[name] for name in limits if name not in given}
         run.settings = dataclasses.replace(run.settings, **lifted)

@@ -1704,7 +1704,7 @@ from improve.embedded.sentences import sentences_of
 from improve.loop.run import Run
 from improve.models.model import Model
 
-SECONDS_TO_START = 30  # on two cores, as docs/embedded.md has it
+SECONDS_TO_START = 90  # on two cores: half the CPU time that the demo takes to its first fix
 SECONDS_A_SENTENCE = 10
 DOWNLOAD = "2.5 GB"  # of the default's ready build, and the entailment model
 
@@ -1733,6 +1733,7 @@ def introduce(run: Run, args: argparse.Namespace, mutator: Model) -> None:
     if run.settings.edits > 1:
         enough = max(run.settings.max_iterations, sum(map(len, run.files.values())))
         limits = {"max_iterations": enough, "patience": enough, "threshold": None}
+        limits["edits"] = 2  # it offers one at a time, beside any that has waited
         given = getattr(args, "given", ())
         lifted: dict[str, Any] = {name: limits[name] for name in limits if name not in given}
         run.settings = dataclasses.replace(run.settings, **lifted)

@@ -112,7 +112,7 @@ def test_a_goal_that_it_cannot_follow_is_not_called_met(edit, embedded):
 
 def test_a_newcomer_is_told_what_to_expect_before_the_download(edit):
     edit(EMAIL)
-    for news in ("about 2.5 GB", "minute for 5 sentences", "It cannot", "export GEMINI_API_KEY="):
+    for news in ("about 2.5 GB", "minutes for 5 sentences", "It cannot", "export GEMINI_API_KEY="):
         assert news in edit.result.err
     edit(EMAIL, "--restart")
     assert "GB" not in edit.result.err

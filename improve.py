@@ -1704,7 +1704,7 @@ from improve.embedded.sentences import sentences_of
 from improve.loop.run import Run
 from improve.models.model import Model
 
-SECONDS_TO_START = 90  # on two cores: half the CPU time that the demo takes to its first fix
+SECONDS_TO_START = 90  # on two cores, as the demo takes to its first fix
 SECONDS_A_SENTENCE = 10
 DOWNLOAD = "2.5 GB"  # of the default's ready build, and the entailment model
 
@@ -1765,8 +1765,8 @@ EACH_CALL = 4200  # the instructions, the rubric, the schema and the reply
 COPIES_IN_A_CALL = 1.5  # of the text, since a ballot or a verdict has two versions of a part
 ROUND = 4  # calls: a proposal, a ballot and its mirror image, and a score
 # For each sentence that the embedded model reads: its calls, and the tokens in each.
-EMBEDDED_CALLS = 3
-EMBEDDED_TOKENS = 300
+EMBEDDED_CALLS = 8
+EMBEDDED_TOKENS = 150
 
 
 class Estimate(NamedTuple):

@@ -12,7 +12,7 @@ from improve.embedded.sentences import sentences_of
 from improve.loop.run import Run
 from improve.models.model import Model
 
-SECONDS_TO_START = 90  # on two cores: half the CPU time that the demo takes to its first fix
+SECONDS_TO_START = 90  # on two cores, as the demo takes to its first fix
 SECONDS_A_SENTENCE = 10
 DOWNLOAD = "2.5 GB"  # of the default's ready build, and the entailment model
 

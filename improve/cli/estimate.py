@@ -23,8 +23,8 @@ EACH_CALL = 4200  # the instructions, the rubric, the schema and the reply
 COPIES_IN_A_CALL = 1.5  # of the text, since a ballot or a verdict has two versions of a part
 ROUND = 4  # calls: a proposal, a ballot and its mirror image, and a score
 # For each sentence that the embedded model reads: its calls, and the tokens in each.
-EMBEDDED_CALLS = 3
-EMBEDDED_TOKENS = 300
+EMBEDDED_CALLS = 8
+EMBEDDED_TOKENS = 150
 
 
 class Estimate(NamedTuple):

@@ -103,6 +103,8 @@ def seconds_for(language: str, texts: Sequence[tuple[str, str]]) -> str:
     page = "\n\n".join(text for _, text in list(texts) * (1 + PAGE_SIZE // len(texts[0][1])))
     page = page[: page.find("\n\n", PAGE_SIZE)]
     words = list(targets(language, page))
+    if len(words) < TIMED_EDITS:
+        return "too little prose"
     words = sorted(random.Random(0).sample(words, TIMED_EDITS), key=lambda word: -word.start())
     edits = []
     for number, word in enumerate(words):
